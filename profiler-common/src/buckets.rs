@@ -1,0 +1,83 @@
+//! Which histogram bucket a call falls in. The first and the last bucket are open.
+
+/// Buckets in every histogram.
+pub const BUCKETS: usize = 32;
+
+/// Bucket N holds from 2^N to under 2^(N+1) microseconds.
+#[inline(always)]
+pub fn latency(ns: u64) -> usize {
+    log2(ns / 1000)
+}
+
+/// Bucket N holds over 2^(N-1) and up to 2^N bytes.
+#[inline(always)]
+pub fn size(bytes: u64) -> usize {
+    if bytes <= 1 { 0 } else { log2((bytes - 1).min(1 << 32) << 1) }
+}
+
+/// Bucket N holds from 2^(N-10) to under 2^(N-9) bytes per microsecond. `ns` is at least 1, and
+/// `bytes` under 2^44, far above the 2 GiB that Linux moves in one call.
+#[inline(always)]
+pub fn throughput(bytes: u64, ns: u64) -> usize {
+    log2(bytes.wrapping_mul(1000 << 10).checked_div(ns).unwrap_or(u64::MAX))
+}
+
+/// The position of the highest set bit, at most 31. BPF has no instruction for it, and the bit
+/// tricks that `leading_zeros` expands to cost three times as much as this search.
+#[inline(always)]
+fn log2(mut value: u64) -> usize {
+    if value >> 31 != 0 {
+        return BUCKETS - 1;
+    }
+    let mut bit = 0;
+    for shift in [16, 8, 4] {
+        if value >> shift != 0 {
+            value >>= shift;
+            bit += shift;
+        }
+    }
+    // The logarithms of 0 to 15, two bits each.
+    bit + (0xffff_aa50_u64 >> (value << 1) & 3) as usize
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn latency_bucket_12_is_4096_to_8191_microseconds() {
+        assert_eq!(latency(4_095_999), 11);
+        assert_eq!(latency(4_096_000), 12);
+        assert_eq!(latency(8_191_999), 12);
+        assert_eq!(latency(8_192_000), 13);
+    }
+
+    #[test]
+    fn a_power_of_two_is_the_last_size_of_its_bucket() {
+        for n in 0..31 {
+            assert_eq!(size(1 << n), n);
+            assert_eq!(size((1 << n) + 1), n + 1);
+        }
+    }
+
+    #[test]
+    fn one_byte_per_microsecond_starts_throughput_bucket_10() {
+        assert_eq!(throughput(1, 1000), 10);
+        assert_eq!(throughput(1, 1001), 9);
+        assert_eq!(throughput(4096, 1000), 22);
+    }
+
+    #[test]
+    fn the_outer_buckets_are_open() {
+        assert_eq!([latency(0), size(0), throughput(1, u64::MAX)], [0; 3]);
+        assert_eq!([latency(u64::MAX), size(u64::MAX), throughput(1 << 31, 1)], [31; 3]);
+    }
+
+    #[test]
+    fn log2_agrees_with_the_standard_library() {
+        let edges = (1..64).flat_map(|bit| [(1 << bit) - 1, 1 << bit, (1 << bit) + 1]);
+        for value in (1..70_000_u64).chain(edges) {
+            assert_eq!(log2(value), value.ilog2().min(31) as usize, "{value}");
+        }
+    }
+}

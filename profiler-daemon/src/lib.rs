@@ -1,0 +1,3 @@
+//! The iolens daemon and its clients. Nothing here is a public interface.
+
+pub mod snapshot;

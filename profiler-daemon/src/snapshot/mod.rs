@@ -1,0 +1,97 @@
+//! What one sample of the node holds. Plain data: the sampler writes it and every output reads it.
+
+mod counters;
+mod names;
+
+use std::{
+    collections::BTreeMap,
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
+
+pub use counters::{Counters, Histogram, OpCounters, Transfers};
+pub use names::{Mount, OVERFLOW, UNKNOWN, Workload};
+pub use profiler_common::{Interface, Op, Source, buckets::BUCKETS};
+
+/// The newest snapshot, and a way to wait for the next. It closes when the sampler stops.
+pub type Snapshots = tokio::sync::watch::Receiver<Arc<Snapshot>>;
+
+/// All counts since the daemon started, as of one moment.
+#[derive(Clone, Debug)]
+pub struct Snapshot {
+    /// Rises by one with each sample. 0 is the empty snapshot from before the probes were attached.
+    pub sequence: u64,
+    pub started: SystemTime,
+    pub time: SystemTime,
+    /// How long taking the sample took.
+    pub took: Duration,
+    pub interval: Duration,
+    /// In the order of their ids. No two have the same labels. One that did not change since the
+    /// previous snapshot is the same allocation.
+    pub series: Vec<Arc<Series>>,
+    /// In the order of their mounts.
+    pub mounts: Vec<Arc<MountTotals>>,
+    pub hooks: Arc<[Hook]>,
+    /// Calls that could not be counted, by reason. Every reason is present.
+    pub lost: BTreeMap<&'static str, u64>,
+    /// How full the daemon's and the kernel's bounded tables are.
+    pub tables: Vec<TableUse>,
+}
+
+impl Snapshot {
+    /// The snapshot that stands in until the first sample.
+    pub fn empty(interval: Duration) -> Self {
+        let now = SystemTime::now();
+        Self {
+            sequence: 0,
+            started: now,
+            time: now,
+            took: Duration::ZERO,
+            interval,
+            series: Vec::new(),
+            mounts: Vec::new(),
+            hooks: Arc::new([]),
+            lost: BTreeMap::new(),
+            tables: Vec::new(),
+        }
+    }
+}
+
+/// Tells series apart. One daemon never uses an id twice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SeriesId(pub u64);
+
+/// One workload on one mount. Its names never change and its counters never fall.
+#[derive(Clone, Debug)]
+pub struct Series {
+    pub id: SeriesId,
+    pub workload: Arc<Workload>,
+    pub mount: Arc<Mount>,
+    pub counters: Counters,
+}
+
+/// All workloads on one mount, including those that have ended.
+#[derive(Clone, Debug)]
+pub struct MountTotals {
+    pub mount: Arc<Mount>,
+    pub counters: Counters,
+}
+
+/// A place in the kernel where a probe was to be attached.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Hook {
+    /// The kernel function or tracepoint.
+    pub name: String,
+    /// `fentry` or `tracepoint`.
+    pub mode: &'static str,
+    /// Why it is not attached.
+    pub failure: Option<String>,
+}
+
+/// The fill level of a bounded table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TableUse {
+    pub name: &'static str,
+    pub used: u64,
+    pub capacity: u64,
+}
