@@ -1,0 +1,114 @@
+//! The Debian packages that development needs, installed without starting their services.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use anyhow::{Result, ensure};
+
+use crate::host::{self, Run, Scratch};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Need {
+    Guests,
+    Tests,
+}
+
+const PACKAGES: &[(&str, Need, &str)] = &[
+    ("qemu-system-x86", Need::Guests, "runs the guests"),
+    ("busybox-static", Need::Guests, "the guests' first process"),
+    ("cpio", Need::Guests, "packs the initramfs"),
+    ("kmod", Need::Guests, "resolves kernel modules"),
+    ("xz-utils", Need::Guests, "unpacks kernel modules"),
+    ("e2fsprogs", Need::Guests, "makes ext4 disks"),
+    ("xfsprogs", Need::Guests, "makes XFS disks"),
+    ("systemd", Need::Guests, "PID 1 of `guest --systemd`"),
+    ("dbus", Need::Guests, "systemd's bus in those guests"),
+    ("fio", Need::Tests, "I/O with known totals"),
+    ("fuse3", Need::Tests, "a filesystem with a known delay"),
+    ("prometheus", Need::Tests, "a real scraper, and promtool"),
+    ("libbpf-tools", Need::Tests, "ext4dist, the benchmark's peer"),
+    ("shellcheck", Need::Tests, "lints the shell scripts"),
+];
+
+pub fn install(needs: &[Need]) -> Result<()> {
+    let wanted = PACKAGES.iter().filter(|(_, need, _)| needs.contains(need));
+    ensure!(
+        host::has_program("apt-get") && host::has_program("dpkg-query"),
+        "tests take their tools and guest kernels from Debian 12, and this system has no apt-get. \
+         Run them in a Debian 12 virtual machine; `cargo xtask demo` and `cargo test` work here"
+    );
+    let known = host::command("dpkg-query")
+        .args(["-W", "-f", "${db:Status-Status} ${Package}\n"])
+        .read()?;
+    let installed: Vec<_> =
+        known.lines().filter_map(|line| line.strip_prefix("installed ")).collect();
+    let missing: Vec<_> = wanted.filter(|(name, ..)| !installed.contains(name)).collect();
+    if missing.is_empty() {
+        return Ok(());
+    }
+    for (name, _, purpose) in &missing {
+        eprintln!("setup: installing {name} ({purpose})");
+    }
+    update_lists()?;
+    let _quiet = NoServices::begin()?;
+    host::as_root("env")
+        .args([
+            "DEBIAN_FRONTEND=noninteractive",
+            "apt-get",
+            "install",
+            "-y",
+            "-qq",
+            "--no-install-recommends",
+        ])
+        .args(["--no-remove", "-o", "DPkg::Lock::Timeout=300"])
+        .args(missing.iter().map(|(name, ..)| name))
+        .read()?;
+    // Packages enable their units, which would start them at the next boot.
+    for (_, unit) in
+        UNITS.iter().filter(|(package, _)| missing.iter().any(|(name, ..)| name == package))
+    {
+        if host::has_program("systemctl") {
+            host::as_root("systemctl").args(["disable", unit]).read()?;
+        }
+    }
+    Ok(())
+}
+
+/// Services that a package above brings, and that only tests should ever start.
+const UNITS: &[(&str, &str)] = &[("prometheus", "prometheus.service")];
+
+/// Refreshes apt's lists, once per run.
+pub fn update_lists() -> Result<()> {
+    static DONE: AtomicBool = AtomicBool::new(false);
+    if !DONE.swap(true, Ordering::Relaxed) {
+        host::as_root("apt-get").args(["update", "-qq"]).read()?;
+    }
+    Ok(())
+}
+
+const POLICY: &str = "/usr/sbin/policy-rc.d";
+
+/// While this lives, package scripts start no service. A policy that the machine already has is left to decide.
+struct NoServices;
+
+impl NoServices {
+    fn begin() -> Result<Option<Self>> {
+        if Path::new(POLICY).symlink_metadata().is_ok() {
+            return Ok(None);
+        }
+        let scratch = Scratch::new_in(&host::cache()?)?;
+        let policy = scratch.join("policy");
+        fs::write(&policy, "#!/bin/sh\nexit 101\n")?;
+        fs::set_permissions(&policy, fs::Permissions::from_mode(0o755))?;
+        host::as_root("cp").arg(policy).arg(POLICY).run()?;
+        Ok(Some(Self))
+    }
+}
+
+impl Drop for NoServices {
+    fn drop(&mut self) {
+        let _ = host::as_root("rm").arg(POLICY).status();
+    }
+}

@@ -1,0 +1,35 @@
+//! `cargo xtask setup`: installs what is missing, and says so. With nothing missing it prints nothing.
+
+mod debian;
+mod kernel;
+mod toolchain;
+
+use std::fs::File;
+
+use anyhow::Result;
+
+use self::debian::Need;
+pub use self::kernel::{Kernel, KernelFiles};
+use crate::host;
+
+/// All that the build, the tests and the benchmark use.
+pub fn everything() -> Result<()> {
+    let _lock = lock()?;
+    debian::install(&[Need::Guests, Need::Tests])?;
+    toolchain::install()?;
+    Kernel::ALL.iter().try_for_each(|kernel| kernel.install().map(drop))
+}
+
+/// Only what booting `kernel` takes.
+pub fn for_guest(kernel: Kernel) -> Result<KernelFiles> {
+    let _lock = lock()?;
+    debian::install(&[Need::Guests])?;
+    kernel.install()
+}
+
+/// Checkouts share the cache, so their set-ups take turns.
+fn lock() -> Result<File> {
+    let file = File::create(host::cache()?.join("setup.lock"))?;
+    file.lock()?;
+    Ok(file)
+}
