@@ -1,3 +1,4 @@
 //! The iolens daemon and its clients. Nothing here is a public interface.
 
+pub mod cli;
 pub mod snapshot;

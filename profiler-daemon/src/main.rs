@@ -1,1 +1,5 @@
-fn main() {}
+//! The `iolens` binary.
+
+fn main() -> std::process::ExitCode {
+    iolens::cli::main()
+}

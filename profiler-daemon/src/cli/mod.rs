@@ -1,0 +1,62 @@
+//! The command line. Each subcommand is a module with `Args` and `run(args) -> anyhow::Result<()>`.
+//!
+//! Results go to standard output, by `write!` and `?`, since `println!` panics on a closed pipe.
+//! Logs go to standard error. The status is 0 for success, 1 for failure and 2 for wrong usage.
+
+use std::{
+    io::{self, Write},
+    process::ExitCode,
+};
+
+use clap::{Parser, Subcommand};
+use tracing::level_filters::LevelFilter;
+
+/// Profiles I/O per job, container and mount
+#[derive(Parser)]
+#[command(name = "iolens", version)]
+struct Cli {
+    /// The least severe messages to log: off, error, warn, info, debug or trace
+    #[arg(long, global = true, env = "IOLENS_LOG", default_value = "info", value_name = "LEVEL")]
+    log: LevelFilter,
+
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {}
+
+impl Command {
+    fn run(self) -> anyhow::Result<()> {
+        match self {}
+    }
+}
+
+/// Runs the command that the process's arguments name.
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    tracing_subscriber::fmt()
+        .with_writer(io::stderr)
+        .with_max_level(cli.log)
+        .with_target(false)
+        // Its complaint about a closed standard error would itself panic.
+        .log_internal_errors(false)
+        .init();
+
+    match cli.command.run() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) if is_closed_output(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            // There is nowhere to report that standard error is closed.
+            let _ = writeln!(io::stderr(), "iolens: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+/// Whether the reader of our output, such as `head`, has had enough. Errors on sockets do not
+/// match, because they carry context that names the peer.
+fn is_closed_output(error: &anyhow::Error) -> bool {
+    error.chain().count() == 1
+        && error.downcast_ref::<io::Error>().is_some_and(|e| e.kind() == io::ErrorKind::BrokenPipe)
+}
