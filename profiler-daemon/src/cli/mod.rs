@@ -3,6 +3,10 @@
 //! Results go to standard output, by `write!` and `?`, since `println!` panics on a closed pipe.
 //! Logs go to standard error. The status is 0 for success, 1 for failure and 2 for wrong usage.
 
+mod client;
+mod hist;
+mod text;
+
 use std::{
     io::{self, Write},
     process::ExitCode,
@@ -24,11 +28,16 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// Show histograms per mount
+    Hist(hist::Args),
+}
 
 impl Command {
     fn run(self) -> anyhow::Result<()> {
-        match self {}
+        match self {
+            Self::Hist(args) => hist::run(args),
+        }
     }
 }
 

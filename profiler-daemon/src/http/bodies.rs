@@ -1,0 +1,247 @@
+//! Rendered responses, shared between clients and bounded in memory.
+//!
+//! One response is rendered at a time, off the async workers. Clients that ask for the same thing
+//! share it, and it is freed when the last of them has it. Clients that stop reading could still
+//! pin one response per sample, so past a budget the oldest is dropped and its readers are cut off.
+
+use std::{
+    io, mem,
+    pin::Pin,
+    sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
+    task::{Context, Poll},
+};
+
+use axum::body::Body;
+use bytes::Bytes;
+use http_body::{Frame, SizeHint};
+
+use crate::snapshot::{Snapshot, Snapshots};
+
+/// A stalled connection holds on to at most 16 chunks, the length of hyper's queue.
+const CHUNK_BYTES: usize = 16 << 10;
+
+/// The responses being sent. `K` tells apart the responses made from one snapshot.
+pub struct Bodies<K> {
+    snapshots: Snapshots,
+    budget_bytes: usize,
+    /// Oldest first. Locked while rendering.
+    live: Arc<tokio::sync::Mutex<Vec<Entry<K>>>>,
+}
+
+struct Entry<K> {
+    key: K,
+    sequence: u64,
+    bytes: usize,
+    rendered: Weak<Rendered>,
+}
+
+impl<K: Copy + Eq + Send + 'static> Bodies<K> {
+    pub fn new(snapshots: Snapshots, budget_bytes: usize) -> Self {
+        Self { snapshots, budget_bytes, live: Arc::default() }
+    }
+
+    /// The response for `key`, from a snapshot no older than the newest at the time of the call.
+    pub async fn get(
+        &self,
+        key: K,
+        render: fn(K, Arc<Snapshot>, &mut dyn io::Write) -> io::Result<()>,
+    ) -> io::Result<Body> {
+        let wanted = self.snapshots.borrow().sequence;
+        let mut live = Arc::clone(&self.live).lock_owned().await;
+        live.retain(|entry| entry.rendered.strong_count() > 0);
+        let shared = live
+            .iter()
+            .filter(|entry| entry.key == key && entry.sequence >= wanted)
+            .find_map(|entry| Some(Reader::body(entry.rendered.upgrade()?, entry.bytes)));
+        if let Some(body) = shared {
+            return Ok(body);
+        }
+
+        let snapshot = Arc::clone(&self.snapshots.borrow());
+        let budget_bytes = self.budget_bytes;
+        // The lock moves along, so a client that hangs up does not let a second rendering start.
+        tokio::task::spawn_blocking(move || {
+            let sequence = snapshot.sequence;
+            let mut writer = ChunkWriter::default();
+            render(key, snapshot, &mut writer)?;
+            let chunks = writer.finish();
+            let bytes = chunks.iter().map(Bytes::len).sum();
+            evict(&mut live, budget_bytes.saturating_sub(bytes));
+            let rendered = Arc::new(Rendered(Mutex::new(chunks)));
+            live.push(Entry { key, sequence, bytes, rendered: Arc::downgrade(&rendered) });
+            Ok(Reader::body(rendered, bytes))
+        })
+        .await?
+    }
+}
+
+/// Drops the oldest responses until the rest fit in `room` bytes.
+fn evict<K>(live: &mut Vec<Entry<K>>, room: usize) {
+    let mut held: usize = live.iter().map(|entry| entry.bytes).sum();
+    live.retain(|entry| {
+        let keep = held <= room;
+        if !keep {
+            held -= entry.bytes;
+            if let Some(rendered) = entry.rendered.upgrade() {
+                *rendered.chunks() = Vec::new();
+            }
+        }
+        keep
+    });
+}
+
+/// A response's bytes; none once it is evicted.
+struct Rendered(Mutex<Vec<Bytes>>);
+
+impl Rendered {
+    fn chunks(&self) -> MutexGuard<'_, Vec<Bytes>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+#[derive(Default)]
+struct ChunkWriter {
+    full: Vec<Bytes>,
+    open: Vec<u8>,
+}
+
+impl ChunkWriter {
+    fn finish(mut self) -> Vec<Bytes> {
+        self.full.push(self.open.into());
+        self.full
+    }
+}
+
+impl io::Write for ChunkWriter {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.open.len() == CHUNK_BYTES {
+            self.full.push(mem::take(&mut self.open).into());
+        }
+        let room = CHUNK_BYTES - self.open.len();
+        let taken = bytes.len().min(room);
+        self.open.reserve_exact(room);
+        self.open.extend_from_slice(&bytes[..taken]);
+        Ok(taken)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// One client's place in a response.
+struct Reader {
+    rendered: Arc<Rendered>,
+    next: usize,
+    bytes_left: usize,
+}
+
+impl Reader {
+    fn body(rendered: Arc<Rendered>, bytes: usize) -> Body {
+        Body::new(Self { rendered, next: 0, bytes_left: bytes })
+    }
+}
+
+impl http_body::Body for Reader {
+    type Data = Bytes;
+    type Error = io::Error;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        _: &mut Context<'_>,
+    ) -> Poll<Option<io::Result<Frame<Bytes>>>> {
+        if self.bytes_left == 0 {
+            return Poll::Ready(None);
+        }
+        let Some(chunk) = self.rendered.chunks().get(self.next).cloned() else {
+            return Poll::Ready(Some(Err(io::Error::other("the client read too slowly"))));
+        };
+        self.next += 1;
+        self.bytes_left -= chunk.len();
+        Poll::Ready(Some(Ok(Frame::data(chunk))))
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        SizeHint::with_exact(self.bytes_left as u64)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{
+        sync::atomic::{AtomicUsize, Ordering},
+        time::Duration,
+    };
+
+    use tokio::sync::watch;
+
+    use super::*;
+
+    const BYTES: usize = 100_000;
+
+    fn sample(sequence: u64) -> Arc<Snapshot> {
+        Arc::new(Snapshot { sequence, ..Snapshot::empty(Duration::from_secs(1)) })
+    }
+
+    fn render(key: u8, snapshot: Arc<Snapshot>, out: &mut dyn io::Write) -> io::Result<()> {
+        out.write_all(&vec![key + snapshot.sequence as u8; BYTES])
+    }
+
+    async fn read(body: Body) -> Option<Vec<u8>> {
+        axum::body::to_bytes(body, usize::MAX).await.ok().map(Vec::from)
+    }
+
+    #[tokio::test]
+    async fn clients_share_one_rendering_that_is_freed_after_the_last() {
+        static RENDERINGS: AtomicUsize = AtomicUsize::new(0);
+        let bodies = Bodies::new(watch::channel(sample(1)).1, usize::MAX);
+        let mut held = Vec::new();
+        for _ in 0..200 {
+            let body = bodies.get(0, |key, snapshot, out| {
+                RENDERINGS.fetch_add(1, Ordering::Relaxed);
+                render(key, snapshot, out)
+            });
+            held.push(body.await.unwrap());
+        }
+        assert_eq!(RENDERINGS.load(Ordering::Relaxed), 1);
+        for body in held {
+            assert_eq!(read(body).await, Some(vec![1; BYTES]));
+        }
+        assert_eq!(bodies.live.lock().await[0].rendered.strong_count(), 0);
+    }
+
+    #[tokio::test]
+    async fn another_key_or_a_newer_sample_is_rendered_anew() {
+        let (sampler, snapshots) = watch::channel(sample(1));
+        let bodies = Bodies::new(snapshots, usize::MAX);
+        let first = bodies.get(0, render).await.unwrap();
+        let other_key = bodies.get(10, render).await.unwrap();
+        sampler.send_replace(sample(2));
+        let newer = bodies.get(0, render).await.unwrap();
+        for (body, byte) in [(first, 1), (other_key, 11), (newer, 2)] {
+            assert_eq!(read(body).await, Some(vec![byte; BYTES]));
+        }
+    }
+
+    #[tokio::test]
+    async fn past_the_budget_the_oldest_readers_are_cut_off() {
+        let (sampler, snapshots) = watch::channel(sample(0));
+        let bodies = Bodies::new(snapshots, 2 * BYTES);
+        let mut stalled = Vec::new();
+        for sequence in 1..=5 {
+            sampler.send_replace(sample(sequence));
+            stalled.push(bodies.get(0, render).await.unwrap());
+        }
+        let mut whole = Vec::new();
+        for body in stalled {
+            whole.push(read(body).await.is_some());
+        }
+        assert_eq!(whole, [false, false, false, true, true]);
+    }
+
+    #[tokio::test]
+    async fn a_response_larger_than_the_budget_is_still_served() {
+        let bodies = Bodies::new(watch::channel(sample(1)).1, 10);
+        assert_eq!(read(bodies.get(0, render).await.unwrap()).await, Some(vec![1; BYTES]));
+    }
+}

@@ -1,0 +1,43 @@
+//! The `le` boundaries of the three histograms, in Prometheus's base units.
+
+use std::ops::RangeInclusive;
+
+use crate::snapshot::{BUCKETS, Histogram};
+
+/// Which buckets end at a shown boundary, and that boundary. The last is `+Inf`.
+pub struct Bounds(Vec<(usize, f64)>);
+
+impl Bounds {
+    /// 4 to 4^15 microseconds, in seconds.
+    pub fn latency(all: bool) -> Self {
+        Self::new(all, 1..=29, |bucket| 2_f64.powi(bucket + 1) / 1e6)
+    }
+
+    /// 64 to 4^14 bytes.
+    pub fn size(all: bool) -> Self {
+        Self::new(all, 6..=28, |bucket| 2_f64.powi(bucket))
+    }
+
+    /// 4^-3 to 4^8 bytes per microsecond, in bytes per second.
+    pub fn throughput(all: bool) -> Self {
+        Self::new(all, 3..=25, |bucket| 2_f64.powi(bucket - 9) * 1e6)
+    }
+
+    fn new(all: bool, usual: RangeInclusive<usize>, upper: fn(i32) -> f64) -> Self {
+        let last = BUCKETS - 1;
+        let shown = if all { (0..=last - 1).step_by(1) } else { usual.step_by(2) };
+        let finite = shown.map(|bucket| (bucket, upper(bucket as i32)));
+        // prometheus-client writes the largest float as `+Inf`.
+        Self(finite.chain([(last, f64::MAX)]).collect())
+    }
+
+    /// Each boundary, with the calls between the previous one and it.
+    pub fn merge(&self, histogram: &Histogram) -> impl Iterator<Item = (f64, u64)> {
+        let mut first = 0;
+        self.0.iter().map(move |&(last, bound)| {
+            let calls = histogram[first..=last].iter().sum();
+            first = last + 1;
+            (bound, calls)
+        })
+    }
+}

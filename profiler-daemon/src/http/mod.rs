@@ -1,0 +1,167 @@
+//! The HTTP output: `/metrics`, the health checks and the JSON API. It reads snapshots only.
+
+pub mod api;
+mod bodies;
+mod metrics;
+mod negotiate;
+pub mod socket;
+
+use std::{io, sync::Arc};
+
+use axum::{
+    Router,
+    extract::{Query, State},
+    http::{HeaderMap, HeaderValue, StatusCode, header},
+    response::{IntoResponse, Response},
+    routing::get,
+};
+use flate2::{Compression, write::GzEncoder};
+use serde::Deserialize;
+
+use self::{
+    bodies::Bodies,
+    metrics::{Detail, Format},
+};
+use crate::snapshot::{Snapshot, Snapshots};
+
+/// Rendered responses that clients are still reading may take this much memory, or one response
+/// if that is more. The largest, 2,000 series in plain text, takes about 45 MiB.
+const BODY_BUDGET_BYTES: usize = 96 << 20;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Settings {
+    /// Show every histogram boundary on `/metrics`, not only the powers of four.
+    pub all_buckets: bool,
+}
+
+/// Every route. Clones share their rendered responses, so one router serves all listeners.
+pub fn router(settings: Settings, snapshots: Snapshots) -> Router {
+    let bodies = Bodies::new(snapshots.clone(), BODY_BUDGET_BYTES);
+    Router::new()
+        .route("/metrics", get(scrape))
+        .route("/-/healthy", get(async || "healthy\n"))
+        .route("/-/ready", get(ready))
+        .route(api::SERIES, get(async |server, headers| json(server, headers, Page::Series).await))
+        .route(api::MOUNTS, get(async |server, headers| json(server, headers, Page::Mounts).await))
+        .fallback(async || (StatusCode::NOT_FOUND, "no such page; try /metrics\n"))
+        .with_state(Arc::new(Server { settings, snapshots, bodies }))
+}
+
+struct Server {
+    settings: Settings,
+    snapshots: Snapshots,
+    bodies: Bodies<Variant>,
+}
+
+type Refusal = (StatusCode, &'static str);
+
+impl Server {
+    fn require_a_sample(&self) -> Result<(), Refusal> {
+        match self.snapshots.borrow().sequence {
+            0 => Err((StatusCode::SERVICE_UNAVAILABLE, "the daemon is starting; try again\n")),
+            _ => Ok(()),
+        }
+    }
+
+    async fn respond(&self, page: Page, request: &HeaderMap) -> Response {
+        let variant = Variant { page, gzip: negotiate::accepts_gzip(request) };
+        let body = match self.bodies.get(variant, Variant::render).await {
+            Ok(body) => body,
+            Err(error) => {
+                tracing::error!("cannot render {page:?}: {error}");
+                return StatusCode::INTERNAL_SERVER_ERROR.into_response();
+            }
+        };
+        let headers = [
+            (header::CONTENT_TYPE, page.content_type()),
+            (header::VARY, "accept, accept-encoding"),
+            (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        ];
+        let mut response = (headers, body).into_response();
+        if variant.gzip {
+            let gzip = HeaderValue::from_static("gzip");
+            response.headers_mut().insert(header::CONTENT_ENCODING, gzip);
+        }
+        response
+    }
+}
+
+async fn ready(State(server): State<Arc<Server>>) -> Result<&'static str, Refusal> {
+    server.require_a_sample().map(|()| "ready\n")
+}
+
+#[derive(Deserialize)]
+struct ScrapeQuery {
+    #[serde(default)]
+    detail: Detail,
+}
+
+async fn scrape(
+    State(server): State<Arc<Server>>,
+    Query(query): Query<ScrapeQuery>,
+    request: HeaderMap,
+) -> Response {
+    let openmetrics = negotiate::prefers_openmetrics(&request);
+    let options = metrics::Options {
+        format: if openmetrics { Format::OpenMetrics } else { Format::Text },
+        detail: query.detail,
+        all_buckets: server.settings.all_buckets,
+    };
+    server.respond(Page::Metrics(options), &request).await
+}
+
+async fn json(
+    State(server): State<Arc<Server>>,
+    request: HeaderMap,
+    page: Page,
+) -> Result<Response, Refusal> {
+    server.require_a_sample()?;
+    Ok(server.respond(page, &request).await)
+}
+
+/// A view of a whole snapshot that is the same for every caller.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Page {
+    Metrics(metrics::Options),
+    Series,
+    Mounts,
+}
+
+impl Page {
+    fn content_type(self) -> &'static str {
+        match self {
+            Self::Metrics(options) => options.format.content_type(),
+            Self::Series | Self::Mounts => "application/json",
+        }
+    }
+
+    fn write(self, snapshot: Arc<Snapshot>, out: &mut dyn io::Write) -> io::Result<()> {
+        // The encoders write a few bytes at a time, which gzip handles badly.
+        let mut out = io::BufWriter::with_capacity(32 << 10, out);
+        match self {
+            Self::Metrics(options) => metrics::write(snapshot, options, &mut out)?,
+            Self::Series => api::write_series(&snapshot, &mut out)?,
+            Self::Mounts => api::write_mounts(&snapshot, &mut out)?,
+        }
+        out.into_inner()?;
+        Ok(())
+    }
+}
+
+/// Everything but the snapshot that decides a response's bytes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Variant {
+    page: Page,
+    gzip: bool,
+}
+
+impl Variant {
+    fn render(self, snapshot: Arc<Snapshot>, out: &mut dyn io::Write) -> io::Result<()> {
+        if !self.gzip {
+            return self.page.write(snapshot, out);
+        }
+        let mut gzip = GzEncoder::new(out, Compression::fast());
+        self.page.write(snapshot, &mut gzip)?;
+        gzip.try_finish()
+    }
+}

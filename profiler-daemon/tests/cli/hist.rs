@@ -1,0 +1,153 @@
+//! `iolens hist`, against the real router.
+
+use std::{
+    io::{self, BufRead, BufReader, Write},
+    os::unix::net::UnixListener,
+    process::{Command, Output, Stdio},
+    sync::Arc,
+    thread,
+    time::Duration,
+};
+
+use iolens::snapshot::{Op, Snapshot};
+use serde_json::Value;
+
+use crate::support::{Server, assert_fails, calls, iolens, snapshot, text};
+
+fn node() -> Snapshot {
+    snapshot([
+        ("/a", "/data", calls(Op::Read, 40, 4096, 5000)),
+        ("/b", "/data", calls(Op::Read, 10, 100, 20_000)),
+        ("/c", "/data", calls(Op::Write, 1, 1, 1)),
+        ("/a", "/home", calls(Op::Read, 2, 1, 1)),
+    ])
+}
+
+fn hist(server: &Server, args: &[&str]) -> Command {
+    let mut command = iolens(&["hist"]);
+    command.args(args).env("IOLENS_SOCKET", &server.socket);
+    command
+}
+
+fn printed(server: &Server, args: &[&str]) -> String {
+    let output = hist(server, args).output().unwrap();
+    assert!(output.status.success(), "{}", text(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+/// Runs `--duration` over `node()`, publishing `later` once the watch has begun.
+fn watch(later: impl FnOnce(&Snapshot) -> Snapshot) -> Output {
+    let first = node();
+    let mut later = later(&first);
+    let server = Server::start(first);
+    let mut command = hist(&server, &["--duration", "10ms", "--json"]);
+    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut stderr = BufReader::with_capacity(1, child.stderr.as_mut().unwrap());
+    stderr.skip_until(b'\n').unwrap();
+    while child.try_wait().unwrap().is_none() {
+        later.sequence += 1;
+        server.sampler.send_replace(Arc::new(later.clone()));
+        thread::sleep(Duration::from_millis(10));
+    }
+    child.wait_with_output().unwrap()
+}
+
+#[test]
+fn latency_is_drawn_per_mount_and_operation() {
+    let expected = "\
+mount = /data, fstype = ext4, op = read, calls = 50
+         usecs           : count     distribution
+      4096 -> 8191       : 40       |****************************************|
+      8192 -> 16383      : 0        |                                        |
+     16384 -> 32767      : 10       |**********                              |
+";
+    let server = Server::start(node());
+    assert_eq!(printed(&server, &["--mount", "/data/", "--op", "read"]), expected);
+    assert_eq!(printed(&server, &[]).matches("mount = ").count(), 3);
+}
+
+#[test]
+fn size_and_throughput_have_their_own_ranges() {
+    let server = Server::start(node());
+    assert!(printed(&server, &["--by", "size"]).contains(" 2049 -> 4096       : 40 "));
+    assert!(printed(&server, &["--by", "throughput"]).contains(" 500k -> 1.00M      : 40 "));
+}
+
+#[test]
+fn a_duration_shows_only_the_calls_made_in_it() {
+    let output = watch(|first| {
+        let mut later = first.clone();
+        Arc::make_mut(&mut later.mounts[0]).counters += &calls(Op::Read, 7, 1, 5000);
+        later
+    });
+    let report: Value = serde_json::from_slice(&output.stdout).unwrap();
+    let [only] = report["histograms"].as_array().unwrap().as_slice() else { panic!("{report}") };
+    assert_eq!(only["mount"]["path"], "/data");
+    assert_eq!([&only["calls"], &only["buckets"][12]], [7, 7]);
+}
+
+#[test]
+fn a_restart_within_the_duration_is_reported() {
+    let output =
+        watch(|first| Snapshot { started: first.started + Duration::from_secs(1), ..node() });
+    assert_fails(&output, &["restarted"]);
+}
+
+#[test]
+fn no_match_prints_nothing_and_says_so() {
+    let server = Server::start(node());
+    let output = hist(&server, &["--mount", "/none"]).output().unwrap();
+    assert_eq!((output.status.code(), text(&output.stdout)), (Some(0), ""));
+    assert!(text(&output.stderr).contains("no matching calls"));
+}
+
+#[test]
+fn a_mount_name_cannot_drive_the_terminal() {
+    let server = Server::start(snapshot([("/", "/\x1b[2J\nx", calls(Op::Read, 1, 1, 1))]));
+    assert!(printed(&server, &[]).starts_with(r"mount = /\u{1b}[2J\nx, fstype"));
+}
+
+#[test]
+fn a_closed_pipe_ends_the_command_quietly() {
+    let server = Server::start(node());
+    for args in [&[][..], &["--json"]] {
+        let (_, closed) = io::pipe().unwrap();
+        let output = hist(&server, args).stdout(closed).output().unwrap();
+        assert_eq!((output.status.code(), text(&output.stderr)), (Some(0), ""));
+    }
+}
+
+#[test]
+fn without_a_daemon_the_message_names_the_remedy() {
+    let folder = tempfile::tempdir().unwrap();
+    let output = iolens(&["hist", "--socket", "none.sock"]).current_dir(&folder).output().unwrap();
+    assert_fails(&output, &["none.sock", "start `iolens daemon`", "--socket"]);
+}
+
+#[test]
+fn a_daemon_that_is_starting_says_so() {
+    let server = Server::start(Snapshot { sequence: 0, ..node() });
+    assert_fails(&hist(&server, &[]).output().unwrap(), &["starting; try again"]);
+}
+
+#[test]
+fn another_programs_socket_gives_one_message() {
+    let folder = tempfile::tempdir().unwrap();
+    let listener = UnixListener::bind(folder.path().join("s")).unwrap();
+    let other = thread::spawn(move || {
+        let (mut stream, _) = listener.accept().unwrap();
+        BufReader::new(&stream).skip_until(b'\n').unwrap();
+        stream.write_all(b"220 hello\r\n").unwrap();
+    });
+    let output = iolens(&["hist", "--socket", "s"]).current_dir(&folder).output().unwrap();
+    assert_fails(&output, &["does not speak HTTP"]);
+    other.join().unwrap();
+}
+
+#[test]
+fn wrong_usage_has_status_2() {
+    for args in [["--op", "reed"], ["--by", "colour"], ["--duration", "5"]] {
+        let output = iolens(&["hist", "--socket", "none.sock"]).args(args).output().unwrap();
+        assert_eq!(output.status.code(), Some(2), "{args:?}");
+    }
+}

@@ -1,0 +1,6 @@
+//! The binary and the HTTP output as users meet them, on hand-built snapshots. Needs no privileges.
+
+mod api;
+mod hist;
+mod metrics;
+mod support;

@@ -1,0 +1,128 @@
+//! Hand-built snapshots, the real router serving them, and the real binary.
+
+use std::{
+    io::{Read, Write},
+    os::unix::net::UnixStream,
+    path::PathBuf,
+    process::{Command, Output},
+    sync::Arc,
+    time::Duration,
+};
+
+use iolens::{
+    http::{self, socket},
+    snapshot::{Counters, Mount, MountTotals, Op, Series, SeriesId, Snapshot, Workload},
+};
+use profiler_common::buckets;
+use tokio::{net::UnixListener, runtime::Runtime, sync::watch};
+
+/// Counts `calls` successful calls that each took `micros` and, if they move data, moved `bytes`.
+pub fn calls(op: Op, calls: u64, bytes: u64, micros: u64) -> Counters {
+    let ns = micros * 1000;
+    let mut all = Counters::default();
+    let counters = all.entry(op);
+    counters.ns = calls * ns;
+    counters.latency[buckets::latency(ns)] = calls;
+    if op.moves_data() {
+        let transfers = counters.transfers.get_or_insert_default();
+        transfers.by_interface[0] = calls * bytes;
+        transfers.by_source[0] = if op == Op::Read { calls * bytes } else { 0 };
+        transfers.size[buckets::size(bytes)] = calls;
+        transfers.throughput[buckets::throughput(bytes, ns)] = calls;
+        transfers.throughput_sum = calls * (bytes / micros).saturating_mul(1000);
+    }
+    all
+}
+
+/// A first sample in which each `(cgroup, mount, counters)` is a series, and mounts are ext4.
+pub fn snapshot<const N: usize>(all: [(&str, &str, Counters); N]) -> Snapshot {
+    let mut snapshot = Snapshot { sequence: 1, ..Snapshot::empty(Duration::from_secs(1)) };
+    for (id, (cgroup, path, counters)) in (0..).zip(all) {
+        let mount = Arc::new(Mount::new(path, "ext4"));
+        match snapshot.mounts.iter_mut().find(|totals| totals.mount == mount) {
+            Some(totals) => Arc::make_mut(totals).counters += &counters,
+            None => {
+                let totals = MountTotals { mount: Arc::clone(&mount), counters: counters.clone() };
+                snapshot.mounts.push(Arc::new(totals));
+            }
+        }
+        let workload = Arc::new(Workload::plain(cgroup));
+        snapshot.series.push(Arc::new(Series { id: SeriesId(id), workload, mount, counters }));
+    }
+    snapshot
+}
+
+/// The router on a socket of its own.
+pub struct Server {
+    pub socket: PathBuf,
+    pub sampler: watch::Sender<Arc<Snapshot>>,
+    _held: (Runtime, socket::SocketFile, tempfile::TempDir),
+}
+
+pub struct Response {
+    pub status: u16,
+    pub head: String,
+    pub body: Vec<u8>,
+}
+
+impl Server {
+    pub fn start(snapshot: Snapshot) -> Self {
+        Self::with(http::Settings::default(), snapshot)
+    }
+
+    pub fn with(settings: http::Settings, snapshot: Snapshot) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("iolens.sock");
+        let (listener, file) = socket::bind(&path).unwrap();
+        let (sampler, snapshots) = watch::channel(Arc::new(snapshot));
+        let runtime = Runtime::new().unwrap();
+        runtime.spawn(async move {
+            let listener = UnixListener::from_std(listener).unwrap();
+            axum::serve(listener, http::router(settings, snapshots)).await
+        });
+        Self { socket: path, sampler, _held: (runtime, file, folder) }
+    }
+
+    /// Sends a request and leaves the response unread. Each header ends in CRLF.
+    pub fn ask(&self, route: &str, headers: &str) -> UnixStream {
+        let mut stream = UnixStream::connect(&self.socket).unwrap();
+        stream.write_all(format!("GET {route} HTTP/1.0\r\n{headers}\r\n").as_bytes()).unwrap();
+        stream
+    }
+
+    pub fn get(&self, route: &str, headers: &str) -> Response {
+        let mut bytes = Vec::new();
+        self.ask(route, headers).read_to_end(&mut bytes).unwrap();
+        let end = bytes.windows(4).position(|window| window == b"\r\n\r\n").unwrap();
+        let body = bytes.split_off(end + 4);
+        let head = text(&bytes).to_owned();
+        Response { status: head[9..12].parse().unwrap(), head, body }
+    }
+
+    pub fn text(&self, route: &str) -> String {
+        let response = self.get(route, "");
+        assert_eq!(response.status, 200, "{}", response.head);
+        String::from_utf8(response.body).unwrap()
+    }
+}
+
+pub fn iolens(args: &[&str]) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_iolens"));
+    command.args(args).env_remove("IOLENS_SOCKET").env_remove("IOLENS_LOG");
+    command
+}
+
+pub fn text(bytes: &[u8]) -> &str {
+    str::from_utf8(bytes).unwrap()
+}
+
+/// Asserts status 1 and a single line, on standard error, that holds each of `parts`.
+#[track_caller]
+pub fn assert_fails(output: &Output, parts: &[&str]) {
+    let message = text(&output.stderr);
+    assert_eq!((output.status.code(), text(&output.stdout)), (Some(1), ""), "{message}");
+    assert_eq!(message.lines().count(), 1, "{message}");
+    for part in parts {
+        assert!(message.contains(part), "no {part:?} in {message}");
+    }
+}
