@@ -5,6 +5,7 @@
 
 mod client;
 mod hist;
+mod ls;
 mod text;
 
 use std::{
@@ -31,12 +32,15 @@ struct Cli {
 enum Command {
     /// Show histograms per mount
     Hist(hist::Args),
+    /// List and print LDMS metric sets, as ldms_ls does
+    Ls(ls::Args),
 }
 
 impl Command {
     fn run(self) -> anyhow::Result<()> {
         match self {
             Self::Hist(args) => hist::run(args),
+            Self::Ls(args) => ls::run(args),
         }
     }
 }

@@ -1,0 +1,23 @@
+//! LDMS over its `sock` transport, as a producer and as a reader.
+//!
+//! `wire` and `image` are the formats and know nothing of iolens. `sets` turns snapshots into
+//! metric sets and `server` offers them. `client` fetches sets and `print` shows them.
+
+mod bytes;
+pub mod client;
+pub mod image;
+pub mod print;
+mod server;
+mod sets;
+pub mod wire;
+
+pub use self::{
+    bytes::Malformed,
+    server::{MAX_CONNECTIONS, serve},
+    sets::Settings,
+};
+
+pub const DEFAULT_PORT: u16 = 10444;
+
+/// The version in greetings and in set images.
+const VERSION: [u8; 4] = [4, 2, 0, 0];

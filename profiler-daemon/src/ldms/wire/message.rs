@@ -1,0 +1,140 @@
+//! Requests and replies, which travel in message frames.
+
+use bytes::BufMut;
+
+use super::Frame;
+use crate::ldms::bytes::{Malformed, View, c_text, put_sized};
+
+const HEADER: usize = 16;
+
+const LIST: u32 = 0;
+const UNSUBSCRIBE: u32 = 1;
+const LOOKUP: u32 = 2;
+const DIRECTORY: u32 = 0x101;
+const UNSUBSCRIBED: u32 = 0x102;
+const DIRECTORY_CHANGE: u32 = 0x103;
+const LOOKUP_FAILED: u32 = 0x104;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Change {
+    Removed = 1,
+    Added = 2,
+    Info = 3,
+}
+
+/// A reply carries the token of its request.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Message {
+    List {
+        token: u64,
+        subscribe: bool,
+    },
+    Unsubscribe {
+        token: u64,
+    },
+    /// Flags 0 ask for the set of exactly this name. Success is a [`super::Found`].
+    Lookup {
+        token: u64,
+        flags: u32,
+        name: String,
+    },
+    /// One part of the answer to `List`.
+    Directory {
+        token: u64,
+        errno: u32,
+        more: bool,
+        json: Vec<u8>,
+    },
+    Unsubscribed {
+        token: u64,
+    },
+    DirectoryChange {
+        token: u64,
+        change: Change,
+        json: Vec<u8>,
+    },
+    LookupFailed {
+        token: u64,
+        errno: u32,
+    },
+    /// Streams, quotas, configuration and the like, which metric sets do without.
+    Other {
+        token: u64,
+        command: u32,
+    },
+}
+
+impl Message {
+    pub fn decode(bytes: &[u8]) -> Result<Self, Malformed> {
+        let message = View::new("a message", bytes);
+        let token = message.be64(0)?;
+        let json = || Ok(message.skip(32)?.bytes().to_vec());
+        Ok(match message.be32(8)? {
+            LIST => Self::List { token, subscribe: message.be32(16)? & 1 != 0 },
+            UNSUBSCRIBE => Self::Unsubscribe { token },
+            LOOKUP => {
+                Self::Lookup { token, flags: message.be32(16)?, name: c_text(message.sized(20)?) }
+            }
+            DIRECTORY => match message.be32(16)? {
+                0 => {
+                    Self::Directory { token, errno: 0, more: message.be32(24)? != 0, json: json()? }
+                }
+                errno => Self::Directory { token, errno, more: false, json: Vec::new() },
+            },
+            UNSUBSCRIBED => Self::Unsubscribed { token },
+            DIRECTORY_CHANGE => {
+                let change = match message.be32(20)? {
+                    1 => Change::Removed,
+                    2 => Change::Added,
+                    3 => Change::Info,
+                    value => return Err(Malformed::Unknown { what: "directory change", value }),
+                };
+                Self::DirectoryChange { token, change, json: json()? }
+            }
+            LOOKUP_FAILED => Self::LookupFailed { token, errno: message.be32(16)? },
+            command => Self::Other { token, command },
+        })
+    }
+
+    pub fn frame(&self) -> Frame {
+        let mut out = vec![0; HEADER];
+        let mut body = |words: &[u32], tail: Option<&[u8]>| {
+            words.iter().for_each(|&word| out.put_u32(word));
+            tail.into_iter().for_each(|tail| put_sized(&mut out, tail));
+        };
+        let (token, command) = match self {
+            Self::List { token, subscribe } => {
+                body(&[(*subscribe).into()], None);
+                (token, LIST)
+            }
+            Self::Unsubscribe { token } => (token, UNSUBSCRIBE),
+            Self::Lookup { token, flags, name } => {
+                body(&[*flags], Some(format!("{name}\0").as_bytes()));
+                (token, LOOKUP)
+            }
+            Self::Directory { token, errno, more, json } => {
+                body(&[*errno, 0, (*more).into()], Some(json));
+                (token, DIRECTORY)
+            }
+            Self::Unsubscribed { token } => {
+                body(&[0], None);
+                (token, UNSUBSCRIBED)
+            }
+            Self::DirectoryChange { token, change, json } => {
+                body(&[0, *change as u32, 0], Some(json));
+                (token, DIRECTORY_CHANGE)
+            }
+            Self::LookupFailed { token, errno } => {
+                body(&[*errno], None);
+                (token, LOOKUP_FAILED)
+            }
+            Self::Other { token, command } => (token, *command),
+        };
+        let size = out.len() as u32;
+        let mut header = &mut out[..HEADER];
+        header.put_u64(*token);
+        header.put_u32(command);
+        header.put_u32(size);
+        Frame::Message(out)
+    }
+}
