@@ -1,0 +1,9 @@
+//! LDMS in both roles: against recorded conversations, against each other, and against real LDMS.
+
+mod decoders;
+mod ls;
+mod node;
+mod protocol;
+mod real;
+mod replay;
+mod sets;

@@ -1,0 +1,99 @@
+//! Our server, fed hand-built snapshots.
+
+use std::{
+    sync::Arc,
+    time::{Duration, UNIX_EPOCH},
+};
+
+use iolens::{
+    ldms::{self, Settings},
+    snapshot::{
+        Counters, Interface, Mount, MountTotals, Op, Series, SeriesId, Snapshot, Source, Workload,
+    },
+};
+use tokio::{net::TcpListener, runtime::Runtime, sync::watch, task::JoinHandle};
+
+pub const SAMPLER: &str = "n1/ebpfsampler";
+pub const PATIENCE: Duration = Duration::from_secs(60);
+
+pub struct Node {
+    pub port: u16,
+    pub snapshots: watch::Sender<Arc<Snapshot>>,
+    pub server: JoinHandle<()>,
+    pub runtime: Runtime,
+}
+
+impl Node {
+    pub fn start(series: &[Series]) -> Self {
+        let runtime = Runtime::new().unwrap();
+        let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
+        let port = listener.local_addr().unwrap().port();
+        let mut first = Snapshot::empty(Duration::from_secs(1));
+        first.started = UNIX_EPOCH + Duration::from_millis(0xabc);
+        let (snapshots, receiver) = watch::channel(Arc::new(first));
+        let settings =
+            Settings { host: "n1".into(), component_id: 7, sampler_ops: vec![Op::Read, Op::Write] };
+        let server = runtime.spawn(ldms::serve(listener, settings, receiver));
+        let node = Self { port, snapshots, server, runtime };
+        node.publish(series);
+        node
+    }
+
+    /// The next sample, with the mounts' totals summed from `series`.
+    pub fn publish(&self, series: &[Series]) {
+        let mut mounts = std::collections::BTreeMap::<_, Counters>::new();
+        for series in series {
+            *mounts.entry(series.mount.clone()).or_default() += &series.counters;
+        }
+        let mut next = Snapshot::clone(&self.snapshots.borrow());
+        next.sequence += 1;
+        next.time = UNIX_EPOCH + Duration::new(1_800_000_000 + next.sequence, 1_500_000);
+        next.series = series.iter().cloned().map(Arc::new).collect();
+        next.mounts = mounts
+            .into_iter()
+            .map(|(mount, counters)| Arc::new(MountTotals { mount, counters }))
+            .collect();
+        self.snapshots.send_replace(Arc::new(next));
+    }
+}
+
+pub fn set_name(id: u64) -> String {
+    format!("n1/iolens/abc-{id}")
+}
+
+/// Job 42, which made `writes` writes of 4096 bytes and 5,000 microseconds each to GPFS.
+pub fn writer(id: u64, mount: &str, writes: u64) -> Series {
+    let mut counters = Counters::default();
+    let write = counters.entry(Op::Write);
+    write.latency[12] = writes;
+    write.ns = writes * 5_000_000;
+    let transfers = write.transfers.insert(Box::default());
+    transfers.by_interface[Interface::Posix as usize] = writes * 4096;
+    transfers.size[12] = writes;
+    transfers.throughput[9] = writes;
+    let workload = Workload {
+        job_id: "42".into(),
+        step: "0".into(),
+        ..Workload::plain(format!("/job_42/{id}"))
+    };
+    Series {
+        id: SeriesId(id),
+        workload: Arc::new(workload),
+        mount: Arc::new(Mount::new(mount, "gpfs")),
+        counters,
+    }
+}
+
+/// A [`writer`] that also read 300 bytes in two calls, failed a third, and synced once.
+pub fn busy(id: u64) -> Series {
+    let mut series = writer(id, "/global/cfs", 1);
+    let read = series.counters.entry(Op::Read);
+    (read.errors, read.ns, read.latency[1]) = (1, 9000, 3);
+    let transfers = read.transfers.insert(Box::default());
+    transfers.by_interface[Interface::Aio as usize] = 100;
+    transfers.by_interface[Interface::IoUring as usize] = 200;
+    transfers.by_source[Source::Storage as usize] = 300;
+    (transfers.size[7], transfers.size[8], transfers.throughput[15]) = (1, 1, 2);
+    series.counters.entry(Op::Fsync).latency[31] = 1;
+    series
+}
