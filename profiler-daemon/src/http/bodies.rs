@@ -5,7 +5,7 @@
 //! pin one response per sample, so past a budget the oldest is dropped and its readers are cut off.
 
 use std::{
-    io, mem,
+    io, iter,
     pin::Pin,
     sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
     task::{Context, Poll},
@@ -14,11 +14,12 @@ use std::{
 use axum::body::Body;
 use bytes::Bytes;
 use http_body::{Frame, SizeHint};
+use memmap2::MmapMut;
 
 use crate::snapshot::{Snapshot, Snapshots};
 
-/// A stalled connection holds on to at most 16 chunks, the length of hyper's queue.
-const CHUNK_BYTES: usize = 16 << 10;
+/// After an eviction, a stalled connection keeps only the few chunks in hyper's 400 KiB queue.
+const CHUNK_BYTES: usize = 64 << 10;
 
 /// The responses being sent. `K` tells apart the responses made from one snapshot.
 pub struct Bodies<K> {
@@ -99,28 +100,29 @@ impl Rendered {
     }
 }
 
+/// Each chunk is a mapping of its own, because malloc would keep the memory after a burst.
 #[derive(Default)]
 struct ChunkWriter {
-    full: Vec<Bytes>,
-    open: Vec<u8>,
+    chunks: Vec<MmapMut>,
+    written: usize,
 }
 
 impl ChunkWriter {
-    fn finish(mut self) -> Vec<Bytes> {
-        self.full.push(self.open.into());
-        self.full
+    fn finish(self) -> Vec<Bytes> {
+        let starts = (0..self.written).step_by(CHUNK_BYTES);
+        let filled = starts.map(|start| CHUNK_BYTES.min(self.written - start));
+        iter::zip(self.chunks, filled).map(|(map, n)| Bytes::from_owner(map).slice(..n)).collect()
     }
 }
 
 impl io::Write for ChunkWriter {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if self.open.len() == CHUNK_BYTES {
-            self.full.push(mem::take(&mut self.open).into());
+        let (index, offset) = (self.written / CHUNK_BYTES, self.written % CHUNK_BYTES);
+        if index == self.chunks.len() {
+            self.chunks.push(MmapMut::map_anon(CHUNK_BYTES)?);
         }
-        let room = CHUNK_BYTES - self.open.len();
-        let taken = bytes.len().min(room);
-        self.open.reserve_exact(room);
-        self.open.extend_from_slice(&bytes[..taken]);
+        let taken = (&mut self.chunks[index][offset..]).write(bytes)?;
+        self.written += taken;
         Ok(taken)
     }
 

@@ -25,7 +25,7 @@ use self::{
 use crate::snapshot::{Snapshot, Snapshots};
 
 /// Rendered responses that clients are still reading may take this much memory, or one response
-/// if that is more. The largest, 2,000 series in plain text, takes about 45 MiB.
+/// if that is more. 2,000 series of reads and writes take about 35 MiB uncompressed.
 const BODY_BUDGET_BYTES: usize = 96 << 20;
 
 #[derive(Clone, Copy, Debug, Default)]
