@@ -15,11 +15,17 @@ pub fn size(bytes: u64) -> usize {
     if bytes <= 1 { 0 } else { log2((bytes - 1).min(1 << 32) << 1) }
 }
 
-/// Bucket N holds from 2^(N-10) to under 2^(N-9) bytes per microsecond. `ns` is at least 1, and
-/// `bytes` under 2^44, far above the 2 GiB that Linux moves in one call.
+/// A call's throughput in 1024ths of a byte per microsecond. `bytes` must be under 2^44, far above
+/// the 2 GiB that Linux moves in one call.
 #[inline(always)]
-pub fn throughput(bytes: u64, ns: u64) -> usize {
-    log2(bytes.wrapping_mul(1000 << 10).checked_div(ns).unwrap_or(u64::MAX))
+pub fn rate(bytes: u64, ns: u64) -> u64 {
+    bytes.wrapping_mul(1000 << 10) / ns.max(1)
+}
+
+/// Bucket N holds from 2^(N-10) to under 2^(N-9) bytes per microsecond.
+#[inline(always)]
+pub fn throughput(rate: u64) -> usize {
+    log2(rate)
 }
 
 /// The position of the highest set bit, at most 31. BPF has no instruction for it, and the bit
@@ -62,15 +68,15 @@ mod tests {
 
     #[test]
     fn one_byte_per_microsecond_starts_throughput_bucket_10() {
-        assert_eq!(throughput(1, 1000), 10);
-        assert_eq!(throughput(1, 1001), 9);
-        assert_eq!(throughput(4096, 1000), 22);
+        assert_eq!(throughput(rate(1, 1000)), 10);
+        assert_eq!(throughput(rate(1, 1001)), 9);
+        assert_eq!(throughput(rate(4096, 1000)), 22);
     }
 
     #[test]
     fn the_outer_buckets_are_open() {
-        assert_eq!([latency(0), size(0), throughput(1, u64::MAX)], [0; 3]);
-        assert_eq!([latency(u64::MAX), size(u64::MAX), throughput(1 << 31, 1)], [31; 3]);
+        assert_eq!([latency(0), size(0), throughput(rate(1, u64::MAX))], [0; 3]);
+        assert_eq!([latency(u64::MAX), size(u64::MAX), throughput(rate(1 << 31, 1))], [31; 3]);
     }
 
     #[test]

@@ -3,6 +3,11 @@
 #![cfg_attr(not(test), no_std)]
 
 pub mod buckets;
+pub mod events;
+mod fields;
+pub mod hash;
 mod kinds;
+pub mod layout;
 
+pub use fields::Field;
 pub use kinds::{Interface, Op, Source};

@@ -1,0 +1,83 @@
+//! The records of the ring buffer. They say once what a token stands for: first its paths, then
+//! the record that completes it.
+
+use crate::layout::Token;
+
+pub mod kind {
+    /// A [`super::Path`] of an origin in one cgroup hierarchy, from the root down.
+    pub const CGROUP: u32 = 1;
+    /// A [`super::Path`] to where a mount is attached, from the last component up.
+    pub const MOUNT_POINT: u32 = 2;
+    /// A [`super::Path`] to the directory of its filesystem that a mount shows, from the last component up.
+    pub const MOUNT_ROOT: u32 = 3;
+    /// An [`super::Origin`].
+    pub const ORIGIN: u32 = 4;
+    /// A [`super::Mount`].
+    pub const MOUNT: u32 = 5;
+}
+
+/// Begins every record.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Header {
+    pub token: Token,
+    pub kind: u32,
+    /// The user behind the task that was seen.
+    pub uid: u32,
+}
+
+/// The most components of a path.
+pub const DEPTH: usize = 32;
+/// No component of a path begins past this many bytes. A power of two.
+pub const PATH_BYTES: usize = 1024;
+/// The longest component, with its NUL.
+pub const COMPONENT_BYTES: usize = 256;
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Path {
+    pub header: Header,
+    /// Of a cgroup: 0 for v2, else as in `/proc/PID/cgroup`.
+    pub hierarchy: u32,
+    /// Bytes of `text` in use.
+    pub length: u32,
+    /// Whether every component is here.
+    pub whole: u32,
+    pub padding: u32,
+    /// Of a cgroup: the owner of each component.
+    pub owners: [u32; DEPTH],
+    /// Of a cgroup: the permission bits of each component.
+    pub modes: [u16; DEPTH],
+    /// The components, each ended by a NUL.
+    pub text: [u8; PATH_BYTES + COMPONENT_BYTES],
+}
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Origin {
+    pub header: Header,
+}
+
+/// Which mount namespace holds a mount.
+pub mod place {
+    pub const HOST: u32 = 0;
+    pub const OTHER: u32 = 1;
+    /// None any more: it was unmounted while in use.
+    pub const DETACHED: u32 = 2;
+    /// None ever, as with pipes.
+    pub const INTERNAL: u32 = 3;
+}
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Mount {
+    pub header: Header,
+    pub place: u32,
+    pub id: u32,
+    /// The major number times 2^20, plus the minor.
+    pub device: u32,
+    /// The peer group that it is in, or else takes mounts from; 0 if it is private.
+    pub group: u32,
+    pub fstype: [u8; 32],
+    pub subtype: [u8; 64],
+}

@@ -1,0 +1,98 @@
+//! The members of kernel structures that the probes read.
+//!
+//! rustc emits no CO-RE relocations, so the daemon looks each one up in the running kernel's BTF
+//! and hands the offsets to the probes as constants.
+
+macro_rules! fields {
+    ($($field:ident $size:literal $($path:literal)|+,)+) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Field {
+            $($field,)+
+        }
+
+        impl Field {
+            pub const COUNT: usize = [$($size,)+].len();
+            pub const ALL: [Self; Self::COUNT] = [$(Self::$field,)+];
+
+            /// Where kernels keep it, as `structure.member.member` or `structure.array.index`.
+            /// The first path that exists is used.
+            pub const fn paths(self) -> &'static [&'static str] {
+                match self {
+                    $(Self::$field => &[$($path,)+],)+
+                }
+            }
+
+            /// How many bytes the probes read there; 0 if they only take its address.
+            pub const fn size(self) -> usize {
+                match self {
+                    $(Self::$field => $size,)+
+                }
+            }
+        }
+    };
+}
+
+fields! {
+    TaskTid 4 "task_struct.pid",
+    TaskTgid 4 "task_struct.tgid",
+    TaskFlags 4 "task_struct.flags",
+    TaskAbi 0 "task_struct.thread_info.status" | "task_struct.thread_info.flags",
+    TaskCgroups 8 "task_struct.cgroups",
+    TaskNamespaces 8 "task_struct.nsproxy",
+    TaskFiles 8 "task_struct.files",
+    TaskFs 8 "task_struct.fs",
+    TaskCred 8 "task_struct.real_cred",
+
+    CredUid 4 "cred.uid",
+    CredUserNs 8 "cred.user_ns",
+    UserNsParent 8 "user_namespace.parent",
+    UserNsOwner 4 "user_namespace.owner",
+
+    CssSetLinks 0 "css_set.cgrp_links",
+    ListNext 8 "list_head.next",
+    LinkNode 0 "cgrp_cset_link.cgrp_link",
+    LinkCgroup 8 "cgrp_cset_link.cgrp",
+    CgroupParent 8 "cgroup.self.parent",
+    CgroupLevel 4 "cgroup.level",
+    CgroupNode 8 "cgroup.kn",
+    CgroupRoot 8 "cgroup.root",
+    RootHierarchy 4 "cgroup_root.hierarchy_id",
+    NodeId 8 "kernfs_node.id",
+    NodeName 8 "kernfs_node.name",
+    NodeMode 2 "kernfs_node.mode",
+    NodeAttributes 8 "kernfs_node.iattr",
+    AttributesUid 4 "kernfs_iattrs.ia_uid",
+
+    NamespacesMount 8 "nsproxy.mnt_ns",
+    MountNsSerial 8 "mnt_namespace.seq" | "mnt_namespace.ns.ns_id",
+    MountNsInode 4 "mnt_namespace.ns.inum",
+    MountNsEvent 8 "mnt_namespace.event",
+    FsRootMount 8 "fs_struct.root.mnt",
+    FsRootDentry 8 "fs_struct.root.dentry",
+
+    MountVfs 0 "mount.mnt",
+    MountId 4 "mount.mnt_id",
+    MountParent 8 "mount.mnt_parent",
+    MountPoint 8 "mount.mnt_mountpoint",
+    MountNs 8 "mount.mnt_ns",
+    MountGroup 4 "mount.mnt_group_id",
+    MountMaster 8 "mount.mnt_master",
+    VfsRoot 8 "vfsmount.mnt_root",
+    VfsSuper 8 "vfsmount.mnt_sb",
+    SuperDevice 4 "super_block.s_dev",
+    SuperType 8 "super_block.s_type",
+    SuperSubtype 8 "super_block.s_subtype",
+    TypeName 8 "file_system_type.name",
+    DentryParent 8 "dentry.d_parent",
+    DentryName 8 "dentry.d_name.name",
+    DentryNameLength 4 "dentry.d_name.len",
+
+    FilesTable 8 "files_struct.fdt",
+    TableSize 4 "fdtable.max_fds",
+    TableFiles 8 "fdtable.fd",
+    FileMount 8 "file.f_path.mnt",
+    FileInode 8 "file.f_inode",
+    InodeMode 2 "inode.i_mode",
+
+    Argument0 8 "pt_regs.di" | "pt_regs.regs.0",
+}

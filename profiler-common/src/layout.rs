@@ -1,0 +1,164 @@
+//! The keys and values of the maps. `docs/architecture.md` tells how they work together.
+
+use crate::{Field, Interface, Op, Source, buckets::BUCKETS};
+
+/// Stands for an origin (a task's cgroups and container) or a mount. The kernel announces once
+/// what each token means.
+pub type Token = u64;
+
+pub mod token {
+    use super::Token;
+
+    /// Not watched.
+    pub const IGNORED: Token = 0;
+    /// There was no cell for it.
+    pub const OVERFLOW: Token = 1;
+    /// The probe could not tell.
+    pub const UNKNOWN: Token = 2;
+
+    /// Makes a token of a hash, apart from those above.
+    pub const fn from_hash(hash: u64) -> Token {
+        hash | 1 << 63
+    }
+}
+
+/// What is known of a token: the values of the `TOKENS` map.
+pub mod verdict {
+    pub const ANNOUNCED: u32 = 1;
+    pub const IGNORED: u32 = 2;
+}
+
+/// Set before the programs are loaded. The verifier takes these as constants.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Constants {
+    /// Starts every hash.
+    pub seed: u64,
+    /// The number of cells.
+    pub cells: u32,
+    /// The inode number of the host's mount namespace.
+    pub host_namespace: u32,
+    /// Whether a cgroup under no rule is watched.
+    pub watch_by_default: u32,
+    /// Bit N is set if files whose `i_mode >> 12` is N are counted.
+    pub file_kinds: u32,
+    /// The bit of [`Field::TaskAbi`] that marks a 32-bit system call, whose number means another call.
+    pub compat_bit: u32,
+    /// Indexed by [`Field`].
+    pub offsets: [u32; Field::COUNT],
+    /// Indexed by the system call's number: an [`Op`] plus one, or 0 for calls that are not counted.
+    pub syscalls: [u8; SYSCALLS],
+}
+
+pub const SYSCALLS: usize = 512;
+
+/// The only value of the `CONTROL` map, which the daemon maps into its memory.
+#[repr(C, align(64))]
+pub struct Control {
+    /// While this stands, what threads and routes have cached is valid. The daemon adds 1 when it
+    /// retires cells or tokens; the kernel adds [`Control::MOVED`].
+    pub epoch: u64,
+    /// Keeps the counters below out of the cache line that every call reads.
+    pub padding: [u64; 7],
+    /// Announcements that found the ring buffer full.
+    pub unannounced: u64,
+    /// Calls of threads that found no room in the thread tables.
+    pub untracked: u64,
+    pub cells_in_use: u64,
+    /// Cells in use by each account.
+    pub accounts: [u64; ACCOUNTS],
+}
+
+impl Control {
+    /// A task's origin may have changed. Routes stay valid.
+    pub const MOVED: u64 = 1 << 32;
+}
+
+/// Cells are shared out among this many accounts, by user id. Account 0 is root's alone.
+pub const ACCOUNTS: usize = 1024;
+
+pub const fn account_of(uid: u32) -> u32 {
+    if uid == 0 { 0 } else { 1 + uid % (ACCOUNTS as u32 - 1) }
+}
+
+/// What one cell counts. With the CPU in the key, no two CPUs write one cache line, and only the
+/// pairs in use take room.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
+pub struct CellKey {
+    pub origin: Token,
+    pub mount: Token,
+    pub cpu: u32,
+    /// An [`Op`].
+    pub op: u32,
+}
+
+/// The counts since the daemon last took them. The kernel adds and the daemon swaps in zero, both
+/// atomically, so nothing falls between the two.
+#[repr(C, align(64))]
+pub struct Cell {
+    pub key: CellKey,
+    pub account: u32,
+    /// Set by the kernel once the key is written, and cleared by the daemon when it frees the cell.
+    pub taken: u32,
+    /// Added to last, and by at least 1, so the daemon need look no further while it is 0.
+    pub ns: u64,
+    pub errors: u64,
+    /// The sum of `buckets::rate`.
+    pub rates: u64,
+    pub padding: u64,
+    pub by_interface: [u64; Interface::COUNT],
+    pub by_source: [u64; Source::COUNT],
+    pub latency: [u32; BUCKETS],
+    pub size: [u32; BUCKETS],
+    pub throughput: [u32; BUCKETS],
+}
+
+/// The first cells, one per operation, count what got no other cell. They are never free.
+pub const OVERFLOW_CELLS: u32 = Op::COUNT as u32;
+
+/// A cell's index must fit in a route.
+pub const CELL_BITS: u32 = 18;
+
+/// A call that has begun.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Call {
+    /// On the monotonic clock. 0 if there is no call.
+    pub start_ns: u64,
+    pub cell: u32,
+    /// An [`Op`].
+    pub op: u32,
+}
+
+/// What the probes remember of a thread, from its first call until it exits.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Thread {
+    pub tid: u32,
+    pub account: u32,
+    /// `origin` and `context` are valid while the next three match the kernel's.
+    pub epoch: u64,
+    pub cgroups: u64,
+    pub namespaces: u64,
+    pub origin: Token,
+    /// All that the thread adds to the tag of a route.
+    pub context: u64,
+    /// The verifier allows no arithmetic on a pointer until it has passed through a map.
+    pub scratch: u64,
+    pub call: Call,
+}
+
+/// Slots for threads, indexed by the low bits of the thread id.
+pub const SLOTS: u32 = 8192;
+
+#[repr(C, align(64))]
+pub struct Slot {
+    /// The threads that hold the slot or are trying to. One that finds itself alone has it.
+    pub claims: u32,
+    /// The threads of this slot that live in the `SPILLED` map because it was taken.
+    pub spilled: u32,
+    pub thread: Thread,
+}
+
+const _: () = assert!(size_of::<Cell>() == 512);

@@ -1,0 +1,5 @@
+//! The programs. The daemon's table of hooks says where each is attached.
+
+mod syscalls;
+mod tasks;
+mod vfs;

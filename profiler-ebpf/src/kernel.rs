@@ -1,0 +1,166 @@
+//! Reading kernel structures, at the offsets that the daemon found in BTF.
+
+use aya_ebpf::helpers::generated as helper;
+use profiler_common::{Field, hash};
+
+use crate::maps::{constant, fresh};
+
+#[inline(always)]
+pub fn offset(field: Field) -> u64 {
+    u64::from(constant!(offsets[field as usize]))
+}
+
+/// A pointer to a kernel structure. Reading through a bad one gives zero.
+pub trait Pointer: Copy {
+    fn get<T: Copy + Default>(self, field: Field) -> T;
+    fn follow(self, field: Field) -> Self;
+    /// The address as a number, by way of `scratch`, which must lie in a map.
+    fn address(self, scratch: &mut u64) -> Address;
+}
+
+/// A pointer whose type the verifier knows, so that a read is a plain load.
+#[derive(Clone, Copy)]
+pub struct Typed(pub *const u8);
+
+impl Typed {
+    #[inline(always)]
+    pub fn current_task() -> Self {
+        // SAFETY: the helper has no preconditions.
+        Self(unsafe { helper::bpf_get_current_task_btf() }.cast())
+    }
+}
+
+impl Pointer for Typed {
+    #[inline(always)]
+    fn get<T: Copy + Default>(self, field: Field) -> T {
+        // SAFETY: the verifier checks the access against BTF, and the kernel handles a fault.
+        unsafe { self.0.add(offset(field) as usize).cast::<T>().read_volatile() }
+    }
+
+    #[inline(always)]
+    fn follow(self, field: Field) -> Self {
+        Self(self.get(field))
+    }
+
+    #[inline(always)]
+    fn address(self, scratch: &mut u64) -> Address {
+        *scratch = self.0 as u64;
+        Address(fresh(scratch))
+    }
+}
+
+/// Any kernel address. Each read is a helper call, so the fast path avoids these.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Address(pub u64);
+
+impl Address {
+    pub const NULL: Self = Self(0);
+
+    #[inline(always)]
+    pub fn current_task() -> Self {
+        // SAFETY: the helper has no preconditions.
+        Self(unsafe { helper::bpf_get_current_task() })
+    }
+
+    #[inline(always)]
+    pub fn read<T: Copy + Default>(self) -> T {
+        let mut value = T::default();
+        // SAFETY: the helper writes only `value`, and zeroes it if the address is bad.
+        unsafe { helper::bpf_probe_read_kernel((&raw mut value).cast(), size_of::<T>() as u32, self.0 as _) };
+        value
+    }
+
+    #[inline(always)]
+    pub fn plus(self, bytes: u64) -> Self {
+        Self(self.0.wrapping_add(bytes))
+    }
+
+    /// The address of a member.
+    #[inline(always)]
+    pub fn member(self, field: Field) -> Self {
+        self.plus(offset(field))
+    }
+
+    /// The structure of which this is the given member.
+    #[inline(always)]
+    pub fn container(self, field: Field) -> Self {
+        Self(self.0.wrapping_sub(offset(field)))
+    }
+
+    /// Copies the text here, with its NUL, and returns its length with the NUL.
+    #[inline(always)]
+    pub fn copy_text<T>(self, buffer: &mut T) -> Option<u32> {
+        let size = size_of::<T>() as u32;
+        // SAFETY: the helper writes at most `size` bytes, and callers pass arrays of integers.
+        let length = unsafe { helper::bpf_probe_read_kernel_str(core::ptr::from_mut(buffer).cast(), size, self.0 as _) };
+        (length > 0).then_some(length as u32)
+    }
+}
+
+impl Pointer for Address {
+    #[inline(always)]
+    fn get<T: Copy + Default>(self, field: Field) -> T {
+        self.member(field).read()
+    }
+
+    #[inline(always)]
+    fn follow(self, field: Field) -> Self {
+        Self(self.get(field))
+    }
+
+    #[inline(always)]
+    fn address(self, _: &mut u64) -> Address {
+        self
+    }
+}
+
+#[unsafe(no_mangle)]
+#[inline(never)]
+pub extern "C" fn hash_text(text: u64) -> u64 {
+    let mut words = [0; hash::NAME_BYTES / 8];
+    Address(text).copy_text(&mut words);
+    hash::name(constant!(seed), &words)
+}
+
+/// The user behind the current task. In a user namespace that is whoever made the outermost one,
+/// since its owner can act under many ids.
+#[unsafe(no_mangle)]
+#[inline(never)]
+pub extern "C" fn current_user() -> u32 {
+    const DEEPEST_NESTING: usize = 33;
+    let cred = Address::current_task().follow(Field::TaskCred);
+    let mut uid = cred.get(Field::CredUid);
+    let mut namespace = cred.follow(Field::CredUserNs);
+    for _ in 0..DEEPEST_NESTING {
+        let parent = namespace.follow(Field::UserNsParent);
+        if parent == Address::NULL {
+            break;
+        }
+        uid = namespace.get(Field::UserNsOwner);
+        namespace = parent;
+    }
+    uid
+}
+
+#[inline(always)]
+pub fn now_ns() -> u64 {
+    // SAFETY: the helper has no preconditions.
+    unsafe { helper::bpf_ktime_get_ns() }
+}
+
+#[inline(always)]
+pub fn cpu() -> u32 {
+    // SAFETY: the helper has no preconditions.
+    unsafe { helper::bpf_get_smp_processor_id() }
+}
+
+/// The file behind one of the task's descriptors.
+#[inline(always)]
+pub fn file_of(task: Typed, descriptor: u32) -> Option<Address> {
+    let table = task.follow(Field::TaskFiles).follow(Field::FilesTable);
+    if descriptor >= table.get(Field::TableSize) {
+        return None;
+    }
+    let file = Address(table.get(Field::TableFiles)).plus(u64::from(descriptor) * 8).read();
+    (file != 0).then_some(Address(file))
+}

@@ -1,0 +1,148 @@
+//! Where a call goes: the token for a mount.
+//!
+//! The token is a hash of what the mount is and where it hangs, not of its id or address. The
+//! kernel reuses those at once, and the copies of one mount in many namespaces share a token.
+
+use profiler_common::{
+    Field,
+    events::{DEPTH, Mount, kind, place},
+    hash::mix,
+    layout::{Token, token, verdict},
+};
+
+use crate::{
+    announce::{append, conclude, send, send_path, verdict_on},
+    kernel::{Address, Pointer, hash_text},
+    maps::constant,
+};
+
+/// The token of a `vfsmount`, announced if it is new.
+#[unsafe(no_mangle)]
+#[inline(never)]
+pub extern "C" fn find_mount(vfs: u64) -> Token {
+    let vfs = Address(vfs);
+    let mount = vfs.container(Field::MountVfs);
+    let place = place_of(mount.0);
+    let superblock = vfs.follow(Field::VfsSuper);
+    let root = vfs.follow(Field::VfsRoot);
+    // Outside the host, a path counts from the task's root, which `chroot` may have moved.
+    let top = if place == place::OTHER { Address::current_task().follow(Field::TaskFs) } else { Address::NULL };
+
+    let mut hash = mix(hash_path(root.0, mount.0, top.0), hash_path(root.0, 0, 0));
+    hash = mix(hash, superblock.0);
+    hash = mix(hash, superblock.get(Field::SuperType));
+    hash = mix(hash, hash_text(superblock.get(Field::SuperSubtype)));
+    hash = mix(hash, u64::from(superblock.get::<u32>(Field::SuperDevice)) << 32 | u64::from(place));
+    hash = mix(hash, u64::from(group_of(mount.0)));
+    if place == place::DETACHED {
+        hash = mix(hash, u64::from(mount.get::<u32>(Field::MountId)));
+    }
+    let token = token::from_hash(hash);
+
+    match verdict_on(token) {
+        Some(verdict::IGNORED) => return token::IGNORED,
+        Some(_) => {}
+        None => conclude(
+            token,
+            announce_path(token, kind::MOUNT_POINT, root.0, mount.0, top.0) != 0
+                && announce_path(token, kind::MOUNT_ROOT, root.0, 0, 0) != 0
+                && announce_mount(token, mount.0, place) != 0,
+        ),
+    }
+    token
+}
+
+#[unsafe(no_mangle)]
+#[inline(never)]
+extern "C" fn place_of(mount: u64) -> u32 {
+    /// `MNT_NS_INTERNAL`, which is `ERR_PTR(-EINVAL)`.
+    const INTERNAL: Address = Address(-22_i64 as u64);
+    match Address(mount).follow(Field::MountNs) {
+        Address::NULL => place::DETACHED,
+        INTERNAL => place::INTERNAL,
+        namespace if namespace.get::<u32>(Field::MountNsInode) == constant!(host_namespace) => place::HOST,
+        _ => place::OTHER,
+    }
+}
+
+#[unsafe(no_mangle)]
+#[inline(never)]
+extern "C" fn group_of(mount: u64) -> u32 {
+    let mount = Address(mount);
+    let master = mount.follow(Field::MountMaster);
+    if master == Address::NULL { mount } else { master }.get(Field::MountGroup)
+}
+
+/// Calls `visit` with each directory from `dentry` upwards, until it returns false, and returns
+/// whether the top was reached. With a mount the walk crosses mounts, up to the root of the
+/// `fs_struct` at `top` if it passes that. Without one it stays in the filesystem.
+#[inline(always)]
+fn walk(mut dentry: Address, mut mount: Address, top: Address, mut visit: impl FnMut(Address) -> bool) -> bool {
+    let top_dentry = top.follow(Field::FsRootDentry);
+    let top_mount = top.follow(Field::FsRootMount).container(Field::MountVfs);
+    for _ in 0..DEPTH {
+        if dentry == top_dentry && mount == top_mount {
+            return true;
+        }
+        if dentry == mount.member(Field::MountVfs).follow(Field::VfsRoot) {
+            let parent = mount.follow(Field::MountParent);
+            if parent == mount {
+                return true;
+            }
+            dentry = mount.follow(Field::MountPoint);
+            mount = parent;
+        } else {
+            let parent = dentry.follow(Field::DentryParent);
+            if parent == dentry {
+                return true;
+            }
+            if !visit(dentry) {
+                break;
+            }
+            dentry = parent;
+        }
+    }
+    false
+}
+
+#[unsafe(no_mangle)]
+#[inline(never)]
+extern "C" fn hash_path(dentry: u64, mount: u64, top: u64) -> u64 {
+    let mut hash = 0;
+    walk(Address(dentry), Address(mount), Address(top), |dentry| {
+        hash = hash_component(hash, dentry.0);
+        true
+    });
+    hash
+}
+
+#[unsafe(no_mangle)]
+#[inline(never)]
+extern "C" fn hash_component(hash: u64, dentry: u64) -> u64 {
+    let dentry = Address(dentry);
+    let length = dentry.get::<u32>(Field::DentryNameLength);
+    mix(mix(hash, hash_text(dentry.get(Field::DentryName))), u64::from(length))
+}
+
+#[unsafe(no_mangle)]
+#[inline(never)]
+extern "C" fn announce_path(token: Token, kind: u32, dentry: u64, mount: u64, top: u64) -> u64 {
+    u64::from(send_path(token, kind, |path| {
+        walk(Address(dentry), Address(mount), Address(top), |dentry| append(path, dentry.follow(Field::DentryName)))
+    }))
+}
+
+#[unsafe(no_mangle)]
+#[inline(never)]
+extern "C" fn announce_mount(token: Token, mount: u64, place: u32) -> u64 {
+    let superblock = Address(mount).member(Field::MountVfs).follow(Field::VfsSuper);
+    u64::from(send(token, kind::MOUNT, |record: &mut Mount| {
+        record.place = place;
+        record.id = Address(mount).get(Field::MountId);
+        record.device = superblock.get(Field::SuperDevice);
+        record.group = group_of(mount);
+        // A failed copy leaves the buffer zeroed.
+        superblock.follow(Field::SuperType).follow(Field::TypeName).copy_text(&mut record.fstype);
+        superblock.follow(Field::SuperSubtype).copy_text(&mut record.subtype);
+    }))
+}

@@ -1,0 +1,124 @@
+//! Each thread's state. A thread takes the slot that its id points to and keeps it until it exits.
+//! If another has that slot, the thread lives in a hash table instead. Either way a call inserts
+//! and deletes nothing.
+
+use aya_ebpf::bindings::BPF_NOEXIST;
+use aya_log_ebpf::warn;
+use profiler_common::{
+    Field,
+    hash::mix,
+    layout::{Call, SLOTS, Slot, Thread, account_of, token},
+};
+
+use crate::{
+    kernel::{Address, Pointer, Typed, current_user},
+    maps::{SPILLED, THREADS, add, add32, control, fresh, value},
+    origin::find_origin,
+};
+
+#[inline(always)]
+fn slot_of(tid: u32) -> Option<&'static mut Slot> {
+    value(THREADS.get_ptr_mut(tid % SLOTS))
+}
+
+/// The thread's state, if it has any.
+#[inline(always)]
+pub fn existing(tid: u32) -> Option<&'static mut Thread> {
+    let slot = slot_of(tid)?;
+    if slot.thread.tid == tid {
+        Some(&mut slot.thread)
+    } else if slot.spilled == 0 {
+        None
+    } else {
+        value(SPILLED.get_ptr_mut(tid))
+    }
+}
+
+/// The current thread's state, brought up to date, unless the thread is not watched.
+#[inline(always)]
+pub fn watched(task: Typed) -> Option<&'static mut Thread> {
+    let tid = task.get(Field::TaskTid);
+    let thread = match existing(tid) {
+        Some(thread)
+            if thread.epoch == control()?.epoch
+                && thread.cgroups == task.get(Field::TaskCgroups)
+                && thread.namespaces == task.get(Field::TaskNamespaces) =>
+        {
+            thread
+        }
+        _ if refresh_thread(tid) != 0 => existing(tid)?,
+        _ => return None,
+    };
+    (thread.origin != token::IGNORED).then_some(thread)
+}
+
+/// Finds the current thread's origin, and returns 1 if there was room to keep it.
+#[unsafe(no_mangle)]
+#[inline(never)]
+extern "C" fn refresh_thread(tid: u32) -> u64 {
+    const PF_EXITING: u32 = 4;
+    let task = Address::current_task();
+    // Its slot has been released, and nothing would release it again.
+    if task.get::<u32>(Field::TaskFlags) & PF_EXITING != 0 {
+        return 0;
+    }
+    let Some(control) = control() else { return 0 };
+    // Read first: a change after this point makes the next call come here again.
+    let epoch = fresh(&control.epoch);
+    let cgroups = task.get(Field::TaskCgroups);
+    let namespaces = task.follow(Field::TaskNamespaces);
+    let origin = find_origin();
+
+    if existing(tid).is_none() {
+        admit_thread(tid);
+    }
+    let Some(thread) = existing(tid) else {
+        if origin != token::IGNORED {
+            if control.untracked == 0 {
+                warn!((), "the thread tables are full, so calls of thread {} are lost; raise `limits.threads`", tid);
+            }
+            add(&mut control.untracked, 1);
+        }
+        return 0;
+    };
+    let serial = namespaces.follow(Field::NamespacesMount).get(Field::MountNsSerial);
+    thread.epoch = epoch;
+    thread.cgroups = cgroups;
+    thread.namespaces = namespaces.0;
+    thread.origin = origin;
+    thread.context = mix(mix(origin, serial), u64::from(epoch as u32));
+    thread.account = account_of(current_user());
+    1
+}
+
+#[unsafe(no_mangle)]
+#[inline(never)]
+extern "C" fn admit_thread(tid: u32) -> u64 {
+    let Some(slot) = slot_of(tid) else { return 0 };
+    let call = Call { start_ns: 0, cell: 0, op: 0 };
+    let thread = Thread { tid, account: 0, epoch: 0, cgroups: 0, namespaces: 0, origin: 0, context: 0, scratch: 0, call };
+    // Compare-and-swap would do, but arm64 kernels before 5.18 cannot run it.
+    add32(&mut slot.claims, 1);
+    if fresh(&slot.claims) == 1 {
+        slot.thread = thread;
+        return 0;
+    }
+    add32(&mut slot.claims, -1);
+    if SPILLED.insert(tid, thread, BPF_NOEXIST.into()).is_ok() {
+        add32(&mut slot.spilled, 1);
+    }
+    0
+}
+
+/// Forgets a thread whose id is about to become free.
+#[inline(always)]
+pub fn release(tid: u32) {
+    let Some(slot) = slot_of(tid) else { return };
+    if slot.thread.tid == tid {
+        slot.thread.call.start_ns = 0;
+        slot.thread.tid = 0;
+        add32(&mut slot.claims, -1);
+    } else if slot.spilled != 0 && SPILLED.remove(tid).is_ok() {
+        add32(&mut slot.spilled, -1);
+    }
+}
