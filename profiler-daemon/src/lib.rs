@@ -2,5 +2,9 @@
 
 pub mod cli;
 pub mod http;
+pub mod identity;
 pub mod ldms;
+pub mod probe;
+pub mod sampler;
+pub mod sighting;
 pub mod snapshot;

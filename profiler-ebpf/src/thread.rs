@@ -75,7 +75,7 @@ extern "C" fn refresh_thread(tid: u32) -> u64 {
     let Some(thread) = existing(tid) else {
         if origin != token::IGNORED {
             if control.untracked == 0 {
-                warn!((), "the thread tables are full, so calls of thread {} are lost; raise `limits.threads`", tid);
+                warn!((), "the thread tables are full, so calls of thread {} are lost", tid);
             }
             add(&mut control.untracked, 1);
         }

@@ -1,0 +1,157 @@
+//! Naming a mount as the host knows it.
+
+use std::{
+    collections::{HashSet, VecDeque},
+    io,
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+};
+
+use super::{host_mounts::HostMounts, mountinfo::Entry, text::label};
+use crate::{
+    sighting::{Device, MountSighting, Place},
+    snapshot::{Mount, UNKNOWN},
+};
+
+/// Filesystems that hold no files of users.
+const LEFT_OUT: &[&str] = &[
+    "autofs",
+    "binfmt_misc",
+    "bpf",
+    "cgroup",
+    "cgroup2",
+    "configfs",
+    "cpuset",
+    "debugfs",
+    "devpts",
+    "devtmpfs",
+    "efivarfs",
+    "fuse.lxcfs",
+    "fusectl",
+    "mqueue",
+    "nfsd",
+    "nsfs",
+    "proc",
+    "pstore",
+    "resctrl",
+    "rpc_pipefs",
+    "securityfs",
+    "selinuxfs",
+    "sysfs",
+    "tracefs",
+];
+
+/// How many of the host's former mounts are remembered, for files that are still open on them.
+const REMEMBERED: usize = 4096;
+
+pub struct Mounts {
+    host: HostMounts,
+    /// Newest last.
+    former: VecDeque<(u32, Device, PathBuf)>,
+}
+
+impl Mounts {
+    pub fn open(root: &Path) -> io::Result<Self> {
+        Ok(Self { host: HostMounts::open(root)?, former: VecDeque::new() })
+    }
+
+    /// Catches up with the host's mount table.
+    pub fn refresh(&mut self) {
+        let Some(before) = self.host.refresh() else { return };
+        let now: HashSet<_> =
+            self.host.entries().iter().map(|entry| (entry.id, entry.point.clone())).collect();
+        for entry in
+            before.into_iter().filter(|entry| !now.contains(&(entry.id, entry.point.clone())))
+        {
+            self.remember(entry.id, entry.device, entry.point);
+        }
+    }
+
+    fn remember(&mut self, id: u32, device: Device, point: PathBuf) {
+        if self.former.len() == REMEMBERED {
+            self.former.pop_front();
+        }
+        self.former.push_back((id, device, point));
+    }
+
+    /// The mount's name, unless it is left out.
+    pub fn name(&mut self, seen: &MountSighting) -> Option<Mount> {
+        let fstype = label(&seen.fstype);
+        if seen.place == Place::Internal || LEFT_OUT.contains(&fstype.as_str()) {
+            return None;
+        }
+        self.refresh();
+        let table = self.host.entries();
+        let path = match seen.place {
+            Place::Host => match own_entry(table, seen) {
+                Some(entry) => Some(text(&entry.point)),
+                // It came and went between two readings of the table.
+                None => seen.point.clone().map(|point| {
+                    let name = text(&point);
+                    self.remember(seen.id, seen.device, point);
+                    name
+                }),
+            },
+            Place::Other => elsewhere(table, seen),
+            // An id is not reused while a file is open on its mount, so the newest holder is this one.
+            Place::Detached | Place::Internal => (self.former.iter())
+                .rfind(|(id, device, _)| (*id, *device) == (seen.id, seen.device))
+                .map(|(_, _, point)| point)
+                .or_else(|| Some(&source(table, seen)?.point))
+                .map(|point| text(point)),
+        };
+        Some(Mount::new(path.unwrap_or_else(|| UNKNOWN.into()), fstype))
+    }
+}
+
+fn text(path: &Path) -> String {
+    label(path.as_os_str().as_bytes())
+}
+
+/// The table's entry for a mount of the host. The id may have gone to another mount since, so the
+/// path must fit too; the kernel's path is the longer one if process 1 is in a `chroot`.
+fn own_entry<'a>(table: &'a [Entry], seen: &MountSighting) -> Option<&'a Entry> {
+    let fits = |entry: &Entry| match (&seen.point, entry.point.strip_prefix("/")) {
+        (Some(point), Ok(relative)) => point.ends_with(relative),
+        _ => true,
+    };
+    table.iter().find(|entry| entry.id == seen.id && entry.device == seen.device && fits(entry))
+}
+
+/// The name of a mount in another namespace.
+fn elsewhere(table: &[Entry], seen: &MountSighting) -> Option<String> {
+    let top = Path::new("/");
+    let is_host_root = || {
+        table.iter().any(|entry| {
+            entry.point == top
+                && entry.device == seen.device
+                && Some(&entry.root) == seen.root.as_ref()
+        })
+    };
+    match source(table, seen) {
+        // A container's root is often mounted on the host as well, under a name that means nothing.
+        Some(entry) if seen.point.as_deref() != Some(top) || is_host_root() => {
+            Some(text(&entry.point))
+        }
+        _ => Some(format!("container:{}", text(seen.point.as_ref()?))),
+    }
+}
+
+/// The host's mount that this one was copied or bound from. Of several that show its directory, a
+/// shared peer group proves which; then the same place speaks for one, then the nearest directory.
+fn source<'a>(table: &'a [Entry], seen: &MountSighting) -> Option<&'a Entry> {
+    let shows_it = |entry: &&Entry| {
+        entry.device == seen.device
+            && entry.fstype == seen.fstype
+            && seen.root.as_ref().is_none_or(|root| root.starts_with(&entry.root))
+    };
+    // `max_by_key` takes the last of equals, and the oldest mount comes first.
+    table.iter().rev().filter(shows_it).max_by_key(|entry| {
+        let same_group = seen.group.is_some_and(|group| entry.groups.contains(&group));
+        let same_place = seen
+            .point
+            .as_ref()
+            .is_some_and(|point| point.starts_with(&entry.point) && entry.point.parent().is_some());
+        (same_group, same_place, entry.root.components().count())
+    })
+}

@@ -1,0 +1,123 @@
+//! What the running kernel says of its own structures and functions.
+
+use btf_rs::{Btf, Struct, Type};
+use profiler_common::Field;
+
+use super::Error;
+
+const PATH: &str = "/sys/kernel/btf/vmlinux";
+
+/// Whether the kernel describes every structure that the probes read.
+pub fn check_btf() -> Result<(), Error> {
+    Kernel::read()?.offsets().map(drop)
+}
+
+pub struct Kernel(Btf);
+
+impl Kernel {
+    pub fn read() -> Result<Self, Error> {
+        let failed = |cause: String| Error::NoBtf { path: PATH, cause };
+        let bytes = std::fs::read(PATH).map_err(|error| failed(error.to_string()))?;
+        Btf::from_bytes(&bytes).map(Self).map_err(|error| failed(error.to_string()))
+    }
+
+    /// The same description, in the form in which aya finds functions.
+    pub fn for_aya() -> Result<aya::Btf, Error> {
+        aya::Btf::from_sys_fs()
+            .map_err(|error| Error::NoBtf { path: PATH, cause: error.to_string() })
+    }
+
+    pub fn offsets(&self) -> Result<[u32; Field::COUNT], Error> {
+        let mut offsets = [0; Field::COUNT];
+        for field in Field::ALL {
+            offsets[field as usize] = (field.paths().iter().filter_map(|path| self.locate(path)))
+                .find(|&(_, size)| field.size() == 0 || Some(field.size()) == size)
+                .and_then(|(offset, _)| offset.try_into().ok())
+                .ok_or_else(|| Error::Field { field: field.paths().join(" or ") })?;
+        }
+        Ok(offsets)
+    }
+
+    /// The names of a function's parameters, unless the kernel has no such function.
+    pub fn parameters(&self, function: &str) -> Option<Vec<String>> {
+        let types = self.0.resolve_types_by_name(function).ok()?;
+        types.iter().find_map(|found| {
+            let Type::Func(function) = found else { return None };
+            let Type::FuncProto(prototype) = self.0.resolve_chained_type(function).ok()? else {
+                return None;
+            };
+            Some(
+                prototype
+                    .parameters
+                    .iter()
+                    .map(|it| self.0.resolve_name(it).unwrap_or_default())
+                    .collect(),
+            )
+        })
+    }
+
+    /// The offset of `structure.member.member`, and the member's size if it has a plain one.
+    fn locate(&self, path: &str) -> Option<(usize, Option<usize>)> {
+        let (structure, members) = path.split_once('.')?;
+        // Unrelated structures can share a name; the one meant is the one with these members.
+        self.0.resolve_types_by_name(structure).ok()?.into_iter().find_map(|start| {
+            let (offset, end) =
+                members.split('.').try_fold((0, start), |(offset, outer), name| {
+                    let (inner_offset, inner) = self.step(&outer, name)?;
+                    Some((offset + inner_offset, inner))
+                })?;
+            Some((offset, size_of(&end)))
+        })
+    }
+
+    fn step(&self, outer: &Type, name: &str) -> Option<(usize, Type)> {
+        match outer {
+            Type::Struct(structure) | Type::Union(structure) => self.member(structure, name),
+            Type::Array(array) => {
+                let element = self.plain(self.0.resolve_chained_type(array).ok()?)?;
+                Some((name.parse::<usize>().ok()? * size_of(&element)?, element))
+            }
+            _ => None,
+        }
+    }
+
+    /// Looks inside members without a name too, as C does.
+    fn member(&self, structure: &Struct, name: &str) -> Option<(usize, Type)> {
+        structure.members.iter().find_map(|member| {
+            let own_name = self.0.resolve_name(member).unwrap_or_default();
+            if !(own_name.is_empty() || own_name == name)
+                || member.bitfield_size().is_some_and(|bits| bits > 0)
+            {
+                return None;
+            }
+            let inner = self.plain(self.0.resolve_chained_type(member).ok()?)?;
+            let (offset, found) =
+                if own_name.is_empty() { self.step(&inner, name)? } else { (0, inner) };
+            Some((member.bit_offset() as usize / 8 + offset, found))
+        })
+    }
+
+    /// The type under its aliases and qualifiers.
+    fn plain(&self, found: Type) -> Option<Type> {
+        match found {
+            Type::Typedef(_)
+            | Type::Const(_)
+            | Type::Volatile(_)
+            | Type::Restrict(_)
+            | Type::TypeTag(_) => {
+                self.plain(self.0.resolve_chained_type(found.as_btf_type()?).ok()?)
+            }
+            plain => Some(plain),
+        }
+    }
+}
+
+fn size_of(found: &Type) -> Option<usize> {
+    match found {
+        Type::Int(integer) => Some(integer.size()),
+        Type::Ptr(_) => Some(8),
+        Type::Enum(enumeration) => Some(enumeration.size()),
+        Type::Struct(structure) | Type::Union(structure) => Some(structure.size()),
+        _ => None,
+    }
+}

@@ -1,0 +1,151 @@
+//! Putting the ring buffer's records together into announcements.
+
+use std::{
+    collections::VecDeque,
+    ffi::OsStr,
+    os::{
+        fd::{AsFd, BorrowedFd},
+        unix::ffi::OsStrExt,
+    },
+    path::PathBuf,
+};
+
+use aya::maps::{MapData, RingBuf};
+use profiler_common::{
+    events::{self, Header, Path, kind, place},
+    layout::Token,
+};
+
+use super::memory::decode;
+use crate::sighting::{CgroupPath, Device, Directory, MountSighting, OriginSighting, Place};
+
+/// What a token stands for.
+#[derive(Debug)]
+pub enum Announcement {
+    Origin(OriginSighting),
+    Mount(MountSighting),
+}
+
+/// Each CPU can be in the middle of one announcement, and a full ring leaves some unfinished for ever.
+const MOST_PARTS: usize = 4096;
+
+enum Part {
+    Cgroup(CgroupPath),
+    MountPoint(Option<PathBuf>),
+    MountRoot(Option<PathBuf>),
+}
+
+pub struct Events {
+    ring: RingBuf<MapData>,
+    /// Of the announcements that are not complete yet, oldest first.
+    parts: VecDeque<(Token, Part)>,
+}
+
+impl Events {
+    pub fn new(ring: RingBuf<MapData>) -> Self {
+        Self { ring, parts: VecDeque::new() }
+    }
+
+    pub fn next(&mut self) -> Option<(Token, Announcement)> {
+        loop {
+            let record = self.ring.next()?;
+            if let Some(complete) = accept(&mut self.parts, &record) {
+                return Some(complete);
+            }
+        }
+    }
+}
+
+impl AsFd for Events {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.ring.as_fd()
+    }
+}
+
+/// When two CPUs announce one token at once, the first to finish takes the parts of both. It has a
+/// whole set of its own among them. What the second finds may be partial, so the first one stands.
+fn accept(parts: &mut VecDeque<(Token, Part)>, record: &[u8]) -> Option<(Token, Announcement)> {
+    let Header { token, kind, uid } = decode(record)?;
+    let part = match kind {
+        kind::CGROUP => Part::Cgroup(cgroup(&decode(record)?)),
+        kind::MOUNT_POINT => Part::MountPoint(upwards(&decode(record)?)),
+        kind::MOUNT_ROOT => Part::MountRoot(upwards(&decode(record)?)),
+        kind::ORIGIN => {
+            return Some((token, Announcement::Origin(origin(uid, take(parts, token)))));
+        }
+        kind::MOUNT => {
+            return Some((token, Announcement::Mount(mount(&decode(record)?, take(parts, token)))));
+        }
+        _ => return None,
+    };
+    if parts.len() == MOST_PARTS {
+        parts.pop_front();
+    }
+    parts.push_back((token, part));
+    None
+}
+
+fn take(parts: &mut VecDeque<(Token, Part)>, token: Token) -> impl Iterator<Item = Part> {
+    let (own, others): (VecDeque<_>, _) = parts.drain(..).partition(|(of, _)| *of == token);
+    *parts = others;
+    own.into_iter().map(|(_, part)| part)
+}
+
+fn components(path: &Path) -> impl DoubleEndedIterator<Item = &[u8]> {
+    let text = path.text.get(..path.length as usize).unwrap_or_default();
+    text.split(|&byte| byte == 0).filter(|name| !name.is_empty())
+}
+
+fn cgroup(path: &Path) -> CgroupPath {
+    let directories = (components(path).zip(path.owners).zip(path.modes))
+        .map(|((name, owner), mode)| Directory { name: name.to_vec(), owner, mode })
+        .collect();
+    CgroupPath { hierarchy: path.hierarchy, directories }
+}
+
+fn upwards(path: &Path) -> Option<PathBuf> {
+    (path.whole != 0).then(|| {
+        [&b"/"[..]].into_iter().chain(components(path).rev()).map(OsStr::from_bytes).collect()
+    })
+}
+
+fn origin(uid: u32, parts: impl Iterator<Item = Part>) -> OriginSighting {
+    let mut sighting = OriginSighting { uid, ..OriginSighting::default() };
+    for part in parts {
+        if let Part::Cgroup(cgroup) = part {
+            sighting.cgroups.push(cgroup);
+        }
+    }
+    sighting.cgroups.sort_by_key(|cgroup| cgroup.hierarchy);
+    sighting.cgroups.dedup_by_key(|cgroup| cgroup.hierarchy);
+    sighting
+}
+
+fn mount(record: &events::Mount, parts: impl Iterator<Item = Part>) -> MountSighting {
+    let (mut point, mut root) = (None, None);
+    for part in parts {
+        match part {
+            Part::MountPoint(path) => point = path,
+            Part::MountRoot(path) => root = path,
+            Part::Cgroup(_) => {}
+        }
+    }
+    let text =
+        |bytes: &[u8]| bytes.iter().copied().take_while(|&byte| byte != 0).collect::<Vec<_>>();
+    let (fstype, subtype) = (text(&record.fstype), text(&record.subtype));
+    MountSighting {
+        uid: record.header.uid,
+        place: match record.place {
+            place::HOST => Place::Host,
+            place::OTHER => Place::Other,
+            place::DETACHED => Place::Detached,
+            _ => Place::Internal,
+        },
+        id: record.id,
+        device: Device { major: record.device >> 20, minor: record.device & 0xf_ffff },
+        group: Some(record.group).filter(|&group| group != 0),
+        fstype: if subtype.is_empty() { fstype } else { [fstype, subtype].join(&b'.') },
+        point,
+        root,
+    }
+}

@@ -1,0 +1,146 @@
+//! Making the maps and setting the constants, to fit this kernel and this node.
+
+use std::{
+    fs,
+    hash::{BuildHasher, RandomState},
+    os::{fd::AsFd, unix::fs::MetadataExt},
+};
+
+use aya::{
+    Ebpf, EbpfLoader,
+    maps::{HashMap, Map, MapData, MapError},
+};
+use profiler_common::{
+    events::DEPTH,
+    hash,
+    layout::{CELL_BITS, Constants},
+};
+
+use super::{Error, Settings, btf::Kernel, memory::Plain, syscalls};
+
+static OBJECT: &[u8] = aya::include_bytes_aligned!(env!("IOLENS_PROBES"));
+
+/// Threads that can be tracked beyond those that have a slot.
+pub const SPILLED_THREADS: u32 = 16_384;
+
+/// 256 ranks with ten operations on each of six mounts need 15,360 cells, and one user can have
+/// under half of them all.
+fn cell_count(cpus: u32) -> u32 {
+    (cpus * 192).clamp(32_768, 1 << (CELL_BITS - 1)).next_multiple_of(1024)
+}
+
+pub fn load(settings: &Settings, kernel: &Kernel) -> Result<Ebpf, Error> {
+    let cpus =
+        aya::util::nr_cpus().map_err(|(_, error)| Error::failed("count the CPUs")(error))? as u32;
+    let cells = cell_count(cpus);
+    let seed = RandomState::new().hash_one(());
+    let rules = cgroup_rules(settings, seed)?;
+    let constants = Plain(Constants {
+        seed,
+        cells,
+        host_namespace: host_namespace()?,
+        watch_by_default: u32::from(
+            rules.is_empty() || settings.cgroups.iter().any(|path| components(path).count() == 0),
+        ),
+        file_kinds: 1 << (libc::S_IFREG >> 12) | 1 << (libc::S_IFDIR >> 12),
+        compat_bit: syscalls::COMPAT_BIT,
+        offsets: kernel.offsets()?,
+        syscalls: syscalls::table(),
+    });
+    let ebpf = EbpfLoader::new()
+        .btf(None)
+        .override_global("CONSTANTS", &constants, true)
+        .map_max_entries("CELLS", cells)
+        .map_max_entries("CELL_INDEX", cells)
+        .map_max_entries("FREE_CELLS", cells)
+        .map_max_entries("SPILLED", SPILLED_THREADS)
+        // An LRU map sets 128 entries aside for each CPU.
+        .map_max_entries("TOKENS", 16_384 + 128 * cpus)
+        .map_max_entries("CGROUP_RULES", rules.len().max(1) as u32)
+        .load(OBJECT)
+        .map_err(Error::failed("make the BPF maps"))?;
+
+    let mut map: HashMap<_, u64, u32> = open(&ebpf, "CGROUP_RULES")?;
+    for (path, watch) in rules {
+        map.insert(path, u32::from(watch), 0).map_err(Error::failed("store the cgroup rules"))?;
+    }
+    Ok(ebpf)
+}
+
+/// A handle on one of the maps.
+pub fn open<T: TryFrom<Map, Error = MapError>>(ebpf: &Ebpf, name: &str) -> Result<T, Error> {
+    Map::from_map_data(duplicate(ebpf, name)?)
+        .and_then(T::try_from)
+        .map_err(Error::failed("open a BPF map"))
+}
+
+/// The programs hold the number of a map's descriptor until they are loaded, so the original must stay in `ebpf`.
+pub fn duplicate(ebpf: &Ebpf, name: &str) -> Result<MapData, Error> {
+    let action = "open a BPF map";
+    let Some(
+        Map::Array(data)
+        | Map::HashMap(data)
+        | Map::LruHashMap(data)
+        | Map::Stack(data)
+        | Map::RingBuf(data),
+    ) = ebpf.map(name)
+    else {
+        return Err(Error::Failed { action, cause: format!("the probes have no {name}") });
+    };
+    let copy = data.fd().as_fd().try_clone_to_owned().map_err(Error::failed(action))?;
+    MapData::from_fd(copy).map_err(Error::failed(action))
+}
+
+fn components(path: &str) -> impl Iterator<Item = &str> {
+    path.split('/').filter(|name| !name.is_empty())
+}
+
+/// The hash of each path, and whether to watch it.
+fn cgroup_rules(settings: &Settings, seed: u64) -> Result<Vec<(u64, bool)>, Error> {
+    let rule = |path: &String, watch| {
+        let refuse = |reason| Error::Cgroup { path: path.clone(), reason };
+        if !path.starts_with('/') || components(path).any(|name| name == "." || name == "..") {
+            return Err(refuse(
+                "give its path from the root, as /proc/PID/cgroup shows it on the host",
+            ));
+        }
+        if components(path).count() > DEPTH {
+            return Err(refuse("it is more than 32 levels deep; name one of its parents"));
+        }
+        let hash = hash::cgroup_path(seed, components(path).map(str::as_bytes));
+        Ok((
+            hash.ok_or_else(|| {
+                refuse("a name in it is over 127 bytes long; name one of its parents")
+            })?,
+            watch,
+        ))
+    };
+    settings.cgroups.iter().map(|path| rule(path, true)).collect()
+}
+
+/// The host is where process 1 is, since a hardened service has a mount namespace of its own.
+fn host_namespace() -> Result<u32, Error> {
+    let namespace = fs::metadata("/proc/1/ns/mnt").or_else(|_| fs::metadata("/proc/self/ns/mnt"));
+    Ok(namespace.map_err(Error::failed("find the host's mount namespace in /proc"))?.ino() as u32)
+}
+
+/// Whether this process may load tracing programs.
+pub fn check_privileges() -> Result<(), Error> {
+    const SYS_ADMIN: u32 = 21;
+    let status = fs::read("/proc/self/status").map_err(Error::failed("read /proc/self/status"))?;
+    let effective = String::from_utf8_lossy(&status)
+        .lines()
+        .find_map(|line| u64::from_str_radix(line.strip_prefix("CapEff:")?.trim(), 16).ok())
+        .unwrap_or(0);
+    let has = |capability: u32| effective >> capability & 1 != 0;
+    let missing: Vec<_> = [("CAP_BPF", 39), ("CAP_PERFMON", 38)]
+        .into_iter()
+        .filter(|&(_, capability)| !has(capability) && !has(SYS_ADMIN))
+        .map(|(name, _)| name)
+        .collect();
+    if missing.is_empty() {
+        Ok(())
+    } else {
+        Err(Error::Privileges { missing: missing.join(" and ") })
+    }
+}

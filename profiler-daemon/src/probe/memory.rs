@@ -1,0 +1,141 @@
+//! The memory that the daemon shares with the kernel. All of the daemon's `unsafe` is here.
+//!
+//! The kernel writes these maps at any time, so no reference to a value is ever made: each member
+//! is reached as an atomic, or copied out.
+
+use std::{
+    marker::PhantomData,
+    mem::offset_of,
+    os::fd::{AsFd, AsRawFd},
+    sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst},
+};
+
+use aya::maps::MapData;
+use memmap2::{MmapOptions, MmapRaw};
+use profiler_common::{events, layout};
+
+use super::Error;
+
+/// Types made of integers alone, with no padding.
+pub trait Integers: Copy + 'static {}
+impl Integers for layout::CellKey {}
+impl Integers for layout::Constants {}
+impl Integers for layout::Thread {}
+impl Integers for events::Header {}
+impl Integers for events::Mount {}
+impl Integers for events::Origin {}
+impl Integers for events::Path {}
+
+/// A key, value or constant on its way through aya.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Plain<T>(pub T);
+
+// SAFETY: any bytes are a valid `Integers`.
+unsafe impl<T: Integers> aya::Pod for Plain<T> {}
+
+/// The record at the start of `bytes`, if they hold one.
+pub fn decode<T: Integers>(bytes: &[u8]) -> Option<T> {
+    let bytes = bytes.get(..size_of::<T>())?;
+    // SAFETY: there are enough bytes, and any bytes are a valid `Integers`.
+    Some(unsafe { bytes.as_ptr().cast::<T>().read_unaligned() })
+}
+
+/// A run of an array map's values.
+pub struct Window<T> {
+    memory: MmapRaw,
+    values: PhantomData<fn() -> T>,
+}
+
+impl<T> Window<T> {
+    /// The value `first` must begin a page. All mapped pages count as resident, used or not.
+    pub fn new(map: &MapData, first: usize, count: usize) -> Result<Self, Error> {
+        let memory = (MmapOptions::new()
+            .offset((first * size_of::<T>()) as u64)
+            .len(count * size_of::<T>()))
+        .map_raw(map.fd().as_fd().as_raw_fd())
+        .map_err(Error::failed("map a BPF array into memory"))?;
+        Ok(Self { memory, values: PhantomData })
+    }
+
+    pub fn value(&self, index: usize) -> Value<'_, T> {
+        assert!((index + 1) * size_of::<T>() <= self.memory.len());
+        Value { window: self, start: index * size_of::<T>() }
+    }
+}
+
+/// One value of a [`Window`]. Its members go by their `offset_of`.
+pub struct Value<'a, T> {
+    window: &'a Window<T>,
+    start: usize,
+}
+
+impl<'a, T> Value<'a, T> {
+    fn member<M>(&self, offset: usize) -> *mut M {
+        assert!(
+            offset + size_of::<M>() <= size_of::<T>() && offset.is_multiple_of(align_of::<M>())
+        );
+        self.window.memory.as_mut_ptr().wrapping_add(self.start + offset).cast()
+    }
+
+    pub fn u64(&self, offset: usize) -> &'a AtomicU64 {
+        // SAFETY: `member` is aligned and inside the mapping, which outlives the reference.
+        unsafe { AtomicU64::from_ptr(self.member(offset)) }
+    }
+
+    pub fn u32(&self, offset: usize) -> &'a AtomicU32 {
+        // SAFETY: as above.
+        unsafe { AtomicU32::from_ptr(self.member(offset)) }
+    }
+
+    /// A copy, which is torn if the kernel writes the member meanwhile.
+    pub fn copy<M: Integers>(&self, offset: usize) -> M {
+        // SAFETY: `member` is aligned and inside the mapping, and any bytes are a valid `Integers`.
+        unsafe { self.member::<M>(offset).read_volatile() }
+    }
+}
+
+/// The `CONTROL` map.
+pub struct Control(Window<layout::Control>);
+
+impl Control {
+    pub fn new(map: &MapData) -> Result<Self, Error> {
+        Window::new(map, 0, 1).map(Self)
+    }
+
+    fn word(&self, offset: usize) -> &AtomicU64 {
+        self.0.value(0).u64(offset)
+    }
+
+    /// Makes every thread and route look things up afresh.
+    pub fn advance_epoch(&self) {
+        self.word(offset_of!(layout::Control, epoch)).fetch_add(1, SeqCst);
+    }
+
+    pub fn unannounced(&self) -> u64 {
+        self.word(offset_of!(layout::Control, unannounced)).load(SeqCst)
+    }
+
+    pub fn untracked(&self) -> u64 {
+        self.word(offset_of!(layout::Control, untracked)).load(SeqCst)
+    }
+
+    pub fn cells_in_use(&self) -> u64 {
+        self.word(offset_of!(layout::Control, cells_in_use)).load(SeqCst)
+    }
+
+    pub fn give_back_cell(&self, account: u32) {
+        let account = account as usize % layout::ACCOUNTS;
+        self.word(offset_of!(layout::Control, accounts) + 8 * account).fetch_sub(1, SeqCst);
+        self.word(offset_of!(layout::Control, cells_in_use)).fetch_sub(1, SeqCst);
+    }
+}
+
+/// Hands freed memory back to the system. Parsing BTF takes several times what the daemon needs later.
+pub fn release_heap() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: the function has no preconditions.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}

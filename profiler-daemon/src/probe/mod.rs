@@ -1,0 +1,152 @@
+//! The kernel side: loads and attaches the programs, and hands out plain counters. No other module
+//! knows aya, BTF or the layout of a map.
+
+mod btf;
+mod cells;
+mod error;
+mod events;
+mod hooks;
+mod load;
+mod memory;
+mod syscalls;
+mod threads;
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    os::fd::{AsFd, BorrowedFd},
+    sync::Arc,
+    time::Instant,
+};
+
+use aya::maps::{HashMap, MapData};
+use aya_log::EbpfLogger;
+use profiler_common::layout::verdict;
+pub use profiler_common::layout::{Token, token};
+
+pub use self::{
+    btf::check_btf, cells::Key, error::Error, events::Announcement, load::check_privileges,
+};
+use self::{cells::Cells, events::Events, hooks::Attached, memory::Control, threads::Threads};
+use crate::snapshot::{Hook, OpCounters, TableUse};
+
+/// How the probes hook the kernel.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Attach {
+    /// fentry where the kernel allows it, else tracepoint
+    #[default]
+    Auto,
+    /// On the kernel's own functions: sees the most and costs the least
+    Fentry,
+    /// On the entry and exit of system calls
+    Tracepoint,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Settings {
+    pub attach: Attach,
+    /// The subtrees to watch, in any hierarchy. With none, the whole node is watched.
+    pub cgroups: Vec<String>,
+}
+
+/// The attached programs and their maps. Dropping it, or the end of the process, detaches them.
+pub struct Probe {
+    attached: Attached,
+    control: Control,
+    cells: Cells,
+    threads: Threads,
+    events: Events,
+    tokens: HashMap<MapData, Token, u32>,
+    logger: EbpfLogger<&'static dyn log::Log>,
+    /// The kernel's count of failed announcements when it was last told to try them again.
+    unannounced: u64,
+}
+
+impl Probe {
+    pub fn attach(settings: &Settings) -> Result<Self, Error> {
+        let probe = Self::load_and_attach(settings);
+        memory::release_heap();
+        probe
+    }
+
+    fn load_and_attach(settings: &Settings) -> Result<Self, Error> {
+        check_privileges()?;
+        let kernel = btf::Kernel::read()?;
+        let mut ebpf = load::load(settings, &kernel)?;
+        // The maps must be ready before the first program runs.
+        let control = Control::new(&load::duplicate(&ebpf, "CONTROL")?)?;
+        let cells = Cells::new(&ebpf)?;
+        let threads = Threads::new(&ebpf)?;
+        let events = Events::new(load::open(&ebpf, "EVENTS")?);
+        let tokens = load::open(&ebpf, "TOKENS")?;
+        let logger = EbpfLogger::init(&mut ebpf).map_err(Error::failed("read the probes' log"))?;
+        let attached = hooks::attach(&mut ebpf, &kernel, settings.attach)?;
+        Ok(Self { attached, control, cells, threads, events, tokens, logger, unannounced: 0 })
+    }
+
+    pub fn hooks(&self) -> Arc<[Hook]> {
+        self.attached.hooks.clone()
+    }
+
+    /// The next token that the kernel has explained. It does so before it first counts under one,
+    /// unless the ring buffer is full.
+    pub fn next_announcement(&mut self) -> Option<(Token, Announcement)> {
+        self.events.next()
+    }
+
+    /// Takes what was counted since the last time, and frees the cells that have long been idle.
+    pub fn drain(
+        &mut self,
+        now: Instant,
+        count: impl FnMut(Key, &OpCounters),
+    ) -> Result<(), Error> {
+        self.logger.flush();
+        let pending = self.threads.pending_calls();
+        let retired = self.cells.drain(now, &pending, &self.control, count)?;
+        let unannounced = self.control.unannounced();
+        if retired || unannounced != self.unannounced {
+            self.unannounced = unannounced;
+            self.control.advance_epoch();
+        }
+        Ok(())
+    }
+
+    /// The tokens under which counts may still arrive without a new announcement.
+    pub fn tokens_in_use(&self) -> HashSet<Token> {
+        self.cells.keys().flat_map(|key| [key.origin, key.mount]).collect()
+    }
+
+    /// Makes the kernel announce these tokens again if it meets them.
+    pub fn forget(&mut self, tokens: &[Token]) {
+        for token in tokens {
+            // The only failure is that the kernel has evicted it already.
+            let _ = self.tokens.remove(token);
+        }
+        if !tokens.is_empty() {
+            self.control.advance_epoch();
+        }
+    }
+
+    /// Makes the kernel stop counting under a token.
+    pub fn ignore(&mut self, token: Token) {
+        // If this fails the calls are counted, and thrown away by the caller as they are until it takes effect.
+        let _ = self.tokens.insert(token, verdict::IGNORED, 0);
+        self.control.advance_epoch();
+    }
+
+    /// Calls that could not be counted, by reason.
+    pub fn lost(&self) -> BTreeMap<&'static str, u64> {
+        BTreeMap::from([("threads", self.control.untracked())])
+    }
+
+    pub fn tables(&self) -> [TableUse; 2] {
+        [self.cells.table_use(&self.control), self.threads.table_use()]
+    }
+}
+
+/// Readable while announcements wait.
+impl AsFd for Probe {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.events.as_fd()
+    }
+}

@@ -1,0 +1,59 @@
+//! Drains the probes on wall-clock multiples of the interval, and publishes a snapshot each time.
+//! It has a thread to itself, so that no client can delay a sample.
+
+mod clock;
+mod ledger;
+mod names;
+mod worker;
+
+use std::{
+    io::{self, PipeWriter},
+    sync::Arc,
+    thread::{self, JoinHandle},
+    time::Duration,
+};
+
+use anyhow::Context;
+use tokio::sync::watch;
+
+use crate::{
+    probe,
+    snapshot::{Snapshot, Snapshots},
+};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Settings {
+    pub probe: probe::Settings,
+    pub interval: Duration,
+    pub max_series: usize,
+}
+
+pub struct Sampler {
+    snapshots: Snapshots,
+    /// Closing it wakes the thread and ends it.
+    stop: PipeWriter,
+    thread: JoinHandle<anyhow::Result<()>>,
+}
+
+impl Sampler {
+    /// Attaches the probes. The first sample follows at once.
+    pub fn start(settings: Settings) -> anyhow::Result<Self> {
+        let (publish, snapshots) = watch::channel(Arc::new(Snapshot::empty(settings.interval)));
+        let worker = worker::Worker::new(&settings, publish)?;
+        let (stopped, stop) = io::pipe().context("cannot make a pipe")?;
+        let thread =
+            (thread::Builder::new().name("sampler".into()).spawn(move || worker.run(&stopped)))
+                .context("cannot start the sampler's thread")?;
+        Ok(Self { snapshots, stop, thread })
+    }
+
+    pub fn snapshots(&self) -> Snapshots {
+        self.snapshots.clone()
+    }
+
+    /// Detaches the probes. Returns the error that ended the sampler, if one did.
+    pub fn stop(self) -> anyhow::Result<()> {
+        drop(self.stop);
+        self.thread.join().unwrap_or_else(|_| Err(anyhow::anyhow!("the sampler panicked")))
+    }
+}

@@ -1,0 +1,66 @@
+//! What the kernel saw when it first met an origin or a mount. `probe` hands these out and
+//! `identity` names them. Users choose much of the text, which need not be UTF-8.
+
+use std::path::PathBuf;
+
+/// The cgroups of a task.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct OriginSighting {
+    /// The user behind the task. In a user namespace, whoever made the outermost one.
+    pub uid: u32,
+    /// The v2 cgroup, and each v1 cgroup that is not its hierarchy's root, in the order of their hierarchies.
+    pub cgroups: Vec<CgroupPath>,
+}
+
+/// A cgroup's path from the real root, whatever cgroup namespace the task or the daemon is in.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct CgroupPath {
+    /// 0 for v2, else the number in `/proc/PID/cgroup`.
+    pub hierarchy: u32,
+    /// Empty for the root. Of a very deep or long path, only the directories nearest the root.
+    pub directories: Vec<Directory>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Directory {
+    pub name: Vec<u8>,
+    pub owner: u32,
+    pub mode: u16,
+}
+
+/// A mount, in whichever namespace a call reached it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct MountSighting {
+    /// The user behind the task that reached it.
+    pub uid: u32,
+    pub place: Place,
+    /// As in mountinfo. The kernel reuses ids at once.
+    pub id: u32,
+    pub device: Device,
+    /// The peer group that it takes mounts from, or else is in.
+    pub group: Option<u32>,
+    /// As in mountinfo, such as `fuse.sshfs`.
+    pub fstype: Vec<u8>,
+    /// Where it is attached; outside the host's namespace, from the task's root. None if too long.
+    pub point: Option<PathBuf>,
+    /// The directory of its filesystem that it shows. None if too long.
+    pub root: Option<PathBuf>,
+}
+
+/// Which mount namespace holds a mount.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place {
+    Host,
+    Other,
+    /// None any more: it was unmounted while in use.
+    Detached,
+    /// None ever: the kernel's own mounts for pipes, sockets and anonymous memory.
+    Internal,
+}
+
+/// Tells the mounted filesystems apart. A bind mount keeps it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Device {
+    pub major: u32,
+    pub minor: u32,
+}
