@@ -1,6 +1,7 @@
 //! The iolens daemon and its clients. Nothing here is a public interface.
 
 pub mod cli;
+pub mod config;
 pub mod http;
 pub mod identity;
 pub mod ldms;

@@ -4,6 +4,7 @@
 //! Logs go to standard error. The status is 0 for success, 1 for failure and 2 for wrong usage.
 
 mod client;
+mod daemon;
 mod hist;
 mod ls;
 mod text;
@@ -30,6 +31,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run the node service
+    Daemon(crate::config::Flags),
     /// Show histograms per mount
     Hist(hist::Args),
     /// List and print LDMS metric sets, as ldms_ls does
@@ -39,6 +42,7 @@ enum Command {
 impl Command {
     fn run(self) -> anyhow::Result<()> {
         match self {
+            Self::Daemon(flags) => daemon::run(flags),
             Self::Hist(args) => hist::run(args),
             Self::Ls(args) => ls::run(args),
         }

@@ -1,0 +1,103 @@
+//! `iolens daemon`: joins the sampler to the outputs, and runs until told to stop.
+
+use std::{io, net::SocketAddr, panic, process, sync::Arc};
+
+use anyhow::{Context, anyhow, bail};
+use tokio::{
+    net::{TcpListener, UnixListener},
+    runtime,
+    signal::unix::{SignalKind, signal},
+    sync::watch,
+    task,
+};
+
+use crate::{
+    config::{Config, Flags},
+    http, ldms,
+    sampler::Sampler,
+    snapshot::{Snapshot, Snapshots},
+};
+
+/// The workers only move bytes, and the node's other CPUs belong to its jobs.
+const WORKER_THREADS: usize = 2;
+
+pub fn run(flags: Flags) -> anyhow::Result<()> {
+    let config = flags.load()?;
+    exit_on_panic();
+    runtime::Builder::new_multi_thread()
+        .worker_threads(WORKER_THREADS)
+        .enable_all()
+        .build()
+        .context("cannot start the daemon's threads")?
+        .block_on(serve(config))
+}
+
+/// A daemon that lost one thread or task would go on serving stale numbers. The kernel detaches
+/// the probes of a process that exits.
+fn exit_on_panic() {
+    let report = panic::take_hook();
+    panic::set_hook(Box::new(move |panic| {
+        report(panic);
+        process::exit(1);
+    }));
+}
+
+async fn serve(config: Config) -> anyhow::Result<()> {
+    let mut terminate = signal(SignalKind::terminate()).context("cannot handle SIGTERM")?;
+    let mut interrupt = signal(SignalKind::interrupt()).context("cannot handle SIGINT")?;
+
+    // Everything that can be refused cheaply comes before the probes.
+    let (ldms_settings, sampler_settings) = (config.ldms_settings()?, config.sampler_settings());
+    let (local, _socket_file) = http::socket::bind(&config.socket).map_err(|error| {
+        let remedy = match error.downcast_ref().map(io::Error::kind) {
+            Some(io::ErrorKind::PermissionDenied) => "run the daemon as root, or choose",
+            _ => "choose",
+        };
+        let path = config.socket.display();
+        anyhow!("cannot listen on {path}: {error:#}; {remedy} another path with --socket")
+    })?;
+    let local = UnixListener::from_std(local)?;
+    let http = listen(config.http, "--http").await?;
+    let ldms = listen(config.ldms, "--ldms").await?;
+    tracing::info!("http listening on {}", http.local_addr()?);
+    tracing::info!("ldms listening on {}", ldms.local_addr()?);
+    tracing::info!("socket listening on {}", config.socket.display());
+
+    // The outputs have a channel of their own, so that they answer while the probes load.
+    let (outputs, snapshots) = watch::channel(Arc::new(Snapshot::empty(sampler_settings.interval)));
+    let router = http::router(config.http_settings(), snapshots.clone());
+    // These retry a failed accept, and end only with the runtime.
+    tokio::spawn(axum::serve(http, router.clone()).into_future());
+    tokio::spawn(axum::serve(local, router).into_future());
+    tokio::spawn(ldms::serve(ldms, ldms_settings, snapshots));
+
+    let sampler = task::spawn_blocking(|| Sampler::start(sampler_settings)).await??;
+    let received = tokio::select! {
+        _ = terminate.recv() => Some("SIGTERM"),
+        _ = interrupt.recv() => Some("SIGINT"),
+        () = forward(sampler.snapshots(), &outputs) => None,
+    };
+    task::spawn_blocking(|| sampler.stop()).await??;
+    let Some(signal) = received else { bail!("the sampler stopped by itself") };
+    tracing::info!("stopped by {signal}");
+    Ok(())
+}
+
+async fn listen(address: SocketAddr, flag: &str) -> anyhow::Result<TcpListener> {
+    TcpListener::bind(address).await.map_err(|error| {
+        let remedy = match error.kind() {
+            io::ErrorKind::AddrInUse => "stop the program that has it, or choose",
+            _ => "choose",
+        };
+        anyhow!("cannot listen on {address}: {error}; {remedy} another address with {flag}")
+    })
+}
+
+/// Passes each snapshot on, until the sampler fails.
+async fn forward(mut samples: Snapshots, outputs: &watch::Sender<Arc<Snapshot>>) {
+    samples.mark_changed();
+    while samples.changed().await.is_ok() {
+        let snapshot = Arc::clone(&samples.borrow_and_update());
+        outputs.send_replace(snapshot);
+    }
+}

@@ -1,0 +1,121 @@
+//! The daemon's configuration: the defaults, overridden by a TOML file, overridden by flags.
+
+mod file;
+mod flags;
+mod values;
+
+use std::{net::SocketAddr, path::PathBuf, time::Duration};
+
+use anyhow::Context;
+pub use flags::Flags;
+use serde::Deserialize;
+
+use crate::{
+    http, ldms,
+    probe::{self, Attach},
+    sampler,
+    snapshot::Op,
+};
+
+/// Top-level keys are named as their flags are. `deploy/iolens.toml` describes every key.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    #[serde(deserialize_with = "values::address_key")]
+    pub http: SocketAddr,
+    #[serde(deserialize_with = "values::address_key")]
+    pub ldms: SocketAddr,
+    #[serde(deserialize_with = "values::socket_key")]
+    pub socket: PathBuf,
+    #[serde(deserialize_with = "values::interval_key")]
+    interval: Duration,
+    #[serde(deserialize_with = "values::attach_key")]
+    attach: Attach,
+    #[serde(deserialize_with = "values::cgroups_key")]
+    cgroup: Vec<String>,
+    limits: Limits,
+    metrics: Metrics,
+    producer: Producer,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table, [limits]")]
+struct Limits {
+    #[serde(deserialize_with = "values::series_key")]
+    series: usize,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table, [metrics]")]
+struct Metrics {
+    all_buckets: bool,
+}
+
+/// How the daemon presents itself to LDMS.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table, [producer]")]
+struct Producer {
+    /// Empty for the host name.
+    #[serde(deserialize_with = "values::producer_key")]
+    name: String,
+    #[serde(deserialize_with = "values::id_key")]
+    component_id: u64,
+    #[serde(deserialize_with = "values::ops_key")]
+    sampler_ops: Vec<Op>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            http: ([127, 0, 0, 1], 9478).into(),
+            ldms: ([127, 0, 0, 1], 10444).into(),
+            socket: http::socket::DEFAULT_PATH.into(),
+            interval: Duration::from_secs(1),
+            attach: Attach::Auto,
+            cgroup: Vec::new(),
+            limits: Limits::default(),
+            metrics: Metrics::default(),
+            producer: Producer::default(),
+        }
+    }
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { series: 2000 }
+    }
+}
+
+impl Default for Producer {
+    fn default() -> Self {
+        Self { name: String::new(), component_id: 0, sampler_ops: vec![Op::Read, Op::Write] }
+    }
+}
+
+impl Config {
+    pub fn probe_settings(&self) -> probe::Settings {
+        probe::Settings { attach: self.attach, cgroups: self.cgroup.clone() }
+    }
+
+    pub fn sampler_settings(&self) -> sampler::Settings {
+        sampler::Settings {
+            probe: self.probe_settings(),
+            interval: self.interval,
+            max_series: self.limits.series,
+        }
+    }
+
+    pub fn http_settings(&self) -> http::Settings {
+        http::Settings { all_buckets: self.metrics.all_buckets }
+    }
+
+    pub fn ldms_settings(&self) -> anyhow::Result<ldms::Settings> {
+        let Producer { name: mut host, component_id, sampler_ops } = self.producer.clone();
+        if host.is_empty() {
+            let name = nix::unistd::gethostname()
+                .context("cannot read the host name; set `name` under [producer]")?;
+            host = name.to_string_lossy().into_owned();
+        }
+        Ok(ldms::Settings { host, component_id, sampler_ops })
+    }
+}

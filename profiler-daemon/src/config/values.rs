@@ -1,0 +1,134 @@
+//! Checks single values, so that a flag and its key take the same text and give the same advice.
+
+use std::{
+    fmt::{self, Display},
+    net::SocketAddr,
+    ops::RangeInclusive,
+    path::PathBuf,
+    time::Duration,
+};
+
+use clap::ValueEnum;
+use serde::{
+    Deserialize, Deserializer,
+    de::{self, DeserializeSeed, SeqAccess, Visitor},
+};
+
+use crate::{probe::Attach, snapshot::Op};
+
+const INTERVALS: RangeInclusive<Duration> = Duration::from_millis(10)..=Duration::from_secs(3600);
+/// LDMS keeps a producer's name in 64 bytes, with a terminator.
+const MAX_PRODUCER_BYTES: usize = 63;
+
+const ADDRESS: &str = r#"an IP address and a port, such as "127.0.0.1:9478" or "[::1]:9478""#;
+const INTERVAL: &str = r#"a time from 10ms to 1h with its unit, such as "1s" or "500ms""#;
+const CGROUP: &str = r#"a path as in /proc/PID/cgroup, such as "/system.slice""#;
+
+pub fn address(text: &str) -> Result<SocketAddr, String> {
+    text.parse().map_err(|_| format!("expected {ADDRESS}"))
+}
+
+pub fn interval(text: &str) -> Result<Duration, String> {
+    let interval = humantime::parse_duration(text).ok().filter(|it| INTERVALS.contains(it));
+    interval.ok_or_else(|| format!("expected {INTERVAL}"))
+}
+
+pub fn cgroup(text: &str) -> Result<String, String> {
+    text.starts_with('/').then(|| text.to_owned()).ok_or_else(|| format!("expected {CGROUP}"))
+}
+
+pub fn address_key<'de, D: Deserializer<'de>>(value: D) -> Result<SocketAddr, D::Error> {
+    Text(ADDRESS, |text| address(text).ok()).deserialize(value)
+}
+
+pub fn interval_key<'de, D: Deserializer<'de>>(value: D) -> Result<Duration, D::Error> {
+    Text(INTERVAL, |text| interval(text).ok()).deserialize(value)
+}
+
+pub fn socket_key<'de, D: Deserializer<'de>>(value: D) -> Result<PathBuf, D::Error> {
+    Text("a path in quotes", |text| (!text.is_empty()).then(|| text.into())).deserialize(value)
+}
+
+pub fn attach_key<'de, D: Deserializer<'de>>(value: D) -> Result<Attach, D::Error> {
+    let expected = r#""auto", "fentry" or "tracepoint""#;
+    Text(expected, |text| Attach::from_str(text, false).ok()).deserialize(value)
+}
+
+pub fn cgroups_key<'de, D: Deserializer<'de>>(value: D) -> Result<Vec<String>, D::Error> {
+    value.deserialize_seq(List(Text(CGROUP, |text| cgroup(text).ok())))
+}
+
+pub fn producer_key<'de, D: Deserializer<'de>>(value: D) -> Result<String, D::Error> {
+    let expected = format!("at most {MAX_PRODUCER_BYTES} ASCII characters, without spaces");
+    let name = Text(&expected, |text| {
+        let fits = text.len() <= MAX_PRODUCER_BYTES && text.bytes().all(|it| it.is_ascii_graphic());
+        fits.then(|| text.to_owned())
+    });
+    name.deserialize(value)
+}
+
+pub fn ops_key<'de, D: Deserializer<'de>>(value: D) -> Result<Vec<Op>, D::Error> {
+    let expected = format!("one of {}", Op::ALL.map(|op| format!("{:?}", op.name())).join(", "));
+    let mut ops = value.deserialize_seq(List(Text(&expected, Op::from_name)))?;
+    // One that is listed twice must not be counted twice.
+    ops.sort();
+    ops.dedup();
+    Ok(ops)
+}
+
+pub fn series_key<'de, D: Deserializer<'de>>(value: D) -> Result<usize, D::Error> {
+    number(value, 1..=1_000_000)
+}
+
+pub fn id_key<'de, D: Deserializer<'de>>(value: D) -> Result<u64, D::Error> {
+    number(value, 0..=u64::MAX)
+}
+
+fn number<'de, D, N>(value: D, range: RangeInclusive<N>) -> Result<N, D::Error>
+where
+    D: Deserializer<'de>,
+    N: Deserialize<'de> + PartialOrd + Display,
+{
+    N::deserialize(value).ok().filter(|number| range.contains(number)).ok_or_else(|| {
+        let (least, most) = range.into_inner();
+        de::Error::custom(format!("expected a whole number from {least} to {most}, without quotes"))
+    })
+}
+
+/// A string value: a description of what is valid, and its parser.
+struct Text<'a, T>(&'a str, fn(&str) -> Option<T>);
+
+impl<T> Visitor<'_> for &Text<'_, T> {
+    type Value = T;
+
+    fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(self.0)
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
+        self.1(text).ok_or_else(|| E::custom(format!("expected {}", self.0)))
+    }
+}
+
+impl<'de, T> DeserializeSeed<'de> for &Text<'_, T> {
+    type Value = T;
+
+    fn deserialize<D: Deserializer<'de>>(self, value: D) -> Result<T, D::Error> {
+        value.deserialize_str(self)
+    }
+}
+
+/// A list of strings. Each is checked as it is read, so that an error names that string's line.
+struct List<'a, T>(Text<'a, T>);
+
+impl<'de, T> Visitor<'de> for List<'_, T> {
+    type Value = Vec<T>;
+
+    fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "a list in [square brackets], each item {}", self.0.0)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Vec<T>, A::Error> {
+        std::iter::from_fn(|| items.next_element_seed(&self.0).transpose()).collect()
+    }
+}
