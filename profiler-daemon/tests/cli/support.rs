@@ -28,7 +28,7 @@ pub fn calls(op: Op, calls: u64, bytes: u64, micros: u64) -> Counters {
         transfers.by_interface[0] = calls * bytes;
         transfers.by_source[0] = if op == Op::Read { calls * bytes } else { 0 };
         transfers.size[buckets::size(bytes)] = calls;
-        transfers.throughput[buckets::throughput(bytes, ns)] = calls;
+        transfers.throughput[buckets::throughput(buckets::rate(bytes, ns))] = calls;
         transfers.throughput_sum = calls * (bytes / micros).saturating_mul(1000);
     }
     all
