@@ -4,13 +4,14 @@ use std::ffi::OsStr;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
 use anyhow::{Context, Result, ensure};
 use signal_hook::consts::{SIGINT, SIGTERM};
+use tempfile::TempDir;
 
 static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 
@@ -44,6 +45,11 @@ pub fn wait_for<T>(
     }
 }
 
+/// The top of the checkout.
+pub fn checkout() -> &'static Path {
+    Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/.."))
+}
+
 /// Where downloads live. It is outside the checkout, so every clone shares them.
 pub fn cache() -> Result<PathBuf> {
     let base = env::var_os("XDG_CACHE_HOME")
@@ -71,7 +77,7 @@ pub fn command(program: impl AsRef<OsStr>) -> Command {
     command
 }
 
-/// Runs `program` as root, through sudo if need be. Leading `NAME=value` arguments to `env` survive sudo.
+/// Runs `program` as root, through sudo if need be.
 pub fn as_root(program: impl AsRef<OsStr>) -> Command {
     if fs::metadata("/proc/self").is_ok_and(|own| own.uid() == 0) {
         return command(program);
@@ -129,6 +135,13 @@ fn shown(command: &Command) -> String {
 pub struct Running(pub Child);
 
 impl Running {
+    /// Sends the signal that `kill` knows as `name`.
+    pub fn signal(&self, name: &str) {
+        // It fails only if the process has ended, which the next wait reports.
+        let _ =
+            command("sh").args(["-c", "kill -s $0 $1", name, &self.0.id().to_string()]).status();
+    }
+
     pub fn finish(&mut self, what: &str, limit: Duration) -> Result<ExitStatus> {
         wait_for(what, limit, || Ok(self.0.try_wait()?))
     }
@@ -138,38 +151,13 @@ impl Drop for Running {
     fn drop(&mut self) {
         if matches!(self.0.try_wait(), Ok(None)) {
             // Not SIGKILL, which sudo could not pass on.
-            let _ = command("sh").args(["-c", "kill $0", &self.0.id().to_string()]).status();
+            self.signal("TERM");
             let _ = self.0.wait();
         }
     }
 }
 
-/// A folder that is removed when dropped.
-pub struct Scratch(PathBuf);
-
-impl Scratch {
-    pub fn new_in(parent: &Path) -> Result<Self> {
-        static COUNT: AtomicU32 = AtomicU32::new(0);
-        let name =
-            format!("scratch-{}-{}", std::process::id(), COUNT.fetch_add(1, Ordering::Relaxed));
-        let path = parent.join(name);
-        // A killed run that had the same process id may have left one.
-        let _ = fs::remove_dir_all(&path);
-        fs::create_dir_all(&path).with_context(|| format!("cannot create {}", path.display()))?;
-        Ok(Self(path))
-    }
-}
-
-impl std::ops::Deref for Scratch {
-    type Target = Path;
-
-    fn deref(&self) -> &Path {
-        &self.0
-    }
-}
-
-impl Drop for Scratch {
-    fn drop(&mut self) {
-        let _ = fs::remove_dir_all(&self.0);
-    }
+/// A folder in the cache that is removed when dropped.
+pub fn scratch() -> Result<TempDir> {
+    Ok(TempDir::with_prefix_in("scratch-", cache()?)?)
 }

@@ -1,9 +1,15 @@
 //! `cargo xtask`: the developer's commands. docs/development.md describes them.
 
+mod bench;
+mod cargo;
+mod daemon;
+mod demo;
 mod guest;
 mod host;
 mod setup;
+mod test;
 
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
@@ -13,6 +19,10 @@ const USAGE: &str = "\
 Usage: cargo xtask COMMAND
 
   setup    install what is missing
+  demo     watch some real I/O and show the results
+  test [--only PLACE]... [FILTER]
+           run the tests whose names contain FILTER; places are unit, host, 6.1, 6.12, v1 and systemd
+  bench    count the instructions that iolens and its peers add to a call
   guest [--kernel 6.1|6.12] [--cgroups v2|v1] [--systemd] [--icount] [--timeout SECONDS] -- COMMAND
            run a command as root in a throw-away guest that sees this machine's files";
 
@@ -32,6 +42,11 @@ fn parse(mut args: Parser) -> Result<Task> {
             Ok(())
         }),
         Some("setup") => plain(args, setup::everything),
+        Some("demo") => plain(args, demo::run),
+        Some("test") => test::parse(args),
+        Some("bench") => plain(args, bench::run),
+        Some(demo::AS_ROOT) => second_half(args, demo::as_root),
+        Some(bench::IN_GUEST) => second_half(args, bench::in_guest),
         Some("guest") => guest::parse(args),
         _ => bail!("unknown command {name:?}"),
     }
@@ -43,6 +58,12 @@ fn plain(mut args: Parser, run: fn() -> Result<()>) -> Result<Task> {
         bail!(extra.unexpected());
     }
     Ok(Box::new(move || run().map(|()| ExitCode::SUCCESS)))
+}
+
+/// The part of a command that xtask starts itself again for, with the path of `iolens`.
+fn second_half(mut args: Parser, run: fn(&Path) -> Result<()>) -> Result<Task> {
+    let iolens = args.value()?;
+    Ok(Box::new(move || run(iolens.as_ref()).map(|()| ExitCode::SUCCESS)))
 }
 
 fn main() -> ExitCode {

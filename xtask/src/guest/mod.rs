@@ -13,7 +13,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use lexopt::{Arg, Parser, ValueExt};
 
 use crate::Task;
-use crate::host::{self, Run, Scratch};
+use crate::host::{self, Run};
 use crate::setup::{self, Kernel, KernelFiles};
 
 /// In the order of `/dev/vda`, `/dev/vdb`; init.sh mounts them on `/mnt/ext4` and `/mnt/xfs`.
@@ -91,24 +91,25 @@ impl Guest {
     /// Boots, runs `script` with bash in the current folder, and gives its exit status.
     pub fn run(&self, script: &str, output: Stdio) -> Result<u8> {
         let kernel = setup::for_guest(self.kernel)?;
-        let job = Scratch::new_in(&host::cache()?)?;
+        let scratch = host::scratch()?;
+        let job = scratch.path();
         let folder = std::env::current_dir()?;
         let folder = folder.to_str().context("the current folder's name is not UTF-8")?;
         let path = shell_words(&[host::search_path()]);
         let prelude = format!(
-            "export PATH={path} HOME=/root TERM=dumb; cd {} || exit",
+            "export PATH={path} HOME=/root TERM=dumb IOLENS_GUEST=1; cd {} || exit",
             shell_words(&[folder])
         );
         fs::write(job.join("command"), format!("{prelude}\n{script}\n"))?;
         fs::write(job.join("folder"), folder)?;
-        initramfs::build(&kernel, &job)?;
+        initramfs::build(&kernel, job)?;
         for disk in DISKS {
             File::create(job.join(disk))?.set_len(DISK_BYTES)?;
             host::command(format!("mkfs.{disk}")).arg("-q").arg(job.join(disk)).read()?;
         }
 
         let ended =
-            self.qemu(&kernel, &job).stdout(output).start()?.finish("the guest", self.timeout);
+            self.qemu(&kernel, job).stdout(output).start()?.finish("the guest", self.timeout);
         let status = ended.and_then(|qemu| {
             ensure!(qemu.success(), "QEMU failed ({qemu})");
             let status = fs::read_to_string(job.join("status"))
@@ -116,7 +117,7 @@ impl Guest {
                 .and_then(|text| text.trim().parse().ok());
             status.context("the guest stopped before its command finished")
         });
-        status.map_err(|error| anyhow!("{error:#}{}", console_tail(&job)))
+        status.map_err(|error| anyhow!("{error:#}{}", console_tail(job)))
     }
 
     fn qemu(&self, kernel: &KernelFiles, job: &Path) -> Command {

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Result, ensure};
 
-use crate::host::{self, Run, Scratch};
+use crate::host::{self, Run};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Need {
@@ -26,18 +26,24 @@ const PACKAGES: &[(&str, Need, &str)] = &[
     ("systemd", Need::Guests, "PID 1 of `guest --systemd`"),
     ("dbus", Need::Guests, "systemd's bus in those guests"),
     ("fio", Need::Tests, "I/O with known totals"),
+    ("bpftool", Need::Tests, "shows what is loaded in the kernel"),
     ("fuse3", Need::Tests, "a filesystem with a known delay"),
     ("prometheus", Need::Tests, "a real scraper, and promtool"),
     ("libbpf-tools", Need::Tests, "ext4dist, the benchmark's peer"),
     ("shellcheck", Need::Tests, "lints the shell scripts"),
 ];
 
+pub fn is_this_system() -> bool {
+    let release = fs::read_to_string("/etc/os-release").unwrap_or_default();
+    release.lines().any(|line| line == "VERSION_CODENAME=bookworm")
+}
+
 pub fn install(needs: &[Need]) -> Result<()> {
     let wanted = PACKAGES.iter().filter(|(_, need, _)| needs.contains(need));
     ensure!(
-        host::has_program("apt-get") && host::has_program("dpkg-query"),
-        "tests take their tools and guest kernels from Debian 12, and this system has no apt-get. \
-         Run them in a Debian 12 virtual machine; `cargo xtask demo` and `cargo test` work here"
+        is_this_system(),
+        "tests take their tools and guest kernels from Debian 12, which this system is not. \
+         Run them in a Debian 12 virtual machine; `cargo build`, `cargo test` and `cargo xtask demo` work here"
     );
     let known = host::command("dpkg-query")
         .args(["-W", "-f", "${db:Status-Status} ${Package}\n"])
@@ -98,8 +104,8 @@ impl NoServices {
         if Path::new(POLICY).symlink_metadata().is_ok() {
             return Ok(None);
         }
-        let scratch = Scratch::new_in(&host::cache()?)?;
-        let policy = scratch.join("policy");
+        let scratch = host::scratch()?;
+        let policy = scratch.path().join("policy");
         fs::write(&policy, "#!/bin/sh\nexit 101\n")?;
         fs::set_permissions(&policy, fs::Permissions::from_mode(0o755))?;
         host::as_root("cp").arg(policy).arg(POLICY).run()?;

@@ -8,7 +8,7 @@ use std::{env, fs};
 use anyhow::{Context, Result, ensure};
 
 use super::debian;
-use crate::host::{self, Run, Scratch};
+use crate::host::{self, Run};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Kernel {
@@ -62,14 +62,10 @@ impl Kernel {
             })?;
 
         // Built aside and renamed, so that an interrupted download leaves no half kernel.
-        let scratch = Scratch::new_in(&host::cache()?)?;
-        host::command("apt-get")
-            .args(["download", "-qq", package])
-            .current_dir(&*scratch)
-            .read()?;
-        let archive =
-            fs::read_dir(&*scratch)?.next().context("apt-get downloaded nothing")??.path();
-        let tree = scratch.join("tree");
+        let scratch = host::scratch()?;
+        host::command("apt-get").args(["download", "-qq", package]).current_dir(&scratch).read()?;
+        let archive = fs::read_dir(&scratch)?.next().context("apt-get downloaded nothing")??.path();
+        let tree = scratch.path().join("tree");
         host::command("dpkg").arg("-x").arg(archive).arg(&tree).run()?;
         if !tree.join("lib").exists() {
             symlink("usr/lib", tree.join("lib"))?;

@@ -15,9 +15,18 @@ use crate::host;
 /// All that the build, the tests and the benchmark use.
 pub fn everything() -> Result<()> {
     let _lock = lock()?;
-    debian::install(&[Need::Guests, Need::Tests])?;
     toolchain::install()?;
+    debian::install(&[Need::Guests, Need::Tests])?;
     Kernel::ALL.iter().try_for_each(|kernel| kernel.install().map(drop))
+}
+
+/// As much as this system allows. The demo needs only the toolchain, so it runs on any distribution.
+pub fn for_demo() -> Result<()> {
+    if debian::is_this_system() {
+        return everything();
+    }
+    let _lock = lock()?;
+    toolchain::install()
 }
 
 /// Only what booting `kernel` takes.

@@ -1,0 +1,46 @@
+//! Builds the product, always in the release profile, and finds what was built.
+
+use std::env;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+
+use crate::host::{self, Run};
+
+pub struct Executable {
+    /// The name of its cargo target.
+    pub name: String,
+    /// Whether it comes from a `tests` folder.
+    pub integration_test: bool,
+    pub path: PathBuf,
+}
+
+pub fn command(arguments: &[&str]) -> Command {
+    let mut cargo = host::command(env::var_os("CARGO").unwrap_or("cargo".into()));
+    cargo.current_dir(host::checkout()).args(arguments);
+    cargo
+}
+
+/// Runs a cargo command that compiles, with its progress on the terminal.
+pub fn build(arguments: &[&str]) -> Result<Vec<Executable>> {
+    let messages = command(arguments)
+        .args(["--release", "--message-format=json-render-diagnostics"])
+        .stderr(Stdio::inherit())
+        .read()?;
+    let executables = messages.lines().filter_map(|line| {
+        let message: Value = serde_json::from_str(line).ok()?;
+        Some(Executable {
+            name: message["target"]["name"].as_str()?.into(),
+            integration_test: message["target"]["kind"][0] == "test",
+            path: message["executable"].as_str()?.into(),
+        })
+    });
+    Ok(executables.collect())
+}
+
+pub fn build_iolens() -> Result<PathBuf> {
+    let built = build(&["build"])?.into_iter().find(|executable| executable.name == "iolens");
+    Ok(built.context("cargo built no iolens")?.path)
+}

@@ -1,0 +1,72 @@
+//! Runs the binary of `tests/node` in one place.
+
+use std::io::{self, BufRead, BufReader, PipeWriter};
+use std::path::Path;
+use std::thread;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::places::Place;
+use crate::guest::shell_words;
+use crate::host::{self, Run};
+
+/// The names of all its tests.
+pub fn list(binary: &Path) -> Result<Vec<String>> {
+    let names = |flags: &[&str]| -> Result<Vec<String>> {
+        let listing = host::command(binary).arg("--list").args(flags).read()?;
+        Ok(listing.lines().filter_map(|line| Some(line.strip_suffix(": test")?.into())).collect())
+    };
+    let (all, ignored) = (names(&[])?, names(&["--ignored"])?);
+    if let Some(test) = all.iter().find(|test| !ignored.contains(test)) {
+        bail!(
+            "{test} lacks #[ignore = \"needs root: cargo xtask test\"], so a plain `cargo test` would run it"
+        );
+    }
+    Ok(all)
+}
+
+/// Runs exactly `tests`, printing each line of output after the place's name.
+pub fn run(binary: &Path, place: &Place, tests: &[&str]) -> Result<()> {
+    let (reader, writer) = io::pipe()?;
+    let name = place.name;
+    let relay = thread::spawn(move || {
+        let mut passed = None;
+        for line in BufReader::new(reader).split(b'\n').map_while(Result::ok) {
+            let line = String::from_utf8_lossy(&line);
+            if !line.trim().is_empty() {
+                println!("{name:>7} | {line}");
+            }
+            let count = line
+                .strip_prefix("test result: ok. ")
+                .and_then(|rest| rest.split(' ').next()?.parse().ok());
+            passed = count.or(passed);
+        }
+        passed
+    });
+    let outcome = launch(binary, place, tests, writer);
+    let passed: usize = relay.join().ok().flatten().unwrap_or(0);
+    outcome?;
+    ensure!(passed == tests.len(), "{passed} of {} tests ran", tests.len());
+    Ok(())
+}
+
+fn launch(binary: &Path, place: &Place, tests: &[&str], output: PipeWriter) -> Result<()> {
+    let binary = binary.to_str().context("the checkout's path is not UTF-8")?;
+    let words = [&[binary, "--ignored", "--color=never", "--exact"], tests].concat();
+    let succeeded = match &place.guest {
+        Some(guest) => guest.run(&shell_words(&words), output.into())? == 0,
+        None => {
+            // sudo would reset PATH.
+            let mut env = host::as_root("env");
+            env.arg(format!("PATH={}", host::search_path()))
+                .args(words)
+                .stdout(output)
+                .start()?
+                .0
+                .wait()?
+                .success()
+        }
+    };
+    ensure!(succeeded, "tests failed");
+    Ok(())
+}

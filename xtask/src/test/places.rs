@@ -1,0 +1,79 @@
+//! Where the node tests run, and which tests run where.
+
+use anyhow::{Result, bail};
+
+use crate::guest::{Cgroups, Guest};
+use crate::setup::Kernel;
+
+pub struct Place {
+    pub name: &'static str,
+    /// `None` is this machine.
+    pub guest: Option<Guest>,
+}
+
+/// Each guest boots once, and only if it has a test to run. They start in this order, so the longest come first.
+pub const PLACES: &[Place] = &[
+    Place { name: "host", guest: None },
+    Place { name: "6.1", guest: Some(Guest::new(Kernel::V6_1)) },
+    Place { name: "6.12", guest: Some(Guest::new(Kernel::V6_12)) },
+    Place { name: "v1", guest: Some(Guest { cgroups: Cgroups::V1, ..Guest::new(Kernel::V6_1) }) },
+    Place { name: "systemd", guest: Some(Guest { systemd: true, ..Guest::new(Kernel::V6_12) }) },
+];
+
+const USUAL: &[&str] = &["host", "6.1", "6.12"];
+
+/// A test inside a module of one of these names runs in these places instead. The innermost decides.
+const ROUTES: &[(&str, &[&str])] = &[
+    ("on_host", &["host"]),
+    ("on_guests", &["6.1", "6.12"]),
+    ("on_6_1", &["6.1"]),
+    ("on_6_12", &["6.12"]),
+    ("on_v1", &["v1"]),
+    ("on_v1_and_v2", &["v1", "6.12"]),
+    ("on_systemd", &["systemd"]),
+];
+
+/// The names of the places where the test with the full name `test` runs.
+pub fn of(test: &str) -> Result<&'static [&'static str]> {
+    let Some(module) = test.rsplit("::").skip(1).find(|module| module.starts_with("on_")) else {
+        return Ok(USUAL);
+    };
+    match ROUTES.iter().find(|(name, _)| *name == module) {
+        Some((_, places)) => Ok(places),
+        None => bail!(
+            "{test}: the module `{module}` names no place; rename it or add it to {}",
+            file!()
+        ),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_innermost_module_decides() {
+        assert_eq!(of("slurm::on_guests::on_v1::counts").unwrap(), ["v1"]);
+    }
+
+    #[test]
+    fn a_tests_own_name_does_not_route_it() {
+        assert_eq!(of("counts::on_host").unwrap(), USUAL);
+    }
+
+    #[test]
+    fn a_misspelt_place_is_an_error() {
+        assert!(of("counts::on_guest::counts").is_err());
+    }
+
+    #[test]
+    fn every_route_leads_to_places_that_exist() {
+        for route in ROUTES.iter().map(|(_, route)| *route).chain([USUAL]) {
+            assert!(!route.is_empty());
+            assert!(
+                route.iter().all(|name| PLACES.iter().any(|place| place.name == *name)),
+                "{route:?}"
+            );
+        }
+    }
+}
