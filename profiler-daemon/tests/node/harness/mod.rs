@@ -1,0 +1,52 @@
+//! What node tests are made of. Each test makes its own daemon, cgroups and mounts, so tests run in
+//! parallel, and each of those cleans up when dropped. Anything unexpected panics.
+
+mod cgroup;
+mod daemon;
+pub mod fio;
+mod fuse;
+pub mod http;
+mod metrics;
+mod mount;
+mod process;
+
+use std::time::{Duration, Instant};
+use std::{env, thread};
+
+pub use cgroup::Cgroup;
+pub use daemon::{Daemon, DaemonOptions, IOLENS, iolens};
+pub use fuse::SlowFuse;
+pub use metrics::Metrics;
+pub use mount::Mount;
+pub use process::{Background, Run, command};
+
+/// Whether this is a throw-away guest, where tests may touch the whole node.
+pub fn in_guest() -> bool {
+    env::var_os("IOLENS_GUEST").is_some()
+}
+
+/// Guests test fentry. The host tests the mode that every kernel allows.
+pub fn attach_mode() -> &'static str {
+    if in_guest() { "fentry" } else { "tracepoint" }
+}
+
+/// Polls until `attempt` succeeds. If it never does, its last error says what was seen instead.
+#[track_caller]
+pub fn wait_for<T>(what: &str, mut attempt: impl FnMut() -> Result<T, String>) -> T {
+    let (patience, pause) = if in_guest() { (180, 200) } else { (60, 20) };
+    let start = Instant::now();
+    loop {
+        match attempt() {
+            Ok(value) => return value,
+            Err(seen) if start.elapsed().as_secs() >= patience => {
+                panic!("gave up waiting for {what}: {seen}")
+            }
+            Err(_) => thread::sleep(Duration::from_millis(pause)),
+        }
+    }
+}
+
+/// A folder that is removed when dropped.
+pub fn scratch() -> tempfile::TempDir {
+    tempfile::TempDir::with_prefix("iolens-test-").unwrap()
+}

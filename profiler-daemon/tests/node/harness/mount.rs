@@ -1,0 +1,55 @@
+//! Mounts of a test's own, on which nothing else does I/O.
+
+use std::fs::{self, File};
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
+
+use nix::mount::{MntFlags, MsFlags, mount, umount2};
+use tempfile::TempDir;
+
+use super::{Run, command, scratch};
+
+/// Dereferences to its mount point.
+pub struct Mount {
+    point: PathBuf,
+    folder: TempDir,
+}
+
+impl Mount {
+    pub fn tmpfs() -> Self {
+        let new = Self::unmounted();
+        mount(Some("tmpfs"), &new.point, Some("tmpfs"), MsFlags::empty(), None::<&str>).unwrap();
+        new
+    }
+
+    /// On a loop device, for what tmpfs cannot do, such as direct I/O.
+    pub fn ext4() -> Self {
+        let new = Self::unmounted();
+        let image = new.folder.path().join("image");
+        File::create(&image).unwrap().set_len(64 << 20).unwrap();
+        command("mkfs.ext4", &["-q", "-b", "4096"]).arg(&image).succeeds();
+        command("mount", &["-t", "ext4", "-o", "loop"]).arg(&image).arg(&new.point).succeeds();
+        new
+    }
+
+    fn unmounted() -> Self {
+        let folder = scratch();
+        let point = folder.path().canonicalize().unwrap().join("mount");
+        fs::create_dir(&point).unwrap();
+        Self { point, folder }
+    }
+}
+
+impl Deref for Mount {
+    type Target = Path;
+
+    fn deref(&self) -> &Path {
+        &self.point
+    }
+}
+
+impl Drop for Mount {
+    fn drop(&mut self) {
+        let _ = umount2(&self.point, MntFlags::MNT_DETACH);
+    }
+}

@@ -1,0 +1,13 @@
+//! End-to-end tests: the real daemon, in a real kernel, watching real programs.
+//!
+//! They need root, so each is `#[ignore]`d and `cargo xtask test` runs them: on the host in
+//! tracepoint mode, and in guests in fentry mode. A module named `on_host`, `on_guests` or the
+//! like moves its tests elsewhere; docs/development.md has the list.
+
+mod counts;
+mod fio;
+mod harness;
+mod latency;
+mod lifecycle;
+mod outputs;
+mod scope;
