@@ -64,7 +64,8 @@ pub fn append(path: &mut Path, name: Address) -> bool {
     if start as usize >= PATH_BYTES {
         return false;
     }
-    let room = path.text[within::<PATH_BYTES>(start as usize)..].first_chunk_mut::<COMPONENT_BYTES>();
+    let room =
+        path.text[within::<PATH_BYTES>(start as usize)..].first_chunk_mut::<COMPONENT_BYTES>();
     let Some(length) = room.and_then(|room| name.copy_text(room)) else { return false };
     path.length = start + length;
     true

@@ -25,9 +25,18 @@ pub fn find(origin: Token, mount: Token, op: u32, account: u32) -> u32 {
 
 #[unsafe(no_mangle)]
 #[inline(never)]
-extern "C" fn find_or_take_cell(origin: Token, mount: Token, op: u32, account: u32, reserve: u32) -> u32 {
+extern "C" fn find_or_take_cell(
+    origin: Token,
+    mount: Token,
+    op: u32,
+    account: u32,
+    reserve: u32,
+) -> u32 {
     let key = CellKey { origin, mount, cpu: cpu(), op };
-    value(CELL_INDEX.get_ptr_mut(key)).map(|index| *index).or_else(|| take(&key, account, reserve)).unwrap_or(NONE)
+    value(CELL_INDEX.get_ptr_mut(key))
+        .map(|index| *index)
+        .or_else(|| take(&key, account, reserve))
+        .unwrap_or(NONE)
 }
 
 #[inline(always)]

@@ -48,7 +48,9 @@ pub extern "C" fn hash_cgroup(cgroup: u64) -> u64 {
 #[unsafe(no_mangle)]
 #[inline(never)]
 extern "C" fn climb(cgroup: u64, steps: u64) -> u64 {
-    (0..steps.min(DEPTH as u64)).fold(Address(cgroup), |cgroup, _| cgroup.follow(Field::CgroupParent)).0
+    (0..steps.min(DEPTH as u64))
+        .fold(Address(cgroup), |cgroup, _| cgroup.follow(Field::CgroupParent))
+        .0
 }
 
 /// The directory of the ancestor at `level`, where the root's children are at 1. Null if the cgroup
@@ -58,7 +60,10 @@ extern "C" fn climb(cgroup: u64, steps: u64) -> u64 {
 extern "C" fn directory_at(cgroup: u64, level: u64) -> u64 {
     let mut cgroup = Address(cgroup);
     for _ in 0..=DEPTH {
-        let Some(steps) = u64::from(cgroup.get::<u32>(Field::CgroupLevel)).checked_sub(level) else { break };
+        let Some(steps) = u64::from(cgroup.get::<u32>(Field::CgroupLevel)).checked_sub(level)
+        else {
+            break;
+        };
         if steps == 0 {
             return cgroup.get(Field::CgroupNode);
         }
@@ -116,7 +121,8 @@ pub extern "C" fn announce_cgroup(token: Token, cgroup: u64) -> u64 {
                 return level as u32 == Address(cgroup).get(Field::CgroupLevel);
             }
             // A directory without attributes is root's, and reading through null gives 0.
-            *at(&mut path.owners, level) = directory.follow(Field::NodeAttributes).get(Field::AttributesUid);
+            *at(&mut path.owners, level) =
+                directory.follow(Field::NodeAttributes).get(Field::AttributesUid);
             *at(&mut path.modes, level) = directory.get(Field::NodeMode);
             if !append(path, directory.follow(Field::NodeName)) {
                 break;

@@ -66,7 +66,13 @@ impl Address {
     pub fn read<T: Copy + Default>(self) -> T {
         let mut value = T::default();
         // SAFETY: the helper writes only `value`, and zeroes it if the address is bad.
-        unsafe { helper::bpf_probe_read_kernel((&raw mut value).cast(), size_of::<T>() as u32, self.0 as _) };
+        unsafe {
+            helper::bpf_probe_read_kernel(
+                (&raw mut value).cast(),
+                size_of::<T>() as u32,
+                self.0 as _,
+            )
+        };
         value
     }
 
@@ -92,7 +98,9 @@ impl Address {
     pub fn copy_text<T>(self, buffer: &mut T) -> Option<u32> {
         let size = size_of::<T>() as u32;
         // SAFETY: the helper writes at most `size` bytes, and callers pass arrays of integers.
-        let length = unsafe { helper::bpf_probe_read_kernel_str(core::ptr::from_mut(buffer).cast(), size, self.0 as _) };
+        let length = unsafe {
+            helper::bpf_probe_read_kernel_str(core::ptr::from_mut(buffer).cast(), size, self.0 as _)
+        };
         (length > 0).then_some(length as u32)
     }
 }

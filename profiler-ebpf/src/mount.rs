@@ -26,7 +26,11 @@ pub extern "C" fn find_mount(vfs: u64) -> Token {
     let superblock = vfs.follow(Field::VfsSuper);
     let root = vfs.follow(Field::VfsRoot);
     // Outside the host, a path counts from the task's root, which `chroot` may have moved.
-    let top = if place == place::OTHER { Address::current_task().follow(Field::TaskFs) } else { Address::NULL };
+    let top = if place == place::OTHER {
+        Address::current_task().follow(Field::TaskFs)
+    } else {
+        Address::NULL
+    };
 
     let mut hash = mix(hash_path(root.0, mount.0, top.0), hash_path(root.0, 0, 0));
     hash = mix(hash, superblock.0);
@@ -60,7 +64,9 @@ extern "C" fn place_of(mount: u64) -> u32 {
     match Address(mount).follow(Field::MountNs) {
         Address::NULL => place::DETACHED,
         INTERNAL => place::INTERNAL,
-        namespace if namespace.get::<u32>(Field::MountNsInode) == constant!(host_namespace) => place::HOST,
+        namespace if namespace.get::<u32>(Field::MountNsInode) == constant!(host_namespace) => {
+            place::HOST
+        }
         _ => place::OTHER,
     }
 }
@@ -77,7 +83,12 @@ extern "C" fn group_of(mount: u64) -> u32 {
 /// whether the top was reached. With a mount the walk crosses mounts, up to the root of the
 /// `fs_struct` at `top` if it passes that. Without one it stays in the filesystem.
 #[inline(always)]
-fn walk(mut dentry: Address, mut mount: Address, top: Address, mut visit: impl FnMut(Address) -> bool) -> bool {
+fn walk(
+    mut dentry: Address,
+    mut mount: Address,
+    top: Address,
+    mut visit: impl FnMut(Address) -> bool,
+) -> bool {
     let top_dentry = top.follow(Field::FsRootDentry);
     let top_mount = top.follow(Field::FsRootMount).container(Field::MountVfs);
     for _ in 0..DEPTH {
@@ -128,7 +139,9 @@ extern "C" fn hash_component(hash: u64, dentry: u64) -> u64 {
 #[inline(never)]
 extern "C" fn announce_path(token: Token, kind: u32, dentry: u64, mount: u64, top: u64) -> u64 {
     u64::from(send_path(token, kind, |path| {
-        walk(Address(dentry), Address(mount), Address(top), |dentry| append(path, dentry.follow(Field::DentryName)))
+        walk(Address(dentry), Address(mount), Address(top), |dentry| {
+            append(path, dentry.follow(Field::DentryName))
+        })
     }))
 }
 

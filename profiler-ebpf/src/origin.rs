@@ -29,7 +29,8 @@ pub extern "C" fn find_origin() -> Token {
         let _ = TOKENS.insert(origin, verdict::IGNORED, 0);
         return token::IGNORED;
     }
-    let sent = announce_cgroups(origin, cgroups.0) != 0 && send(origin, kind::ORIGIN, |_: &mut Origin| {});
+    let sent =
+        announce_cgroups(origin, cgroups.0) != 0 && send(origin, kind::ORIGIN, |_: &mut Origin| {});
     conclude(origin, sent);
     origin
 }
@@ -48,7 +49,9 @@ extern "C" fn hash_cgroups(css_set: u64) -> u64 {
 extern "C" fn is_watched(css_set: u64) -> u64 {
     let mut rulings = 0;
     cgroup::each(Address(css_set), |cgroup| rulings |= judge_cgroup(cgroup.0));
-    u64::from(rulings & EXCLUDED == 0 && (rulings & INCLUDED != 0 || constant!(watch_by_default) != 0))
+    u64::from(
+        rulings & EXCLUDED == 0 && (rulings & INCLUDED != 0 || constant!(watch_by_default) != 0),
+    )
 }
 
 #[unsafe(no_mangle)]

@@ -26,7 +26,8 @@ const IGNORED: u64 = CELL_MASK;
 pub fn find(task: Typed, thread: &mut Thread, vfs: impl Pointer, op: u32) -> Option<u32> {
     let address = vfs.address(&mut thread.scratch).0;
     // Changes with every mount and unmount in the task's namespace, and so whenever an address is reused there.
-    let event: u64 = task.follow(Field::TaskNamespaces).follow(Field::NamespacesMount).get(Field::MountNsEvent);
+    let event: u64 =
+        task.follow(Field::TaskNamespaces).follow(Field::NamespacesMount).get(Field::MountNsEvent);
     // A mount of another namespace, reached through a passed descriptor, is told by its root.
     let root = vfs.follow(Field::VfsRoot).address(&mut thread.scratch).0;
     let mount = (address ^ root.rotate_left(32)).wrapping_add(u64::from(op));

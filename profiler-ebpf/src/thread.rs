@@ -96,7 +96,17 @@ extern "C" fn refresh_thread(tid: u32) -> u64 {
 extern "C" fn admit_thread(tid: u32) -> u64 {
     let Some(slot) = slot_of(tid) else { return 0 };
     let call = Call { start_ns: 0, cell: 0, op: 0 };
-    let thread = Thread { tid, account: 0, epoch: 0, cgroups: 0, namespaces: 0, origin: 0, context: 0, scratch: 0, call };
+    let thread = Thread {
+        tid,
+        account: 0,
+        epoch: 0,
+        cgroups: 0,
+        namespaces: 0,
+        origin: 0,
+        context: 0,
+        scratch: 0,
+        call,
+    };
     // Compare-and-swap would do, but arm64 kernels before 5.18 cannot run it.
     add32(&mut slot.claims, 1);
     if fresh(&slot.claims) == 1 {

@@ -3,6 +3,7 @@
 //! Results go to standard output, by `write!` and `?`, since `println!` panics on a closed pipe.
 //! Logs go to standard error. The status is 0 for success, 1 for failure and 2 for wrong usage.
 
+mod check;
 mod client;
 mod daemon;
 mod hist;
@@ -33,6 +34,8 @@ struct Cli {
 enum Command {
     /// Run the node service
     Daemon(crate::config::Flags),
+    /// Say what this kernel and configuration support
+    Check(check::Args),
     /// Show histograms per mount
     Hist(hist::Args),
     /// List and print LDMS metric sets, as ldms_ls does
@@ -43,6 +46,7 @@ impl Command {
     fn run(self) -> anyhow::Result<()> {
         match self {
             Self::Daemon(flags) => daemon::run(flags),
+            Self::Check(args) => check::run(args),
             Self::Hist(args) => hist::run(args),
             Self::Ls(args) => ls::run(args),
         }

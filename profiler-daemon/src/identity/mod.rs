@@ -1,5 +1,6 @@
 //! Turns what the kernel saw into names.
 
+mod hierarchies;
 mod host_mounts;
 mod mountinfo;
 mod mounts;
@@ -7,7 +8,7 @@ mod text;
 
 use std::path::Path;
 
-pub use self::mounts::Mounts;
+pub use self::{hierarchies::Hierarchies, mounts::Mounts};
 use crate::{sighting::OriginSighting, snapshot::Workload};
 
 /// The workload of a task in these cgroups.

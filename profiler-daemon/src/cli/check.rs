@@ -1,0 +1,143 @@
+//! `iolens check`: what this kernel and configuration support, with a remedy for each lack.
+
+use std::io::{self, Write};
+
+use anyhow::ensure;
+use serde::Serialize;
+
+use super::text::inert;
+use crate::{
+    config::{Config, Flags},
+    identity::{self, Hierarchies},
+    probe::{self, Attach, Probe},
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    flags: Flags,
+
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Status {
+    Ok,
+    /// The daemon runs, but sees less than it could.
+    Warn,
+    /// The daemon would not start.
+    Fail,
+}
+
+#[derive(Default, Serialize)]
+struct Report {
+    checks: Vec<Finding>,
+}
+
+#[derive(Serialize)]
+struct Finding {
+    name: String,
+    status: Status,
+    detail: String,
+}
+
+impl Report {
+    fn add(&mut self, name: &str, status: Status, detail: impl Into<String>) {
+        self.checks.push(Finding { name: name.into(), status, detail: detail.into() });
+    }
+
+    fn require(&mut self, name: &str, result: Result<(), probe::Error>, fine: &str) -> bool {
+        match &result {
+            Ok(()) => self.add(name, Status::Ok, fine),
+            Err(error) => self.add(name, Status::Fail, error.to_string()),
+        }
+        result.is_ok()
+    }
+}
+
+pub fn run(args: Args) -> anyhow::Result<()> {
+    let mut report = Report::default();
+    let config = check_configuration(&mut report, &args.flags);
+    let btf = report.require("btf", probe::check_btf(), "describes all that the probes read");
+    let privileges =
+        report.require("privileges", probe::check_privileges(), "enough to load the probes");
+    if btf && privileges {
+        check_modes(&mut report, config.probe_settings());
+    }
+    check_cgroups(&mut report, &config.probe_settings());
+
+    let mut out = io::stdout().lock();
+    if args.json {
+        writeln!(out, "{}", serde_json::to_string(&report)?)?;
+    } else {
+        for Finding { name, status, detail } in &report.checks {
+            let status = ["ok", "warn", "FAIL"][*status as usize];
+            writeln!(out, "{status:<5} {name:<14} {}", inert(detail))?;
+        }
+    }
+    let failed: Vec<_> =
+        report.checks.iter().filter(|it| it.status == Status::Fail).map(|it| &*it.name).collect();
+    ensure!(
+        failed.is_empty(),
+        "the daemon would not start; mend what failed: {}",
+        failed.join(", ")
+    );
+    Ok(())
+}
+
+/// Goes on with the defaults if the configuration is bad, so that one run shows every lack.
+fn check_configuration(report: &mut Report, flags: &Flags) -> Config {
+    let loaded = flags.load();
+    let (status, detail) = match (&loaded, flags.file()) {
+        (Ok(_), Some(file)) => (Status::Ok, file.display().to_string()),
+        (Ok(_), None) => (Status::Ok, "no file, so the defaults and flags apply".into()),
+        (Err(error), _) => (Status::Fail, format!("{error:#}")),
+    };
+    report.add("configuration", status, detail);
+    loaded.unwrap_or_default()
+}
+
+/// Really attaches the probes in each mode, for a moment.
+fn check_modes(report: &mut Report, mut settings: probe::Settings) {
+    if settings.cgroups.is_empty() {
+        // No such cgroup exists, so the check watches nobody.
+        settings.cgroups.push(format!("/iolens-check-{}", std::process::id()));
+    }
+    let results =
+        [("fentry", Attach::Fentry), ("tracepoint", Attach::Tracepoint)].map(|(name, attach)| {
+            (
+                name,
+                attach,
+                Probe::attach(&probe::Settings { attach, ..settings.clone() })
+                    .map(|probe| probe.hooks()),
+            )
+        });
+    let none_works = results.iter().all(|(_, _, result)| result.is_err());
+    for (name, attach, result) in results {
+        match result {
+            Ok(hooks) => report.add(name, Status::Ok, format!("{} hooks attach", hooks.len())),
+            Err(error) if none_works || attach == settings.attach => {
+                report.add(name, Status::Fail, error.to_string())
+            }
+            Err(error) => report.add(name, Status::Warn, error.to_string()),
+        }
+    }
+}
+
+fn check_cgroups(report: &mut Report, settings: &probe::Settings) {
+    let hierarchies = Hierarchies::find(identity::root()).unwrap_or_default();
+    let Some(layout) = hierarchies.layout() else {
+        let detail = "no hierarchy's root is mounted here, as in a cgroup namespace; run iolens in the host's, or mount the host's /sys/fs/cgroup";
+        return report.add("cgroups", Status::Warn, detail);
+    };
+    report.add("cgroups", Status::Ok, layout);
+    for path in settings.cgroups.iter().filter(|path| !hierarchies.contain(path)) {
+        let detail = format!(
+            "{path} does not exist, and is watched once it does; compare it with /proc/PID/cgroup"
+        );
+        report.add("cgroups", Status::Warn, detail);
+    }
+}

@@ -1,0 +1,58 @@
+//! Where the cgroup hierarchies are mounted.
+
+use std::{
+    collections::BTreeMap,
+    fs, io,
+    path::{Path, PathBuf},
+};
+
+use super::mountinfo;
+
+/// The hierarchies whose real root this process can see, by their number; v2 is 0.
+#[derive(Clone, Debug, Default)]
+pub struct Hierarchies(BTreeMap<u32, PathBuf>);
+
+impl Hierarchies {
+    pub fn find(root: &Path) -> io::Result<Self> {
+        let mounts = mountinfo::parse(&fs::read(root.join("proc/self/mountinfo"))?);
+        let memberships = fs::read(root.join("proc/self/cgroup"))?;
+        let found = String::from_utf8_lossy(&memberships);
+        let found = found.lines().filter_map(|line| {
+            let mut fields = line.split(':');
+            let (number, controller) =
+                (fields.next()?.parse().ok()?, fields.next()?.split(',').next()?);
+            let top = (mounts.iter())
+                .filter(|mount| match &mount.fstype[..] {
+                    b"cgroup2" => number == 0,
+                    b"cgroup" => mount
+                        .options
+                        .split(|&byte| byte == b',')
+                        .any(|option| option == controller.as_bytes()),
+                    _ => false,
+                })
+                .filter_map(|mount| Some(root.join(mount.point.strip_prefix("/").ok()?)))
+                // In a cgroup namespace, a mount of `/` may show only a subtree. These files tell.
+                .find(|top| match number {
+                    0 => top.join("cgroup.procs").exists() && !top.join("cgroup.type").exists(),
+                    _ => top.join("release_agent").exists(),
+                })?;
+            Some((number, top))
+        });
+        Ok(Self(found.collect()))
+    }
+
+    /// `v2`, `hybrid` or `v1`.
+    pub fn layout(&self) -> Option<&'static str> {
+        match (self.0.contains_key(&0), self.0.keys().any(|&number| number != 0)) {
+            (true, false) => Some("v2"),
+            (true, true) => Some("hybrid"),
+            (false, true) => Some("v1"),
+            (false, false) => None,
+        }
+    }
+
+    /// Whether some hierarchy has a cgroup of this path.
+    pub fn contain(&self, path: &str) -> bool {
+        self.0.values().any(|top| top.join(path.trim_start_matches('/')).is_dir())
+    }
+}
