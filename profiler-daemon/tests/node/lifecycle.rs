@@ -58,8 +58,11 @@ fn sigterm_ends_it_cleanly_and_leaves_no_program_or_map() {
 fn check_passes_where_the_daemon_runs() {
     let cgroup = Cgroup::new();
     let report = iolens(&["check"]).args(DaemonOptions::watching(&cgroup).flags()).succeeds();
-    for topic in ["BTF", "privileges", attach_mode(), "cgroup", "configuration"] {
-        assert!(report.contains(topic), "nothing on {topic}:\n{report}");
+    for topic in ["btf", "privileges", attach_mode(), "cgroups", "configuration"] {
+        assert!(
+            report.lines().any(|line| line.split_whitespace().take(2).eq(["ok", topic])),
+            "{topic} is not ok:\n{report}"
+        );
     }
 }
 

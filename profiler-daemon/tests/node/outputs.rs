@@ -13,7 +13,7 @@ const BYTES: u64 = CALLS * 5000;
 fn after_writes() -> (Daemon, Cgroup, Mount) {
     let (cgroup, mount) = (Cgroup::new(), Mount::tmpfs());
     let daemon = Daemon::watching(&cgroup);
-    cgroup.run(&mount, &format!("exec dd if=/dev/zero of=file bs=5000 count={CALLS}"));
+    cgroup.run(&mount, &format!("exec dd if=/dev/zero of=file bs=5000 count={CALLS} status=none"));
     daemon.settles_at((CALLS, BYTES), |metrics| metrics.on(&mount).writes().calls_and_bytes());
     (daemon, cgroup, mount)
 }
