@@ -3,13 +3,33 @@
 
 use std::path::PathBuf;
 
-/// The cgroups of a task.
+/// The cgroups of a task, and its mount namespace if that could be a container's.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct OriginSighting {
     /// The user behind the task. In a user namespace, whoever made the outermost one.
     pub uid: u32,
     /// The v2 cgroup, and each v1 cgroup that is not its hierarchy's root, in the order of their hierarchies.
     pub cgroups: Vec<CgroupPath>,
+    pub namespace: Option<NamespaceSighting>,
+}
+
+/// A mount namespace other than the host's, in which the task has a root directory other than the
+/// host's. It is seen up to twice for each set of cgroups: at the first call before any program has
+/// been executed in it (the runtime at work, or a container older than the daemon), and as the
+/// first program is executed.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct NamespaceSighting {
+    /// Never used again until the node restarts.
+    pub serial: u64,
+    /// As in `/proc/PID/ns/mnt`. The kernel reuses these at once.
+    pub inode: u32,
+    /// The process that was seen, by its number on the host. It may be gone.
+    pub pid: u32,
+    /// The path of the task's root directory within its filesystem. None if too long.
+    pub root: Option<PathBuf>,
+    /// The start of the environment that the process was executed with: `NAME=value`, each ended
+    /// by a NUL. It can hold secrets, so keep only what is needed.
+    pub environment: Vec<u8>,
 }
 
 /// A cgroup's path from the real root, whatever cgroup namespace the task or the daemon is in.
