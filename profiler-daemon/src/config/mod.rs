@@ -11,7 +11,7 @@ pub use flags::Flags;
 use serde::Deserialize;
 
 use crate::{
-    http, ldms,
+    http, identity, ldms,
     probe::{self, Attach},
     sampler,
     snapshot::Op,
@@ -95,6 +95,10 @@ impl Default for Producer {
 impl Config {
     pub fn probe_settings(&self) -> probe::Settings {
         probe::Settings { attach: self.attach, cgroups: self.cgroup.clone() }
+    }
+
+    pub fn identity_settings(&self) -> identity::Settings {
+        identity::Settings::default()
     }
 
     pub fn sampler_settings(&self) -> sampler::Settings {

@@ -79,7 +79,9 @@ impl Worker {
             let Some((token, announcement)) = self.probe.next_announcement() else { return };
             let watched = match announcement {
                 Announcement::Origin(seen) => {
-                    self.workloads.learn(token, || Some(identity::workload(&seen)))
+                    let mut names = identity::Workloads::new(identity::root(), Default::default());
+                    let naming = names.begin(seen);
+                    self.workloads.learn(token, || Some(names.finish(naming).workload))
                 }
                 Announcement::Mount(seen) => {
                     self.mounts.learn(token, || self.host_mounts.name(&seen))
