@@ -4,7 +4,7 @@ use std::path::Path;
 use std::{fs, thread};
 
 use crate::harness::fio::{self, Report};
-use crate::harness::{Cgroup, Daemon, Metrics, Mount};
+use crate::harness::{Cgroup, Daemon, Metrics, Mount, in_guest};
 
 const JOBS: usize = 3;
 
@@ -63,7 +63,9 @@ fn psync_and_sync_buffered_and_direct_are_exact_on_ext4() {
         "--ioengine=sync",
         "--ioengine=sync --direct=1",
     ];
-    agrees_with_fio(&Mount::ext4(), "ext4", &variants);
+    // A loop device is slow under emulation, and a guest has a disk.
+    let own = (!in_guest()).then(Mount::ext4);
+    agrees_with_fio(own.as_deref().unwrap_or(Path::new("/mnt/ext4")), "ext4", &variants);
 }
 
 mod on_guests {

@@ -20,6 +20,14 @@ fn io_outside_the_cgroup_flag_is_not_counted() {
     assert_eq!(metrics.values("cgroup"), [inside.path.clone(), made_later.path.clone()].into());
 }
 
+mod on_v1 {
+    #[test]
+    #[ignore = "needs root: cargo xtask test"]
+    fn io_outside_the_cgroup_flag_is_not_counted() {
+        super::io_outside_the_cgroup_flag_is_not_counted();
+    }
+}
+
 mod on_guests {
     use super::*;
 

@@ -142,7 +142,7 @@ fn run_places(binary: &Path, plan: Plan) -> Vec<Outcome> {
     let next = || queue.lock().ok()?.next();
     let work = || -> Vec<_> {
         let run = |(place, tests): (&Place, Vec<_>)| {
-            Outcome::of(format!("{} ({} tests)", place.name, tests.len()), || {
+            Outcome::of(format!("{}, tests: {}", place.name, tests.len()), || {
                 node::run(binary, place, &tests)
             })
         };
