@@ -1,8 +1,10 @@
 //! `iolens hist`: histograms per mount and operation, from the running daemon.
 
 mod chart;
+mod source;
 
 use std::{
+    collections::BTreeMap,
     io::{self, Write},
     path::Path,
     thread,
@@ -13,17 +15,18 @@ use anyhow::ensure;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde::Serialize;
 
+use self::source::{Row, Rows, Selection};
 use super::client::Client;
-use crate::{
-    http::api::{self, Mounts},
-    snapshot::{Histogram, Mount, Op},
-};
+use crate::snapshot::{Histogram, Mount, Op};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// What to sort the calls by
     #[arg(long, value_enum, default_value = "latency")]
     by: By,
+
+    #[command(flatten)]
+    selection: Selection,
 
     /// Only this mount point (repeatable)
     #[arg(long, value_name = "PATH")]
@@ -76,13 +79,13 @@ struct Entry<'a> {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let first: Mounts = args.client.get(api::MOUNTS)?;
+    let first = args.selection.get(&args.client)?;
     let (before, now) = match args.duration {
         None => (None, first),
         Some(duration) => {
             tracing::info!("watching for {}", humantime::format_duration(duration));
             thread::sleep(duration);
-            let last = next_sample(&args.client)?;
+            let last = next_sample(&args)?;
             ensure!(
                 last.sample.started == first.sample.started,
                 "the daemon restarted meanwhile, which reset its counts; run this again"
@@ -104,14 +107,15 @@ pub fn run(args: Args) -> anyhow::Result<()> {
 }
 
 /// The first sample taken after this call, which so holds every call that has finished by now.
-fn next_sample(client: &Client) -> anyhow::Result<Mounts> {
-    let current = client.get::<Mounts>(api::MOUNTS)?.sample;
+fn next_sample(Args { client, selection, .. }: &Args) -> anyhow::Result<Rows> {
+    let current = Selection::default().get(client)?.sample;
     let asked = Instant::now();
     loop {
         thread::sleep(Duration::from_millis(100));
-        let next: Mounts = client.get(api::MOUNTS)?;
+        // The mounts are cheap to ask for often, and the series are not.
+        let next = Selection::default().get(client)?;
         if next.sample.sequence != current.sequence {
-            return Ok(next);
+            return if selection.is_everything() { Ok(next) } else { selection.get(client) };
         }
         ensure!(
             asked.elapsed().as_secs_f64() < 2.0 * current.interval + 30.0,
@@ -121,22 +125,28 @@ fn next_sample(client: &Client) -> anyhow::Result<Mounts> {
 }
 
 impl Args {
-    fn report<'a>(&self, before: Option<&Mounts>, now: &'a Mounts) -> Report<'a> {
-        let mut histograms = Vec::new();
-        for totals in now.mounts.iter().filter(|totals| self.shows(&totals.mount)) {
-            let earlier =
-                before.and_then(|it| it.mounts.iter().find(|it| it.mount == totals.mount));
+    fn report<'a>(&self, before: Option<&Rows>, now: &'a Rows) -> Report<'a> {
+        let mut sums = BTreeMap::new();
+        for totals in now.rows.iter().filter(|totals| self.shows(&totals.mount)) {
+            let earlier = before.and_then(|it| {
+                it.rows.iter().find(|it| it.id == totals.id && it.mount == totals.mount)
+            });
             for op in Op::ALL.into_iter().filter(|op| self.op.is_empty() || self.op.contains(op)) {
                 let Some(mut buckets) = self.by.histogram(totals, op) else { continue };
                 if let Some(earlier) = earlier.and_then(|earlier| self.by.histogram(earlier, op)) {
                     subtract(&mut buckets, &earlier);
                 }
-                let calls = buckets.into_iter().fold(0, u64::saturating_add);
-                if calls > 0 {
-                    histograms.push(Entry { mount: &totals.mount, op: op.name(), calls, buckets });
-                }
+                let sum: &mut Histogram = sums.entry((&totals.mount, op)).or_default();
+                sum.iter_mut()
+                    .zip(buckets)
+                    .for_each(|(sum, calls)| *sum = sum.saturating_add(calls));
             }
         }
+        let entries = sums.into_iter().map(|((mount, op), buckets)| {
+            let calls = buckets.into_iter().fold(0, u64::saturating_add);
+            Entry { mount, op: op.name(), calls, buckets }
+        });
+        let histograms = entries.filter(|entry| entry.calls > 0).collect();
         let since = before.map_or(now.sample.started, |before| before.sample.time);
         Report { by: self.by, seconds: (now.sample.time - since).max(0.0), histograms }
     }
@@ -148,7 +158,7 @@ impl Args {
 }
 
 impl By {
-    fn histogram(self, totals: &api::MountTotals, op: Op) -> Option<Histogram> {
+    fn histogram(self, totals: &Row, op: Op) -> Option<Histogram> {
         let counts = totals.ops.get(op.name())?;
         match self {
             Self::Latency => Some(counts.latency),

@@ -3,6 +3,7 @@
 mod file;
 mod flags;
 mod values;
+mod workloads;
 
 use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
@@ -36,6 +37,7 @@ pub struct Config {
     limits: Limits,
     metrics: Metrics,
     producer: Producer,
+    workloads: workloads::Workloads,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -76,6 +78,7 @@ impl Default for Config {
             limits: Limits::default(),
             metrics: Metrics::default(),
             producer: Producer::default(),
+            workloads: workloads::Workloads::default(),
         }
     }
 }
@@ -98,7 +101,7 @@ impl Config {
     }
 
     pub fn identity_settings(&self) -> identity::Settings {
-        identity::Settings::default()
+        self.workloads.settings()
     }
 
     pub fn sampler_settings(&self) -> sampler::Settings {

@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::mountinfo;
+use super::{cgroups::Cgroup, mountinfo};
 
 /// The hierarchies whose real root this process can see, by their number; v2 is 0.
 #[derive(Clone, Debug, Default)]
@@ -49,6 +49,11 @@ impl Hierarchies {
             (false, true) => Some("v1"),
             (false, false) => None,
         }
+    }
+
+    /// Where this cgroup is or was, if its hierarchy is visible.
+    pub(super) fn folder(&self, cgroup: &Cgroup) -> Option<PathBuf> {
+        Some(self.0.get(&cgroup.hierarchy)?.join(&cgroup.path))
     }
 
     /// Whether some hierarchy has a cgroup of this path.

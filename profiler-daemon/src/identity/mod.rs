@@ -1,10 +1,23 @@
 //! Turns what the kernel saw into names.
 
+mod cgroups;
+mod containers;
 mod hierarchies;
 mod host_mounts;
+mod jobs;
+mod lookups;
+mod marks;
+mod memory;
 mod mountinfo;
 mod mounts;
+mod process;
+mod rules;
+mod runtimes;
+mod schedulers;
 mod settings;
+mod stores;
+#[cfg(test)]
+mod tests;
 mod text;
 mod workloads;
 
@@ -12,7 +25,8 @@ use std::path::Path;
 
 pub use self::{hierarchies::Hierarchies, mounts::Mounts};
 pub use self::{
-    settings::Settings,
+    rules::Rule,
+    settings::{Folders, Settings},
     workloads::{Anchor, Named, Naming, Workloads},
 };
 

@@ -2,6 +2,10 @@
 
 use std::fmt::Write;
 
+use sha2::{Digest, Sha256};
+
+pub const MAX_NAME_BYTES: usize = 256;
+
 /// The name as text. A byte that is not UTF-8 becomes `\xNN`, and a backslash that would look like
 /// such an escape becomes `\x5c`, so different names give different labels. systemd's own escapes
 /// of ASCII, such as `\x2d`, stay as they are.
@@ -23,6 +27,26 @@ pub fn label(name: &[u8]) -> String {
         }
     }
     label
+}
+
+/// A label of bounded length.
+pub fn name(name: &[u8]) -> String {
+    bounded(label(name), MAX_NAME_BYTES)
+}
+
+/// Text that is too long ends in a digest of the whole, so that different texts stay different.
+pub fn bounded(text: String, most: usize) -> String {
+    if text.len() <= most {
+        return text;
+    }
+    let digest: String =
+        Sha256::digest(&text)[..12].iter().map(|byte| format!("{byte:02x}")).collect();
+    let kept = text.floor_char_boundary(most.saturating_sub(digest.len() + 1));
+    format!("{}~{digest}", &text[..kept])
+}
+
+pub fn is_number(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
 #[cfg(test)]

@@ -1,16 +1,54 @@
-//! Names the workload behind each origin that the kernel announces.
+//! Names the workload behind each origin that the kernel announces. Nothing here blocks.
 
-use std::path::{Path, PathBuf};
+use std::{
+    cell::LazyCell,
+    collections::HashMap,
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex, PoisonError},
+};
 
-use super::{Hierarchies, Settings, text};
+use nix::unistd::User;
+
+use super::{
+    Hierarchies, Settings,
+    cgroups::{self, Cgroup, Reading},
+    containers::{Containers, Found},
+    jobs::{Facts, Jobs},
+    lookups::{Lane, Lookup, Lookups},
+    memory::Memory,
+    process, text,
+};
 use crate::{sighting::OriginSighting, snapshot::Workload};
 
+/// Records and user names that go unused for twice this many surveys are forgotten.
+const SURVEYS_PER_AGE: u64 = 30;
+const MAX_CGROUP_BYTES: usize = 1024;
+
 pub struct Workloads {
-    root: PathBuf,
+    node: Node,
+    jobs: Jobs,
+    containers: Containers,
+    /// Locked because a job's owner can turn up while `is_ready` is being asked.
+    users: Mutex<Memory<u32, Lookup<String>>>,
+    surveys: u64,
+}
+
+/// What lookups need.
+pub(super) struct Node {
+    pub root: PathBuf,
+    pub settings: Arc<Settings>,
+    pub hierarchies: Hierarchies,
+    pub lookups: Lookups,
 }
 
 /// A workload whose name is being looked up.
-pub struct Naming(String);
+pub struct Naming {
+    reading: Reading,
+    job: Option<Facts>,
+    container: Option<Arc<Found>>,
+    namespace: Option<(u32, u64)>,
+}
 
 #[derive(Clone, Debug)]
 pub struct Named {
@@ -18,32 +56,143 @@ pub struct Named {
     pub anchor: Anchor,
 }
 
-/// What must exist for a workload to be alive.
+/// What must exist for a workload to be alive. The ranks of one workload may each have their own.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Anchor(String);
+pub struct Anchor {
+    cgroup: Cgroup,
+    /// The inode and serial, for a container that is known by its namespace.
+    namespace: Option<(u32, u64)>,
+}
 
 impl Workloads {
-    pub fn new(root: &Path, _: Settings) -> Self {
-        Self { root: root.into() }
+    pub fn new(root: &Path, settings: Settings) -> Self {
+        let hierarchies = Hierarchies::find(root).unwrap_or_default();
+        if hierarchies.layout().is_none() {
+            tracing::warn!(
+                "no cgroup hierarchy is visible from its root, as happens in a cgroup namespace, so idle \
+                 workloads will seem to have ended; run the daemon in the host's cgroup namespace, \
+                 with /sys/fs/cgroup mounted"
+            );
+        }
+        let (root, settings) = (root.into(), Arc::new(settings));
+        Self {
+            node: Node { root, settings, hierarchies, lookups: Lookups::default() },
+            jobs: Jobs::default(),
+            containers: Containers::default(),
+            users: Mutex::default(),
+            surveys: 0,
+        }
     }
 
+    /// Starts the lookups at once, since a container and its record may soon be gone.
     pub fn begin(&mut self, seen: OriginSighting) -> Naming {
-        let directories = seen.cgroups.iter().map(|it| &it.directories).find(|it| !it.is_empty());
-        let names: Vec<_> =
-            directories.into_iter().flatten().map(|it| text::label(&it.name)).collect();
-        Naming(format!("/{}", names.join("/")))
+        let Self { node, jobs, containers, .. } = self;
+        let reading = cgroups::read(&seen.cgroups, &node.settings);
+        let outer = reading.container.as_ref();
+        let inner = seen.namespace.as_ref().and_then(|it| {
+            let found = containers.in_namespace(node, it, seen.uid, outer.map(|it| &it.0))?;
+            Some((found, (it.inode, it.serial)))
+        });
+        let (inner, namespace) = inner.unzip();
+        let container =
+            inner.or_else(|| outer.map(|(it, maker)| containers.in_cgroup(node, it, *maker)));
+        let job = reading.job.as_ref().map(|(job, cgroup)| jobs.meet(node, job, cgroup, seen.uid));
+        let naming = Naming { reading, job, container, namespace };
+        self.user(&naming);
+        naming
     }
 
-    pub fn is_ready(&self, _: &Naming) -> bool {
-        true
+    /// False while waiting could still give a better name.
+    pub fn is_ready(&self, naming: &Naming) -> bool {
+        self.user(naming).is_none_or(|user| user.is_done())
+            && naming.job.as_ref().is_none_or(Facts::is_ready)
+            && naming.container.as_deref().is_none_or(Found::is_ready)
     }
 
+    /// The best name now.
     pub fn finish(&mut self, naming: Naming) -> Named {
-        Named { workload: Workload::plain(&naming.0), anchor: Anchor(naming.0) }
+        let name = |name| text::bounded(name, text::MAX_NAME_BYTES);
+        let user = self.user(&naming).and_then(|user| user.get().cloned()).unwrap_or_default();
+        let uid = naming.owner();
+        let Reading { cgroup, job, monitor, pod_uid, unit, .. } = naming.reading;
+        let path = format!("/{}", text::label(cgroup.path.as_os_str().as_bytes()));
+        let mut workload = Workload::plain(text::bounded(path, MAX_CGROUP_BYTES));
+        (workload.uid, workload.user) = (uid, name(user));
+        (workload.pod_uid, workload.unit) = (name(pod_uid), name(unit));
+        if let Some(((job, _), facts)) = job.zip(naming.job) {
+            workload.job_id = name(facts.id(&job.id));
+            (workload.scheduler, workload.step) = (name(job.scheduler), name(job.step));
+        }
+        if let Some(found) = naming.container {
+            let container = found.settle().clone();
+            workload.container = self.containers.label(&cgroup, &found);
+            workload.runtime.clone_from(&found.runtime);
+            (workload.container_id, workload.image) = (container.id, container.image);
+            (workload.pod, workload.namespace) = (container.pod, container.namespace);
+        } else if let Some(monitor) = monitor {
+            (workload.runtime, workload.container_id) =
+                (monitor.runtime, name(monitor.container.id));
+        }
+        Named { workload, anchor: Anchor { cgroup, namespace: naming.namespace } }
     }
 
+    /// Forgets what has ended, and returns a test of whether an anchor is alive.
     pub fn survey(&mut self) -> impl FnMut(&Anchor) -> bool + use<> {
-        let hierarchies = Hierarchies::find(&self.root).unwrap_or_default();
-        move |anchor| hierarchies.contain(&anchor.0)
+        // A scheduler may mount its hierarchies after the daemon starts.
+        if let Ok(hierarchies) = Hierarchies::find(&self.node.root) {
+            self.node.hierarchies = hierarchies;
+        }
+        let (root, hierarchies) = (self.node.root.clone(), self.node.hierarchies.clone());
+        let namespaces = LazyCell::new(move || process::namespaces(&root));
+        let mut answers = HashMap::new();
+        let mut exists = move |cgroup: &Cgroup| {
+            *answers.entry(cgroup.clone()).or_insert_with(|| match hierarchies.folder(cgroup) {
+                Some(folder) => folder.is_dir(),
+                // On pure v1, the root of v2 is mounted nowhere.
+                None => cgroup.path.as_os_str().is_empty() && hierarchies.layout().is_some(),
+            })
+        };
+
+        self.jobs.0.retain(&mut exists);
+        self.containers.images.retain(|(cgroup, _)| exists(cgroup));
+        self.containers.by_namespace.retain(|inode| namespaces.contains(inode));
+        let serials: HashMap<_, _> = self
+            .containers
+            .by_namespace
+            .iter()
+            .map(|(&inode, &(serial, _))| (inode, serial))
+            .collect();
+        let users = self.users.get_mut().unwrap_or_else(PoisonError::into_inner);
+        // The user database may have been out of reach.
+        let failed: Vec<_> = users.iter().filter(|it| it.1.has_failed()).map(|it| *it.0).collect();
+        users.retain(|uid| !failed.contains(uid));
+        self.surveys += 1;
+        if self.surveys.is_multiple_of(SURVEYS_PER_AGE) {
+            self.containers.by_id.age();
+            users.age();
+        }
+
+        move |anchor| {
+            exists(&anchor.cgroup)
+                && anchor.namespace.is_none_or(|(inode, serial)| {
+                    namespaces.contains(&inode)
+                        && serials.get(&inode).is_none_or(|&newest| newest == serial)
+                })
+        }
+    }
+
+    /// The lookup of the owner's name, started if need be.
+    fn user(&self, naming: &Naming) -> Option<Lookup<String>> {
+        let uid = naming.owner()?;
+        let find = move |_| Some(User::from_uid(uid.into()).ok()??.name);
+        let mut users = self.users.lock().unwrap_or_else(PoisonError::into_inner);
+        let user = users.entry(uid, || self.node.lookups.start(Lane::Accounts, 1, find));
+        Some(user.clone())
+    }
+}
+
+impl Naming {
+    fn owner(&self) -> Option<u32> {
+        self.job.as_ref().map_or(self.reading.uid, Facts::owner)
     }
 }

@@ -1,0 +1,46 @@
+//! Kubernetes pods, and their containers where the path does not tell the runtime.
+
+use std::collections::HashMap;
+
+use serde::Deserialize;
+
+use super::{Container, InCgroup, Runtime, Stores, containerd, crio, docker, is_hex};
+
+pub const RUNTIME: Runtime =
+    Runtime { cgroup: Some(cgroup), record: Some(record), ..Runtime::named("cri") };
+
+fn cgroup(names: &[&str]) -> Option<InCgroup> {
+    let [pod, id, ..] = *names else { return None };
+    (is_hex(id, 64) && uid(pod).is_some()).then(|| InCgroup::new(id, 2))
+}
+
+fn record(stores: &Stores, id: &str) -> Option<Container> {
+    [containerd::record, crio::record, docker::record].iter().find_map(|record| record(stores, id))
+}
+
+/// The innermost pod's uid, and how many directories lead to it.
+pub fn pod(names: &[&str]) -> Option<(String, usize)> {
+    let top = names.iter().position(|name| name.contains("kubepods"))?;
+    (top..names.len()).rev().find_map(|at| Some((uid(names[at])?, at + 1)))
+}
+
+fn uid(name: &str) -> Option<String> {
+    let uid = match name.split_once(".slice") {
+        Some((slice, _)) => slice.rsplit_once("-pod")?.1.replace('_', "-"),
+        None => name.strip_prefix("pod")?.into(),
+    };
+    // A static pod's has no dashes.
+    is_hex(&uid.replace('-', ""), 32).then_some(uid)
+}
+
+/// From an OCI `config.json`, given the annotations for name, image, pod and namespace.
+pub(super) fn annotated(json: &[u8], id: &str, keys: [&str; 4]) -> Option<Container> {
+    #[derive(Deserialize)]
+    struct Spec {
+        annotations: HashMap<String, String>,
+    }
+    let mut spec: Spec = serde_json::from_slice(json).ok()?;
+    let [name, image, pod, namespace] =
+        keys.map(|key| spec.annotations.remove(key).unwrap_or_default());
+    Some(Container { id: id.into(), name, image, pod, namespace })
+}
