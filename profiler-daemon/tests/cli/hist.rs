@@ -151,3 +151,29 @@ fn wrong_usage_has_status_2() {
         assert_eq!(output.status.code(), Some(2), "{args:?}");
     }
 }
+
+#[test]
+fn job_and_container_choose_the_series_that_are_summed() {
+    let mut node = node();
+    for (series, (job, container)) in
+        node.series.iter_mut().zip([("7", "x.sif"), ("7", ""), ("8", "x.sif")])
+    {
+        let workload = Arc::make_mut(&mut Arc::make_mut(series).workload);
+        (workload.job_id, workload.container) = (job.into(), container.into());
+    }
+    let server = Server::start(node);
+    let calls = |args: &[&str]| -> Vec<u64> {
+        let report: Value =
+            serde_json::from_str(&printed(&server, &[args, &["--json"]].concat())).unwrap();
+        report["histograms"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|it| it["calls"].as_u64().unwrap())
+            .collect()
+    };
+    assert_eq!(calls(&["--job", "7"]), [50]);
+    assert_eq!(calls(&["--container", "x.sif"]), [40, 1]);
+    assert_eq!(calls(&["--job", "7", "--container", "x.sif"]), [40]);
+    assert!(calls(&["--job", "9"]).is_empty());
+}
