@@ -27,10 +27,11 @@ fn id(name: &str) -> Option<&str> {
     name.strip_prefix("job_").filter(|id| is_number(id)).or(is_sluid(name).then_some(name))
 }
 
-/// A SLUID stands for a job without telling its number.
+/// A SLUID stands for a job without telling its number. Slurm writes 13 characters after the
+/// `s`, but only Slurm makes these directories, so a longer one is a job too.
 pub fn is_sluid(name: &str) -> bool {
     name.strip_prefix('s').is_some_and(|rest| {
-        rest.len() == 13 && rest.bytes().all(|it| it.is_ascii_digit() || it.is_ascii_uppercase())
+        rest.len() >= 13 && rest.bytes().all(|it| it.is_ascii_digit() || it.is_ascii_uppercase())
     })
 }
 
