@@ -8,12 +8,14 @@ pub mod kind {
     pub const CGROUP: u32 = 1;
     /// A [`super::Path`] to where a mount is attached, from the last component up.
     pub const MOUNT_POINT: u32 = 2;
-    /// A [`super::Path`] to the directory of its filesystem that a mount shows, from the last component up.
+    /// A [`super::Path`] to the directory of its filesystem that a mount shows or that is an origin's root, from the last component up.
     pub const MOUNT_ROOT: u32 = 3;
     /// An [`super::Origin`].
     pub const ORIGIN: u32 = 4;
     /// A [`super::Mount`].
     pub const MOUNT: u32 = 5;
+    /// A piece of the [`super::Environment`] of an origin that could be a container.
+    pub const ENVIRONMENT: u32 = 6;
 }
 
 /// Begins every record.
@@ -56,6 +58,26 @@ pub struct Path {
 #[repr(C)]
 pub struct Origin {
     pub header: Header,
+    /// Of its mount namespace, if that could be a container's; else 0.
+    pub serial: u64,
+    pub inode: u32,
+    pub pid: u32,
+    pub tid: u32,
+    pub padding: u32,
+}
+
+pub const ENVIRONMENT_PIECE_BYTES: usize = 4096;
+/// Only the first 128 KiB of an environment are sent.
+pub const ENVIRONMENT_PIECES: u64 = 32;
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Environment {
+    pub header: Header,
+    /// Tells apart the pieces of two threads that announce one token at once. In the [`Origin`] too.
+    pub tid: u32,
+    pub length: u32,
+    pub text: [u8; ENVIRONMENT_PIECE_BYTES],
 }
 
 /// Which mount namespace holds a mount.

@@ -42,6 +42,13 @@ fields! {
     TaskFiles 8 "task_struct.files",
     TaskFs 8 "task_struct.fs",
     TaskCred 8 "task_struct.real_cred",
+    TaskPid 8 "task_struct.thread_pid",
+    TaskMemory 8 "task_struct.mm",
+
+    PidFirstNs 8 "pid.numbers.0.ns",
+    PidNsInit 8 "pid_namespace.child_reaper",
+    MemoryEnvironment 8 "mm_struct.env_start",
+    MemoryEnvironmentEnd 8 "mm_struct.env_end",
 
     CredUid 4 "cred.uid",
     CredUserNs 8 "cred.user_ns",

@@ -13,6 +13,7 @@ use crate::{
 /// A record type: plain integers, beginning with a [`Header`].
 pub trait Record: 'static {}
 impl Record for Path {}
+impl Record for profiler_common::events::Environment {}
 impl Record for profiler_common::events::Origin {}
 impl Record for profiler_common::events::Mount {}
 

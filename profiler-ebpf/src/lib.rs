@@ -11,6 +11,7 @@
 mod announce;
 mod cell;
 mod cgroup;
+mod container;
 mod hooks;
 mod kernel;
 mod maps;

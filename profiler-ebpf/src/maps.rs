@@ -53,6 +53,10 @@ pub static SPILLED: HashMap<u32, Thread> = HashMap::with_max_entries(1, 0);
 #[map]
 pub static TOKENS: LruHashMap<Token, u32> = LruHashMap::with_max_entries(1, 0);
 
+/// The mount namespaces, by serial, in which a program has been executed under a container's root.
+#[map]
+pub static STARTED: LruHashMap<u64, u32> = LruHashMap::with_max_entries(1, 0);
+
 /// Whether to watch the subtree whose path has this hash.
 #[map]
 pub static CGROUP_RULES: HashMap<u64, u32> = HashMap::with_max_entries(1, 0);

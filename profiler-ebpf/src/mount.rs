@@ -137,7 +137,7 @@ extern "C" fn hash_component(hash: u64, dentry: u64) -> u64 {
 
 #[unsafe(no_mangle)]
 #[inline(never)]
-extern "C" fn announce_path(token: Token, kind: u32, dentry: u64, mount: u64, top: u64) -> u64 {
+pub extern "C" fn announce_path(token: Token, kind: u32, dentry: u64, mount: u64, top: u64) -> u64 {
     u64::from(send_path(token, kind, |path| {
         walk(Address(dentry), Address(mount), Address(top), |dentry| {
             append(path, dentry.follow(Field::DentryName))

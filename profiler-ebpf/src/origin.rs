@@ -1,14 +1,16 @@
-//! Who is calling: the token for the current task's cgroups.
+//! Who is calling: the token for the current task's cgroups and container.
 
 use profiler_common::{
     Field,
     events::{Origin, kind},
+    hash::mix,
     layout::{Token, token, verdict},
 };
 
 use crate::{
     announce::{conclude, send, verdict_on},
     cgroup::{self, EXCLUDED, INCLUDED, announce_cgroup, hash_cgroup, judge_cgroup},
+    container::{self, announce_container, container_serial},
     kernel::{Address, Pointer},
     maps::{TOKENS, constant},
 };
@@ -18,7 +20,8 @@ use crate::{
 #[inline(never)]
 pub extern "C" fn find_origin() -> Token {
     let cgroups = Address::current_task().follow(Field::TaskCgroups);
-    let origin = token::from_hash(hash_cgroups(cgroups.0));
+    let serial = container_serial();
+    let origin = token::from_hash(mix(hash_cgroups(cgroups.0), container::stage(serial)));
     match verdict_on(origin) {
         Some(verdict::IGNORED) => return token::IGNORED,
         Some(_) => return origin,
@@ -29,10 +32,28 @@ pub extern "C" fn find_origin() -> Token {
         let _ = TOKENS.insert(origin, verdict::IGNORED, 0);
         return token::IGNORED;
     }
-    let sent =
-        announce_cgroups(origin, cgroups.0) != 0 && send(origin, kind::ORIGIN, |_: &mut Origin| {});
-    conclude(origin, sent);
+    conclude(
+        origin,
+        announce_cgroups(origin, cgroups.0) != 0
+            && (serial == 0 || announce_container(origin) != 0)
+            && announce_origin(origin, serial) != 0,
+    );
     origin
+}
+
+#[unsafe(no_mangle)]
+#[inline(never)]
+extern "C" fn announce_origin(origin: Token, serial: u64) -> u64 {
+    let task = Address::current_task();
+    u64::from(send(origin, kind::ORIGIN, |record: &mut Origin| {
+        record.serial = serial;
+        record.inode = task
+            .follow(Field::TaskNamespaces)
+            .follow(Field::NamespacesMount)
+            .get(Field::MountNsInode);
+        record.pid = task.get(Field::TaskTgid);
+        record.tid = task.get(Field::TaskTid);
+    }))
 }
 
 #[unsafe(no_mangle)]

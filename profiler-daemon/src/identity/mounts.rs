@@ -7,52 +7,28 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{host_mounts::HostMounts, mountinfo::Entry, text::label};
+use super::{filter::MountFilter, host_mounts::HostMounts, mountinfo::Entry, text::label};
 use crate::{
     sighting::{Device, MountSighting, Place},
     snapshot::{Mount, UNKNOWN},
 };
 
-/// Filesystems that hold no files of users.
-const LEFT_OUT: &[&str] = &[
-    "autofs",
-    "binfmt_misc",
-    "bpf",
-    "cgroup",
-    "cgroup2",
-    "configfs",
-    "cpuset",
-    "debugfs",
-    "devpts",
-    "devtmpfs",
-    "efivarfs",
-    "fuse.lxcfs",
-    "fusectl",
-    "mqueue",
-    "nfsd",
-    "nsfs",
-    "proc",
-    "pstore",
-    "resctrl",
-    "rpc_pipefs",
-    "securityfs",
-    "selinuxfs",
-    "sysfs",
-    "tracefs",
-];
+/// The name of the kernel's own mounts, which are attached nowhere.
+const INTERNAL: &str = "(internal)";
 
 /// How many of the host's former mounts are remembered, for files that are still open on them.
 const REMEMBERED: usize = 4096;
 
 pub struct Mounts {
     host: HostMounts,
+    filter: MountFilter,
     /// Newest last.
     former: VecDeque<(u32, Device, PathBuf)>,
 }
 
 impl Mounts {
-    pub fn open(root: &Path) -> io::Result<Self> {
-        Ok(Self { host: HostMounts::open(root)?, former: VecDeque::new() })
+    pub fn open(root: &Path, filter: MountFilter) -> io::Result<Self> {
+        Ok(Self { host: HostMounts::open(root)?, filter, former: VecDeque::new() })
     }
 
     /// Catches up with the host's mount table.
@@ -77,7 +53,7 @@ impl Mounts {
     /// The mount's name, unless it is left out.
     pub fn name(&mut self, seen: &MountSighting) -> Option<Mount> {
         let fstype = label(&seen.fstype);
-        if seen.place == Place::Internal || LEFT_OUT.contains(&fstype.as_str()) {
+        if !self.filter.admits_type(&fstype, seen.place == Place::Internal) {
             return None;
         }
         self.refresh();
@@ -92,15 +68,26 @@ impl Mounts {
                     name
                 }),
             },
+            Place::Internal => Some(INTERNAL.into()),
             Place::Other => elsewhere(table, seen),
             // An id is not reused while a file is open on its mount, so the newest holder is this one.
-            Place::Detached | Place::Internal => (self.former.iter())
+            Place::Detached => (self.former.iter())
                 .rfind(|(id, device, _)| (*id, *device) == (seen.id, seen.device))
                 .map(|(_, _, point)| point)
                 .or_else(|| Some(&source(table, seen)?.point))
                 .map(|point| text(point)),
         };
-        Some(Mount::new(path.unwrap_or_else(|| UNKNOWN.into()), fstype))
+        let path = path.unwrap_or_else(|| UNKNOWN.into());
+        self.filter.admits_path(&path).then(|| Mount::new(path, fstype))
+    }
+
+    /// The mounts that the host has now.
+    pub fn present(&self) -> HashSet<Mount> {
+        self.host
+            .entries()
+            .iter()
+            .map(|entry| Mount::new(text(&entry.point), label(&entry.fstype)))
+            .collect()
     }
 }
 
@@ -155,3 +142,6 @@ fn source<'a>(table: &'a [Entry], seen: &MountSighting) -> Option<&'a Entry> {
         (same_group, same_place, entry.root.components().count())
     })
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,7 +1,7 @@
 //! Putting the ring buffer's records together into announcements.
 
 use std::{
-    collections::VecDeque,
+    collections::{HashSet, VecDeque},
     ffi::OsStr,
     os::{
         fd::{AsFd, BorrowedFd},
@@ -17,7 +17,9 @@ use profiler_common::{
 };
 
 use super::memory::decode;
-use crate::sighting::{CgroupPath, Device, Directory, MountSighting, OriginSighting, Place};
+use crate::sighting::{
+    CgroupPath, Device, Directory, MountSighting, NamespaceSighting, OriginSighting, Place,
+};
 
 /// What a token stands for.
 #[derive(Debug)]
@@ -26,24 +28,33 @@ pub enum Announcement {
     Mount(MountSighting),
 }
 
-/// Each CPU can be in the middle of one announcement, and a full ring leaves some unfinished for ever.
+/// Each CPU can be in the middle of one announcement.
 const MOST_PARTS: usize = 4096;
 
 enum Part {
     Cgroup(CgroupPath),
     MountPoint(Option<PathBuf>),
     MountRoot(Option<PathBuf>),
+    Environment { of: u32, text: Vec<u8> },
 }
 
 pub struct Events {
     ring: RingBuf<MapData>,
     /// Of the announcements that are not complete yet, oldest first.
     parts: VecDeque<(Token, Part)>,
+    waiting: HashSet<Token>,
 }
 
 impl Events {
     pub fn new(ring: RingBuf<MapData>) -> Self {
-        Self { ring, parts: VecDeque::new() }
+        Self { ring, parts: VecDeque::new(), waiting: HashSet::new() }
+    }
+
+    /// Drops the parts that have waited since the last time. Their announcements were cut short.
+    pub fn drop_abandoned(&mut self) {
+        let old = std::mem::take(&mut self.waiting);
+        self.parts.retain(|(token, _)| !old.contains(token));
+        self.waiting = self.parts.iter().map(|(token, _)| *token).collect();
     }
 
     pub fn next(&mut self) -> Option<(Token, Announcement)> {
@@ -65,13 +76,17 @@ impl AsFd for Events {
 /// When two CPUs announce one token at once, the first to finish takes the parts of both. It has a
 /// whole set of its own among them. What the second finds may be partial, so the first one stands.
 fn accept(parts: &mut VecDeque<(Token, Part)>, record: &[u8]) -> Option<(Token, Announcement)> {
-    let Header { token, kind, uid } = decode(record)?;
+    let Header { token, kind, .. } = decode(record)?;
     let part = match kind {
         kind::CGROUP => Part::Cgroup(cgroup(&decode(record)?)),
         kind::MOUNT_POINT => Part::MountPoint(upwards(&decode(record)?)),
         kind::MOUNT_ROOT => Part::MountRoot(upwards(&decode(record)?)),
+        kind::ENVIRONMENT => environment(&decode(record)?)?,
         kind::ORIGIN => {
-            return Some((token, Announcement::Origin(origin(uid, take(parts, token)))));
+            return Some((
+                token,
+                Announcement::Origin(origin(&decode(record)?, take(parts, token))),
+            ));
         }
         kind::MOUNT => {
             return Some((token, Announcement::Mount(mount(&decode(record)?, take(parts, token)))));
@@ -109,16 +124,28 @@ fn upwards(path: &Path) -> Option<PathBuf> {
     })
 }
 
-fn origin(uid: u32, parts: impl Iterator<Item = Part>) -> OriginSighting {
-    let mut sighting = OriginSighting { uid, ..OriginSighting::default() };
+fn origin(record: &events::Origin, parts: impl Iterator<Item = Part>) -> OriginSighting {
+    let events::Origin { header, serial, inode, pid, tid, .. } = *record;
+    let mut cgroups = Vec::new();
+    let mut namespace = NamespaceSighting { serial, inode, pid, ..NamespaceSighting::default() };
     for part in parts {
-        if let Part::Cgroup(cgroup) = part {
-            sighting.cgroups.push(cgroup);
+        match part {
+            Part::Cgroup(cgroup) => cgroups.push(cgroup),
+            Part::MountRoot(path) => namespace.root = path,
+            Part::Environment { of, text } if of == tid => namespace.environment.extend(text),
+            Part::Environment { .. } | Part::MountPoint(_) => {}
         }
     }
-    sighting.cgroups.sort_by_key(|cgroup| cgroup.hierarchy);
-    sighting.cgroups.dedup_by_key(|cgroup| cgroup.hierarchy);
-    sighting
+    cgroups.sort_by_key(|cgroup| cgroup.hierarchy);
+    cgroups.dedup_by_key(|cgroup| cgroup.hierarchy);
+    OriginSighting { uid: header.uid, cgroups, namespace: (serial != 0).then_some(namespace) }
+}
+
+fn environment(piece: &events::Environment) -> Option<Part> {
+    Some(Part::Environment {
+        of: piece.tid,
+        text: piece.text.get(..piece.length as usize)?.to_vec(),
+    })
 }
 
 fn mount(record: &events::Mount, parts: impl Iterator<Item = Part>) -> MountSighting {
@@ -127,7 +154,7 @@ fn mount(record: &events::Mount, parts: impl Iterator<Item = Part>) -> MountSigh
         match part {
             Part::MountPoint(path) => point = path,
             Part::MountRoot(path) => root = path,
-            Part::Cgroup(_) => {}
+            Part::Cgroup(_) | Part::Environment { .. } => {}
         }
     }
     let text =

@@ -20,6 +20,8 @@ use super::{Error, Settings, btf::Kernel, memory::Plain, syscalls};
 
 static OBJECT: &[u8] = aya::include_bytes_aligned!(env!("IOLENS_PROBES"));
 
+const FILES_AND_DIRECTORIES: u32 = 1 << (libc::S_IFREG >> 12) | 1 << (libc::S_IFDIR >> 12);
+
 /// Threads that can be tracked beyond those that have a slot.
 pub const SPILLED_THREADS: u32 = 16_384;
 
@@ -39,10 +41,8 @@ pub fn load(settings: &Settings, kernel: &Kernel) -> Result<Ebpf, Error> {
         seed,
         cells,
         host_namespace: host_namespace()?,
-        watch_by_default: u32::from(
-            rules.is_empty() || settings.cgroups.iter().any(|path| components(path).count() == 0),
-        ),
-        file_kinds: 1 << (libc::S_IFREG >> 12) | 1 << (libc::S_IFDIR >> 12),
+        watch_by_default: u32::from(watches_root(settings)),
+        file_kinds: if settings.special_files { u32::MAX } else { FILES_AND_DIRECTORIES },
         compat_bit: syscalls::COMPAT_BIT,
         offsets: kernel.offsets()?,
         syscalls: syscalls::table(),
@@ -56,6 +56,7 @@ pub fn load(settings: &Settings, kernel: &Kernel) -> Result<Ebpf, Error> {
         .map_max_entries("SPILLED", SPILLED_THREADS)
         // An LRU map sets 128 entries aside for each CPU.
         .map_max_entries("TOKENS", 16_384 + 128 * cpus)
+        .map_max_entries("STARTED", 4096 + 128 * cpus)
         .map_max_entries("CGROUP_RULES", rules.len().max(1) as u32)
         .load(OBJECT)
         .map_err(Error::failed("make the BPF maps"))?;
@@ -115,7 +116,15 @@ fn cgroup_rules(settings: &Settings, seed: u64) -> Result<Vec<(u64, bool)>, Erro
             watch,
         ))
     };
-    settings.cgroups.iter().map(|path| rule(path, true)).collect()
+    let included = settings.cgroups.iter().map(|path| rule(path, true));
+    included.chain(settings.excluded_cgroups.iter().map(|path| rule(path, false))).collect()
+}
+
+/// The root has no name to match, so its rule is the default.
+fn watches_root(settings: &Settings) -> bool {
+    let has_root = |paths: &[String]| paths.iter().any(|path| components(path).next().is_none());
+    (settings.cgroups.is_empty() || has_root(&settings.cgroups))
+        && !has_root(&settings.excluded_cgroups)
 }
 
 /// The host is where process 1 is, since a hardened service has a mount namespace of its own.

@@ -21,6 +21,7 @@ pub trait Integers: Copy + 'static {}
 impl Integers for layout::CellKey {}
 impl Integers for layout::Constants {}
 impl Integers for layout::Thread {}
+impl Integers for events::Environment {}
 impl Integers for events::Header {}
 impl Integers for events::Mount {}
 impl Integers for events::Origin {}

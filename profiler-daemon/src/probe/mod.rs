@@ -47,6 +47,10 @@ pub struct Settings {
     pub attach: Attach,
     /// The subtrees to watch, in any hierarchy. With none, the whole node is watched.
     pub cgroups: Vec<String>,
+    /// The subtrees not to watch. The deepest rule on a path holds.
+    pub excluded_cgroups: Vec<String>,
+    /// Whether calls on pipes, sockets and devices are looked at, beside those on files and directories.
+    pub special_files: bool,
 }
 
 /// The attached programs and their maps. Dropping it, or the end of the process, detaches them.
@@ -118,6 +122,7 @@ impl Probe {
 
     /// Makes the kernel announce these tokens again if it meets them.
     pub fn forget(&mut self, tokens: &[Token]) {
+        self.events.drop_abandoned();
         for token in tokens {
             // The only failure is that the kernel has evicted it already.
             let _ = self.tokens.remove(token);

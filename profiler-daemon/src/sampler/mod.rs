@@ -4,6 +4,8 @@
 mod clock;
 mod ledger;
 mod names;
+mod shares;
+mod tokens;
 mod worker;
 
 use std::{
@@ -17,15 +19,19 @@ use anyhow::Context;
 use tokio::sync::watch;
 
 use crate::{
-    probe,
+    identity, probe,
     snapshot::{Snapshot, Snapshots},
 };
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
     pub probe: probe::Settings,
     pub interval: Duration,
+    pub identity: identity::Settings,
+    pub mounts: identity::MountFilter,
     pub max_series: usize,
+    /// How long a finished series stays.
+    pub keep_finished: Duration,
 }
 
 pub struct Sampler {

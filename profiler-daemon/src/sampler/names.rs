@@ -1,93 +1,130 @@
-//! What each of the kernel's tokens stands for, for as long as counts can arrive under it.
+//! From the kernel's tokens to workloads and mounts.
 
-use std::{
-    collections::{HashMap, HashSet},
-    sync::Arc,
+use std::{collections::HashSet, sync::Arc};
+
+use anyhow::Context;
+
+use super::{
+    Settings,
+    ledger::{Actor, Survey},
+    tokens::{Found, Tokens},
 };
-
 use crate::{
-    probe::{Token, token},
-    snapshot::{Mount, OVERFLOW, UNKNOWN, Workload},
+    identity::{self, Anchor, Mounts, Naming, Workloads},
+    probe::{Announcement, Token, token},
+    snapshot::{Mount, OVERFLOW, TableUse, UNKNOWN, Workload},
 };
 
-/// The names of one kind of token.
-pub struct Names<T> {
-    known: HashMap<Token, Known<T>>,
-    overflow: Arc<T>,
-    unknown: Arc<T>,
+/// A name is settled as late as can be, when its first counts arrive, to give lookups their time.
+struct Origin {
+    uid: u32,
+    naming: Option<Naming>,
+    actor: Option<Arc<Actor>>,
 }
 
-struct Known<T> {
-    /// None if it is left out.
-    name: Option<Arc<T>>,
-    /// Sweeps in a row that found it unused.
-    unused: u8,
+pub struct Names {
+    workloads: Workloads,
+    host: Mounts,
+    origins: Tokens<Origin>,
+    /// None for one that is left out.
+    mounts: Tokens<Option<Arc<Mount>>>,
+    overflow: (Arc<Actor>, Arc<Mount>),
+    unknown: (Arc<Actor>, Arc<Mount>),
 }
 
-/// What a lookup found.
-pub enum Name<'a, T> {
-    Known(&'a Arc<T>),
+pub enum Lookup {
+    Named(Arc<Actor>, Arc<Mount>),
     LeftOut,
+    /// Waiting could give a better name.
     NotYet,
 }
 
-impl Names<Workload> {
-    pub fn of_workloads() -> Self {
-        Self::new(Workload::plain(OVERFLOW), Workload::plain(UNKNOWN))
-    }
-}
-
-impl Names<Mount> {
-    pub fn of_mounts() -> Self {
-        Self::new(Mount::new(OVERFLOW, ""), Mount::new(UNKNOWN, ""))
-    }
-}
-
-impl<T> Names<T> {
-    fn new(overflow: T, unknown: T) -> Self {
-        Self { known: HashMap::new(), overflow: Arc::new(overflow), unknown: Arc::new(unknown) }
-    }
-
-    /// Notes an announcement, and returns whether the token is watched. Its first name stands.
-    pub fn learn(&mut self, token: Token, name: impl FnOnce() -> Option<T>) -> bool {
-        let known = self
-            .known
-            .entry(token)
-            .or_insert_with(|| Known { name: name().map(Arc::new), unused: 0 });
-        known.unused = 0;
-        known.name.is_some()
+impl Names {
+    pub fn new(settings: &Settings) -> anyhow::Result<Self> {
+        let stand_in = |name: &str| {
+            let actor = Actor { workload: Arc::new(Workload::plain(name)), anchor: None, uid: 0 };
+            (Arc::new(actor), Arc::new(Mount::new(name, "")))
+        };
+        Ok(Self {
+            workloads: Workloads::new(identity::root(), settings.identity.clone()),
+            host: Mounts::open(identity::root(), settings.mounts.clone())
+                .context("cannot read the host's mountinfo; mount /proc")?,
+            origins: Tokens::new(),
+            mounts: Tokens::new(),
+            overflow: stand_in(OVERFLOW),
+            unknown: stand_in(UNKNOWN),
+        })
     }
 
-    pub fn get(&self, token: Token) -> Name<'_, T> {
-        match token {
-            token::OVERFLOW => Name::Known(&self.overflow),
-            token::UNKNOWN => Name::Known(&self.unknown),
-            _ => match self.known.get(&token) {
-                Some(Known { name: Some(name), .. }) => Name::Known(name),
-                Some(_) => Name::LeftOut,
-                None => Name::NotYet,
-            },
+    /// Notes an announcement, and returns whether its token is watched.
+    pub fn learn(&mut self, token: Token, announcement: Announcement) -> bool {
+        match announcement {
+            Announcement::Origin(seen) => {
+                let uid = seen.uid;
+                self.origins.learn(token, uid, || Origin {
+                    uid,
+                    naming: Some(self.workloads.begin(seen)),
+                    actor: None,
+                });
+                true
+            }
+            Announcement::Mount(seen) => {
+                self.mounts.learn(token, seen.uid, || self.host.name(&seen).map(Arc::new));
+                !matches!(self.mounts.find(token), Found::Value(None))
+            }
         }
     }
 
-    /// The name to count under when the counts cannot wait.
-    pub fn get_now(&self, token: Token) -> Option<&Arc<T>> {
-        match self.get(token) {
-            Name::Known(name) => Some(name),
-            Name::LeftOut => None,
-            Name::NotYet => Some(&self.unknown),
-        }
+    /// The names for some counts. If they cannot wait, the best names that there are.
+    pub fn look_up(&mut self, origin: Token, mount: Token, can_wait: bool) -> Lookup {
+        let mount = match self.mounts.find(mount) {
+            Found::Value(Some(mount)) => mount.clone(),
+            Found::Value(None) => return Lookup::LeftOut,
+            Found::NoRoom => self.overflow.1.clone(),
+            Found::NotAnnounced if mount == token::OVERFLOW => self.overflow.1.clone(),
+            Found::NotAnnounced if can_wait && mount != token::UNKNOWN => return Lookup::NotYet,
+            Found::NotAnnounced => self.unknown.1.clone(),
+        };
+        let actor = match self.origins.find(origin) {
+            Found::Value(origin) => {
+                if let Some(naming) =
+                    origin.naming.take_if(|naming| !can_wait || self.workloads.is_ready(naming))
+                {
+                    let named = self.workloads.finish(naming);
+                    let uid = named.workload.uid.unwrap_or(origin.uid);
+                    origin.actor = Some(Arc::new(Actor {
+                        workload: Arc::new(named.workload),
+                        anchor: Some(named.anchor),
+                        uid,
+                    }));
+                }
+                let Some(actor) = &origin.actor else { return Lookup::NotYet };
+                actor.clone()
+            }
+            Found::NoRoom => self.overflow.0.clone(),
+            Found::NotAnnounced if origin == token::OVERFLOW => self.overflow.0.clone(),
+            Found::NotAnnounced if can_wait => return Lookup::NotYet,
+            Found::NotAnnounced => self.unknown.0.clone(),
+        };
+        Lookup::Named(actor, mount)
     }
 
-    /// Returns the tokens that the kernel should forget. Each is dropped here one sweep later, if
-    /// the kernel has not used it in between.
+    /// Catches up with the host's mounts, so that one that is lazily unmounted later is known.
+    pub fn refresh(&mut self) {
+        self.host.refresh();
+    }
+
+    /// What still exists.
+    pub fn survey(&mut self) -> Survey<impl FnMut(&Anchor) -> bool> {
+        Survey { mounts: self.host.present(), is_alive: self.workloads.survey() }
+    }
+
+    /// Returns the tokens that the kernel should forget.
     pub fn sweep(&mut self, in_use: &HashSet<Token>) -> Vec<Token> {
-        let mut forget = Vec::new();
-        self.known.retain(|token, known| {
-            known.unused = if in_use.contains(token) { 0 } else { known.unused + 1 };
-            forget.extend((known.unused == 2).then_some(token));
-            known.unused <= 2
-        });
-        forget
+        [self.origins.sweep(in_use), self.mounts.sweep(in_use)].concat()
+    }
+
+    pub fn tables(&self) -> [TableUse; 2] {
+        [self.origins.table_use("origin_names"), self.mounts.table_use("mount_names")]
     }
 }

@@ -17,27 +17,24 @@ use tokio::sync::watch;
 use super::{
     Settings, clock,
     ledger::Ledger,
-    names::{Name, Names},
+    names::{Lookup, Names},
 };
 use crate::{
-    identity::{self, Mounts},
-    probe::{Announcement, Key, Probe},
-    snapshot::{Mount, OpCounters, Snapshot, Workload},
+    probe::{Key, Probe},
+    snapshot::{OpCounters, Snapshot},
 };
 
-/// How often the names that are no longer used are looked for.
-const SWEEP: Duration = Duration::from_secs(10);
 /// Announcements that are handled before the clock is looked at again.
 const BATCH: usize = 256;
 
 pub struct Worker {
     probe: Probe,
-    host_mounts: Mounts,
-    workloads: Names<Workload>,
-    mounts: Names<Mount>,
+    names: Names,
     /// Counts that wait one interval for a name.
     unnamed: Vec<(Key, OpCounters)>,
     ledger: Ledger,
+    /// How often finished series and unused names are looked for.
+    sweep_period: Duration,
     swept: Instant,
     publish: watch::Sender<Arc<Snapshot>>,
 }
@@ -45,13 +42,12 @@ pub struct Worker {
 impl Worker {
     pub fn new(settings: &Settings, publish: watch::Sender<Arc<Snapshot>>) -> anyhow::Result<Self> {
         Ok(Self {
-            host_mounts: Mounts::open(identity::root())
-                .context("cannot read the host's mountinfo; mount /proc")?,
+            names: Names::new(settings)?,
             probe: Probe::attach(&settings.probe)?,
-            workloads: Names::of_workloads(),
-            mounts: Names::of_mounts(),
             unnamed: Vec::new(),
-            ledger: Ledger::new(settings.max_series),
+            ledger: Ledger::new(settings.max_series, settings.keep_finished),
+            sweep_period: (settings.keep_finished / 4)
+                .clamp(Duration::from_secs(1), Duration::from_secs(10)),
             swept: Instant::now(),
             publish,
         })
@@ -77,17 +73,7 @@ impl Worker {
     fn learn_names(&mut self, most: usize) {
         for _ in 0..most {
             let Some((token, announcement)) = self.probe.next_announcement() else { return };
-            let watched = match announcement {
-                Announcement::Origin(seen) => {
-                    let mut names = identity::Workloads::new(identity::root(), Default::default());
-                    let naming = names.begin(seen);
-                    self.workloads.learn(token, || Some(names.finish(naming).workload))
-                }
-                Announcement::Mount(seen) => {
-                    self.mounts.learn(token, || self.host_mounts.name(&seen))
-                }
-            };
-            if !watched {
+            if !self.names.learn(token, announcement) {
                 self.probe.ignore(token);
             }
         }
@@ -97,13 +83,12 @@ impl Worker {
         let (now, time) = (Instant::now(), SystemTime::now());
         // More than the ring buffer holds, yet bounded, since it can fill as fast as it is emptied.
         self.learn_names(16 * BATCH);
-        self.host_mounts.refresh();
+        self.names.refresh();
         self.count(now)?;
-        if now - self.swept >= SWEEP {
+        if now - self.swept >= self.sweep_period {
             self.swept = now;
-            let in_use = self.probe.tokens_in_use();
-            self.probe
-                .forget(&[self.workloads.sweep(&in_use), self.mounts.sweep(&in_use)].concat());
+            self.ledger.expire(now, self.names.survey());
+            self.probe.forget(&self.names.sweep(&self.probe.tokens_in_use()));
         }
 
         let previous = self.publish.borrow().clone();
@@ -112,33 +97,29 @@ impl Worker {
             started: previous.started,
             interval: previous.interval,
             time,
-            series: self.ledger.series(),
-            mounts: self.ledger.mounts(),
+            series: self.ledger.all_series(),
+            mounts: self.ledger.all_mounts(),
             hooks: self.probe.hooks(),
             lost: self.probe.lost(),
-            tables: [self.ledger.table_use()].into_iter().chain(self.probe.tables()).collect(),
+            tables: [self.ledger.tables(), self.names.tables(), self.probe.tables()].concat(),
             took: now.elapsed(),
         }));
         Ok(())
     }
 
     fn count(&mut self, now: Instant) -> anyhow::Result<()> {
-        for (key, counts) in std::mem::take(&mut self.unnamed) {
-            if let Some((workload, mount)) =
-                self.workloads.get_now(key.origin).zip(self.mounts.get_now(key.mount))
-            {
-                self.ledger.add(workload, mount, key.op, &counts);
-            }
+        let waited = std::mem::take(&mut self.unnamed);
+        let mut count = |key: Key, counts: &OpCounters, can_wait| match self
+            .names
+            .look_up(key.origin, key.mount, can_wait)
+        {
+            Lookup::Named(actor, mount) => self.ledger.add(&actor, &mount, key.op, counts),
+            Lookup::LeftOut => {}
+            Lookup::NotYet => self.unnamed.push((key, counts.clone())),
+        };
+        for (key, counts) in &waited {
+            count(*key, counts, false);
         }
-        self.probe.drain(now, |key, counts| {
-            match (self.workloads.get(key.origin), self.mounts.get(key.mount)) {
-                (Name::Known(workload), Name::Known(mount)) => {
-                    self.ledger.add(workload, mount, key.op, counts)
-                }
-                (Name::LeftOut, _) | (_, Name::LeftOut) => {}
-                _ => self.unnamed.push((key, counts.clone())),
-            }
-        })?;
-        Ok(())
+        Ok(self.probe.drain(now, |key, counts| count(key, counts, true))?)
     }
 }

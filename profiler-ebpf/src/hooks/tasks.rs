@@ -4,8 +4,10 @@ use aya_ebpf::{macros::raw_tracepoint, programs::RawTracePointContext};
 use profiler_common::{Field, layout::Control};
 
 use crate::{
+    container,
     kernel::{Pointer, Typed},
     maps::{add, control},
+    origin::find_origin,
     thread,
 };
 
@@ -16,10 +18,16 @@ fn task_exit(_: RawTracePointContext) -> i32 {
     0
 }
 
-/// `sched_process_exec`. A thread that is not its process's leader takes the leader's id here.
+/// `sched_process_exec`.
 #[raw_tracepoint]
 fn task_exec(context: RawTracePointContext) -> i32 {
+    // By its former id: a thread that is not its process's leader has just taken the leader's.
     thread::release(context.arg(1));
+    if container::note_execution() {
+        advance_epoch();
+        // The sooner the daemon hears of a container, the likelier its files are still there.
+        find_origin();
+    }
     0
 }
 
@@ -27,8 +35,14 @@ fn task_exec(context: RawTracePointContext) -> i32 {
 /// can be another set at the same address.
 #[raw_tracepoint]
 fn task_moved(_: RawTracePointContext) -> i32 {
+    advance_epoch();
+    0
+}
+
+/// Makes every thread find its origin again.
+#[inline(always)]
+fn advance_epoch() {
     if let Some(control) = control() {
         add(&mut control.epoch, Control::MOVED);
     }
-    0
 }
