@@ -101,7 +101,8 @@ struct Cgroup {
 
 impl Cgroup {
     fn new() -> Result<Self> {
-        let mounts = fs::read_to_string("/proc/self/mounts")?;
+        let mounts = fs::read("/proc/self/mounts")?;
+        let mounts = String::from_utf8_lossy(&mounts);
         let mounts: Vec<Vec<_>> = mounts.lines().map(|line| line.split(' ').collect()).collect();
         let v2 = mounts.iter().find(|mount| mount[2] == "cgroup2");
         let v1 = || mounts.iter().find(|mount| mount[2] == "cgroup" && mount[3].contains("memory"));

@@ -61,7 +61,8 @@ mod tests {
     #[test]
     fn the_sample_file_and_the_manual_have_every_key() {
         let manual = include_str!("../../../docs/configuration.md");
-        for table in ["", "[limits]", "[metrics]", "[producer]", "[workloads]"] {
+        let tables = SAMPLE.lines().filter(|line| line.starts_with('['));
+        for table in tables.chain([""]) {
             // The complaint about an unknown key lists the known ones.
             let fault = parse(format!("{table}\nx = 1").as_bytes()).unwrap_err();
             for key in fault.split_once("expected").unwrap().1.split('`').skip(1).step_by(2) {

@@ -2,6 +2,7 @@
 
 mod file;
 mod flags;
+mod scope;
 mod values;
 mod workloads;
 
@@ -34,6 +35,8 @@ pub struct Config {
     attach: Attach,
     #[serde(deserialize_with = "values::cgroups_key")]
     cgroup: Vec<String>,
+    include: scope::Include,
+    exclude: scope::Exclude,
     limits: Limits,
     metrics: Metrics,
     producer: Producer,
@@ -45,6 +48,8 @@ pub struct Config {
 struct Limits {
     #[serde(deserialize_with = "values::series_key")]
     series: usize,
+    #[serde(deserialize_with = "values::keep_key")]
+    keep_finished: Duration,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -75,6 +80,8 @@ impl Default for Config {
             interval: Duration::from_secs(1),
             attach: Attach::Auto,
             cgroup: Vec::new(),
+            include: scope::Include::default(),
+            exclude: scope::Exclude::default(),
             limits: Limits::default(),
             metrics: Metrics::default(),
             producer: Producer::default(),
@@ -85,7 +92,7 @@ impl Default for Config {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { series: 2000 }
+        Self { series: 2000, keep_finished: Duration::from_secs(300) }
     }
 }
 
@@ -97,7 +104,16 @@ impl Default for Producer {
 
 impl Config {
     pub fn probe_settings(&self) -> probe::Settings {
-        probe::Settings { attach: self.attach, cgroups: self.cgroup.clone() }
+        probe::Settings {
+            attach: self.attach,
+            cgroups: self.cgroup.clone(),
+            excluded_cgroups: self.exclude.cgroups.clone(),
+            special_files: self.mount_filter().needs_special_files(),
+        }
+    }
+
+    fn mount_filter(&self) -> identity::MountFilter {
+        scope::mount_filter(&self.include, &self.exclude)
     }
 
     pub fn identity_settings(&self) -> identity::Settings {
@@ -108,7 +124,10 @@ impl Config {
         sampler::Settings {
             probe: self.probe_settings(),
             interval: self.interval,
+            identity: self.identity_settings(),
+            mounts: self.mount_filter(),
             max_series: self.limits.series,
+            keep_finished: self.limits.keep_finished,
         }
     }
 

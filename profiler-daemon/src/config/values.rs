@@ -58,6 +58,26 @@ pub fn cgroups_key<'de, D: Deserializer<'de>>(value: D) -> Result<Vec<String>, D
     value.deserialize_seq(List(Text(CGROUP, |text| cgroup(text).ok())))
 }
 
+pub fn mounts_key<'de, D: Deserializer<'de>>(value: D) -> Result<Vec<String>, D::Error> {
+    let expected = r#"a mount point, such as "/scratch" or "container:/tmp""#;
+    value.deserialize_seq(List(Text(expected, |text| {
+        text.strip_prefix("container:").unwrap_or(text).starts_with('/').then(|| text.to_owned())
+    })))
+}
+
+pub fn fstypes_key<'de, D: Deserializer<'de>>(value: D) -> Result<Vec<String>, D::Error> {
+    let expected = r#"one type as in /proc/mounts, such as "lustre" or "fuse.sshfs""#;
+    value.deserialize_seq(List(Text(expected, |text| {
+        (!text.is_empty() && !text.contains([' ', ',', '/'])).then(|| text.to_owned())
+    })))
+}
+
+pub fn keep_key<'de, D: Deserializer<'de>>(value: D) -> Result<Duration, D::Error> {
+    let expected = r#"a time of 1s or more with its unit, such as "5m""#;
+    Text(expected, |text| humantime::parse_duration(text).ok().filter(|time| time.as_secs() > 0))
+        .deserialize(value)
+}
+
 pub fn producer_key<'de, D: Deserializer<'de>>(value: D) -> Result<String, D::Error> {
     let expected = format!("at most {MAX_PRODUCER_BYTES} ASCII characters, without spaces");
     let name = Text(&expected, |text| {

@@ -2,9 +2,30 @@
 
 /// Filesystems that hold no files of users.
 const SPECIAL: &[&str] = &[
-    "autofs", "binfmt_misc", "bpf", "cgroup", "cgroup2", "configfs", "cpuset", "debugfs", "devpts", "devtmpfs", "efivarfs",
-    "fuse.lxcfs", "fusectl", "mqueue", "nfsd", "nsfs", "proc", "pstore", "resctrl", "rpc_pipefs", "securityfs", "selinuxfs",
-    "sysfs", "tracefs",
+    "autofs",
+    "binfmt_misc",
+    "bpf",
+    "cgroup",
+    "cgroup2",
+    "configfs",
+    "cpuset",
+    "debugfs",
+    "devpts",
+    "devtmpfs",
+    "efivarfs",
+    "fuse.lxcfs",
+    "fusectl",
+    "mqueue",
+    "nfsd",
+    "nsfs",
+    "proc",
+    "pstore",
+    "resctrl",
+    "rpc_pipefs",
+    "securityfs",
+    "selinuxfs",
+    "sysfs",
+    "tracefs",
 ];
 
 /// Filesystems whose files are pipes, sockets or devices.
@@ -28,19 +49,27 @@ impl MountFilter {
     /// `internal` is for the kernel's own mounts, whose types include `tmpfs`.
     pub(super) fn admits_type(&self, fstype: &str, internal: bool) -> bool {
         let family = fstype.split('.').next().unwrap_or(fstype);
-        let among = |types: &[String]| types.iter().any(|listed| listed == fstype || listed == family);
+        let among =
+            |types: &[String]| types.iter().any(|listed| listed == fstype || listed == family);
         let wanted = match (internal, SPECIAL.contains(&fstype)) {
             (true, _) => false,
             (false, true) => self.fstypes.iter().any(|listed| listed == fstype),
             (false, false) => self.fstypes.is_empty() || among(&self.fstypes),
         };
-        (wanted || self.special.iter().any(|listed| listed == fstype)) && !among(&self.excluded_fstypes)
+        (wanted || self.special.iter().any(|listed| listed == fstype))
+            && !among(&self.excluded_fstypes)
     }
 
     pub(super) fn admits_path(&self, path: &str) -> bool {
         let longest = |rules: &[String]| {
             let rules = rules.iter().map(|rule| rule.trim_end_matches('/'));
-            rules.filter(|rule| path.strip_prefix(rule).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))).map(str::len).max()
+            rules
+                .filter(|rule| {
+                    path.strip_prefix(rule)
+                        .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+                })
+                .map(str::len)
+                .max()
         };
         match (longest(&self.mounts), longest(&self.excluded_mounts)) {
             (None, None) => self.mounts.is_empty(),
@@ -50,7 +79,10 @@ impl MountFilter {
 
     /// Whether the probes must look at pipes, sockets and devices, which costs every call on one.
     pub fn needs_special_files(&self) -> bool {
-        self.special.iter().chain(&self.fstypes).any(|listed| OF_SPECIAL_FILES.contains(&listed.as_str()))
+        self.special
+            .iter()
+            .chain(&self.fstypes)
+            .any(|listed| OF_SPECIAL_FILES.contains(&listed.as_str()))
     }
 }
 
@@ -81,7 +113,11 @@ mod tests {
 
     #[test]
     fn a_type_stands_for_its_subtypes_and_exclusion_wins() {
-        let filter = MountFilter { fstypes: list(&["fuse"]), excluded_fstypes: list(&["fuse.sshfs"]), ..MountFilter::default() };
+        let filter = MountFilter {
+            fstypes: list(&["fuse"]),
+            excluded_fstypes: list(&["fuse.sshfs"]),
+            ..MountFilter::default()
+        };
         assert!(filter.admits_type("fuse.squashfuse", false));
         for fstype in ["fuse.sshfs", "fuse.lxcfs", "fuseblk", "xfs"] {
             assert!(!filter.admits_type(fstype, false), "{fstype}");
@@ -95,7 +131,9 @@ mod tests {
             excluded_mounts: list(&["/data/old"]),
             ..MountFilter::default()
         };
-        for path in ["/data", "/data/a", "/data/older", "/data/old/keep", "container:/", "container:/tmp"] {
+        for path in
+            ["/data", "/data/a", "/data/older", "/data/old/keep", "container:/", "container:/tmp"]
+        {
             assert!(filter.admits_path(path), "{path}");
         }
         for path in ["/", "/data2", "/data/old", "/data/old/a", "(unknown)"] {

@@ -2,6 +2,7 @@
 
 mod cgroups;
 mod containers;
+mod filter;
 mod hierarchies;
 mod host_mounts;
 mod jobs;
@@ -23,7 +24,7 @@ mod workloads;
 
 use std::path::Path;
 
-pub use self::{hierarchies::Hierarchies, mounts::Mounts};
+pub use self::{filter::MountFilter, hierarchies::Hierarchies, mounts::Mounts};
 pub use self::{
     rules::Rule,
     settings::{Folders, Settings},

@@ -128,9 +128,10 @@ impl Ledger {
             anchors: HashSet::new(),
             series: HashMap::new(),
         });
-        entry.anchors.extend(
-            actor.anchor.iter().filter(|&anchor| !entry.anchors.contains(anchor)).cloned().next(),
-        );
+        if let Some(anchor) = actor.anchor.as_ref().filter(|anchor| !entry.anchors.contains(anchor))
+        {
+            entry.anchors.insert(anchor.clone());
+        }
         entry.series.entry(mount.clone()).or_insert_with(|| {
             self.next_id += 1;
             let series = Series {

@@ -9,5 +9,7 @@ mod fio;
 mod harness;
 mod latency;
 mod lifecycle;
+mod mounts;
 mod outputs;
 mod scope;
+mod series;

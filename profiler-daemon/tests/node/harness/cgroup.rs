@@ -49,6 +49,18 @@ impl Cgroup {
         shell
     }
 
+    /// Moves the calling process into this cgroup.
+    pub fn join(&self) {
+        for folder in &self.folders {
+            fs::write(folder.join("cgroup.procs"), "0").unwrap();
+        }
+    }
+
+    /// Its directory in the first hierarchy.
+    pub fn directory(&self) -> &Path {
+        &self.folders[0]
+    }
+
     /// Runs [`Self::shell`], which must succeed.
     #[track_caller]
     pub fn run(&self, folder: &Path, script: &str) -> String {

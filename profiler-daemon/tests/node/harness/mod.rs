@@ -2,6 +2,7 @@
 //! parallel, and each of those cleans up when dropped. Anything unexpected panics.
 
 mod cgroup;
+mod child;
 mod daemon;
 pub mod fio;
 mod fuse;
@@ -14,6 +15,7 @@ use std::time::{Duration, Instant};
 use std::{env, thread};
 
 pub use cgroup::Cgroup;
+pub use child::{Child, become_user};
 pub use daemon::{Daemon, DaemonOptions, IOLENS, iolens};
 pub use fuse::SlowFuse;
 pub use metrics::Metrics;
