@@ -69,7 +69,9 @@ impl Cgroup {
 }
 
 fn hierarchies() -> Vec<String> {
-    let mounts = fs::read_to_string("/proc/self/mounts").unwrap();
+    // Some tests make mount points that are not UTF-8.
+    let mounts = fs::read("/proc/self/mounts").unwrap();
+    let mounts = String::from_utf8_lossy(&mounts);
     let mounts: Vec<Vec<_>> = mounts.lines().map(|line| line.split(' ').collect()).collect();
     if let Some(v2) = mounts.iter().find(|mount| mount[2] == "cgroup2") {
         return vec![v2[1].into()];
