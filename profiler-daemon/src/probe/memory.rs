@@ -132,7 +132,7 @@ impl Control {
     }
 }
 
-/// Hands freed memory back to the system. Parsing BTF takes several times what the daemon needs later.
+/// Hands freed memory back to the system. Parsing BTF, or a burst of workloads, takes several times what the daemon needs later.
 pub fn release_heap() {
     #[cfg(target_env = "gnu")]
     // SAFETY: the function has no preconditions.

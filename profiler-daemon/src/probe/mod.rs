@@ -25,6 +25,7 @@ pub use profiler_common::layout::{Token, token};
 
 pub use self::{
     btf::check_btf, cells::Key, error::Error, events::Announcement, load::check_privileges,
+    memory::release_heap,
 };
 use self::{cells::Cells, events::Events, hooks::Attached, memory::Control, threads::Threads};
 use crate::snapshot::{Hook, OpCounters, TableUse};
@@ -69,7 +70,7 @@ pub struct Probe {
 impl Probe {
     pub fn attach(settings: &Settings) -> Result<Self, Error> {
         let probe = Self::load_and_attach(settings);
-        memory::release_heap();
+        release_heap();
         probe
     }
 

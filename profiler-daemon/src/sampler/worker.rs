@@ -20,7 +20,7 @@ use super::{
     names::{Lookup, Names},
 };
 use crate::{
-    probe::{Key, Probe},
+    probe::{self, Key, Probe},
     snapshot::{OpCounters, Snapshot},
 };
 
@@ -89,6 +89,7 @@ impl Worker {
             self.swept = now;
             self.ledger.expire(now, self.names.survey());
             self.probe.forget(&self.names.sweep(&self.probe.tokens_in_use()));
+            probe::release_heap();
         }
 
         let previous = self.publish.borrow().clone();

@@ -138,10 +138,17 @@ mod on_host {
                         .all(|cgroup| !cgroup.starts_with(&format!("{}/", parent.path)))
             });
             assert_eq!(mount_total(&metrics, &mount), u64::from(round) * 5000);
-            memory.push(anonymous_memory_kib(&daemon));
+            // Memory is handed back at the next sweep. 5,000 leaked names would be some MiB.
+            let most = memory.first().map_or(u64::MAX, |first| first + 2048);
+            let sequence = || daemon.json("/api/v1/mounts")["sequence"].as_u64().unwrap();
+            let swept = sequence() + 20;
+            memory.push(wait_for("memory to be as after the first round", || {
+                match anonymous_memory_kib(&daemon) {
+                    now if now <= most && sequence() >= swept => Ok(now),
+                    now => Err(format!("{now} KiB, after {memory:?}")),
+                }
+            }));
         }
-        // The first round makes the heap as large as it need be. 5,000 leaked names would be some MiB.
-        assert!(memory[2] <= memory[0].max(memory[1]) + 1024, "KiB after each round: {memory:?}");
         println!("KiB of anonymous memory after each round: {memory:?}");
     }
 
