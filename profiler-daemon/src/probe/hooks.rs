@@ -69,8 +69,12 @@ pub fn attach(ebpf: &mut Ebpf, kernel: &Kernel, mode: Attach) -> Result<Attached
         },
     };
     links.extend(more);
-    let hook =
-        |point: &Point| Hook { name: point.name().into(), mode: point.mode(), failure: None };
+    let hook = |point: &Point| Hook {
+        name: point.name().into(),
+        group: "read_write",
+        mode: point.mode(),
+        failure: None,
+    };
     Ok(Attached { hooks: points.iter().chain(TASKS).map(hook).collect(), _links: links })
 }
 

@@ -139,6 +139,7 @@ impl Ledger {
                 workload: entry.workload.clone(),
                 mount,
                 counters: Counters::default(),
+                pending: Vec::new(),
             };
             Kept { value: Arc::new(series), holder, finished: None }
         })

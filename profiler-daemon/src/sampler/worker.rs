@@ -100,6 +100,7 @@ impl Worker {
             time,
             series: self.ledger.all_series(),
             mounts: self.ledger.all_mounts(),
+            probes: Vec::new(),
             hooks: self.probe.hooks(),
             lost: self.probe.lost(),
             tables: [self.ledger.tables(), self.names.tables(), self.probe.tables()].concat(),

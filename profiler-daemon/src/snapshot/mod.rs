@@ -31,6 +31,8 @@ pub struct Snapshot {
     pub series: Vec<Arc<Series>>,
     /// In the order of their mounts.
     pub mounts: Vec<Arc<MountTotals>>,
+    /// In the order of their ids, and otherwise like `series`.
+    pub probes: Vec<Arc<ProbeSeries>>,
     pub hooks: Arc<[Hook]>,
     /// Calls that could not be counted, by reason. Every reason is present.
     pub lost: BTreeMap<&'static str, u64>,
@@ -50,6 +52,7 @@ impl Snapshot {
             interval,
             series: Vec::new(),
             mounts: Vec::new(),
+            probes: Vec::new(),
             hooks: Arc::new([]),
             lost: BTreeMap::new(),
             tables: Vec::new(),
@@ -67,7 +70,22 @@ pub struct Series {
     pub id: SeriesId,
     pub workload: Arc<Workload>,
     pub mount: Arc<Mount>,
+    /// Empty while the first call has not returned.
     pub counters: Counters,
+    /// For each operation with a call that has not returned, the age of the oldest.
+    pub pending: Vec<(Op, Duration)>,
+}
+
+/// The calls that one site probe saw in one workload.
+#[derive(Clone, Debug)]
+pub struct ProbeSeries {
+    /// From the same sequence as the ids of [`Series`].
+    pub id: SeriesId,
+    pub workload: Arc<Workload>,
+    /// The probe's name in the configuration.
+    pub probe: Arc<str>,
+    /// Only `ns` and `latency` are used.
+    pub counters: OpCounters,
 }
 
 /// All workloads on one mount, including those that have ended.
@@ -77,12 +95,14 @@ pub struct MountTotals {
     pub counters: Counters,
 }
 
-/// A place in the kernel where a probe was to be attached.
+/// A place in the kernel or a library where a probe was to be attached.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Hook {
-    /// The kernel function or tracepoint.
+    /// The kernel function or tracepoint; for a site probe, `probe:` and its name.
     pub name: String,
-    /// `fentry` or `tracepoint`.
+    /// The group that it is switched off with; for a site probe, `probe`.
+    pub group: &'static str,
+    /// `fentry`, `tracepoint`, `kprobe` or `uprobe`.
     pub mode: &'static str,
     /// Why it is not attached.
     pub failure: Option<String>,

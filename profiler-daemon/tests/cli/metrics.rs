@@ -22,7 +22,12 @@ fn node() -> Snapshot {
     job += &calls(Op::Fsync, 1, 0, 20);
     job += &calls(Op::Stat, 7, 0, 2);
     job.entry(Op::Stat).errors = 2;
-    let hook = |name: &str, failure| Hook { name: name.into(), mode: "fentry", failure };
+    let hook = |name: &str, failure| Hook {
+        name: name.into(),
+        group: "read_write",
+        mode: "fentry",
+        failure,
+    };
     Snapshot {
         hooks: [hook("vfs_read", None), hook("vfs_write", Some("refused".into()))].into(),
         lost: [("no_start", 4)].into(),

@@ -47,7 +47,13 @@ pub fn snapshot<const N: usize>(all: [(&str, &str, Counters); N]) -> Snapshot {
             }
         }
         let workload = Arc::new(Workload::plain(cgroup));
-        snapshot.series.push(Arc::new(Series { id: SeriesId(id), workload, mount, counters }));
+        snapshot.series.push(Arc::new(Series {
+            id: SeriesId(id),
+            workload,
+            mount,
+            counters,
+            pending: Vec::new(),
+        }));
     }
     snapshot
 }

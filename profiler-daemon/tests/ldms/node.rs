@@ -81,6 +81,7 @@ pub fn writer(id: u64, mount: &str, writes: u64) -> Series {
         workload: Arc::new(workload),
         mount: Arc::new(Mount::new(mount, "gpfs")),
         counters,
+        pending: Vec::new(),
     }
 }
 
