@@ -22,6 +22,11 @@ macro_rules! fields {
                 }
             }
 
+            /// Whether the probes cannot run at all without it.
+            pub const fn is_essential(self) -> bool {
+                (self as usize) < Self::TaskFetched as usize
+            }
+
             /// How many bytes the probes read there; 0 if they only take its address.
             pub const fn size(self) -> usize {
                 match self {
@@ -87,6 +92,7 @@ fields! {
     VfsRoot 8 "vfsmount.mnt_root",
     VfsSuper 8 "vfsmount.mnt_sb",
     SuperDevice 4 "super_block.s_dev",
+    SuperMagic 8 "super_block.s_magic",
     SuperType 8 "super_block.s_type",
     SuperSubtype 8 "super_block.s_subtype",
     TypeName 8 "file_system_type.name",
@@ -101,5 +107,30 @@ fields! {
     FileInode 8 "file.f_inode",
     InodeMode 2 "inode.i_mode",
 
+    SyscallNumber 0 "pt_regs.orig_ax" | "pt_regs.syscallno",
     Argument0 8 "pt_regs.di" | "pt_regs.regs.0",
+    Argument1 8 "pt_regs.si" | "pt_regs.regs.1",
+    Argument2 8 "pt_regs.dx" | "pt_regs.regs.2",
+    Argument3 8 "pt_regs.r10" | "pt_regs.regs.3",
+
+    // From here on, a kernel that lacks a field loses only the hooks that read it.
+    TaskFetched 8 "task_struct.ioac.read_bytes",
+    FileFlags 4 "file.f_flags",
+    FileMapping 8 "file.f_mapping",
+    FileReadEnd 8 "file.f_ra.prev_pos",
+    MappingPages 8 "address_space.nrpages",
+
+    LookupMount 8 "nameidata.path.mnt",
+    LookupDentry 8 "nameidata.path.dentry",
+    LookupOuter 8 "nameidata.saved",
+    DentryInode 8 "dentry.d_inode",
+
+    FaultArea 8 "vm_fault.vma",
+    FaultAddress 8 "vm_fault.address",
+    AreaFile 8 "vm_area_struct.vm_file",
+
+    AioFile 8 "kiocb.ki_filp",
+    UringFile 8 "io_kiocb.file",
+    UringTag 8 "io_kiocb.cqe.user_data",
+    UringResult 4 "io_kiocb.cqe.res",
 }

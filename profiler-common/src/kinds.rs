@@ -57,6 +57,20 @@ impl Op {
 }
 
 kind! {
+    /// Hooks that are switched off together.
+    Group {
+        ReadWrite "read_write",
+        Vectored "vectored",
+        Splice "splice",
+        Aio "aio",
+        IoUring "io_uring",
+        Fault "fault",
+        Metadata "metadata",
+        Cache "cache",
+    }
+}
+
+kind! {
     /// How a program asked for a read or write.
     Interface {
         Posix "posix",

@@ -1,6 +1,6 @@
 //! The keys and values of the maps. `docs/architecture.md` tells how they work together.
 
-use crate::{Field, Interface, Op, Source, buckets::BUCKETS};
+use crate::{Field, Interface, Op, Source, buckets::BUCKETS, syscall::Syscall};
 
 /// Stands for an origin (a task's cgroups and container) or a mount. The kernel announces once
 /// what each token means.
@@ -44,13 +44,20 @@ pub struct Constants {
     pub file_kinds: u32,
     /// The bit of [`Field::TaskAbi`] that marks a 32-bit system call, whose number means another call.
     pub compat_bit: u32,
+    /// `O_DIRECT`, which differs between architectures; 0 if the sources of reads are not wanted.
+    pub direct_flag: u32,
+    pub page_bytes: u32,
+    pub padding: u32,
     /// Indexed by [`Field`].
-    pub offsets: [u32; Field::COUNT],
-    /// Indexed by the system call's number: an [`Op`] plus one, or 0 for calls that are not counted.
-    pub syscalls: [u8; SYSCALLS],
+    pub offsets: [u32; Field::COUNT.next_multiple_of(2)],
+    /// Indexed by the system call's number.
+    pub syscalls: [Syscall; SYSCALLS],
 }
 
 pub const SYSCALLS: usize = 512;
+
+/// The most probes that a site can add. They count as the operations after those of [`Op`].
+pub const MAX_SITES: usize = 16;
 
 /// The only value of the `CONTROL` map, which the daemon maps into its memory.
 #[repr(C, align(64))]
@@ -64,6 +71,10 @@ pub struct Control {
     pub unannounced: u64,
     /// Calls of threads that found no room in the thread tables.
     pub untracked: u64,
+    /// Asynchronous requests that found no room, or whose end was not seen.
+    pub lost_requests: u64,
+    /// Calls of site probes whose beginning had been evicted.
+    pub lost_site_calls: u64,
     pub cells_in_use: u64,
     /// Cells in use by each account.
     pub accounts: [u64; ACCOUNTS],
@@ -89,7 +100,7 @@ pub struct CellKey {
     pub origin: Token,
     pub mount: Token,
     pub cpu: u32,
-    /// An [`Op`].
+    /// An [`Op`], or [`Op::COUNT`] plus the number of a site probe.
     pub op: u32,
 }
 
@@ -114,11 +125,13 @@ pub struct Cell {
     pub throughput: [u32; BUCKETS],
 }
 
-/// The first cells, one per operation, count what got no other cell. They are never free.
-pub const OVERFLOW_CELLS: u32 = Op::COUNT as u32;
+/// The first cells, one per operation and site probe, count what got no other cell. They are never free.
+pub const OVERFLOW_CELLS: u32 = (Op::COUNT + MAX_SITES) as u32;
 
 /// A cell's index must fit in a route.
-pub const CELL_BITS: u32 = 18;
+pub const CELL_BITS: u32 = 17;
+/// In place of a cell's index: the call is not counted.
+pub const NO_CELL: u32 = (1 << CELL_BITS) - 1;
 
 /// A call that has begun.
 #[derive(Clone, Copy)]
@@ -128,7 +141,40 @@ pub struct Call {
     pub start_ns: u64,
     pub cell: u32,
     /// An [`Op`].
-    pub op: u32,
+    pub op: u8,
+    /// An [`Interface`].
+    pub interface: u8,
+    /// How a read's [`Source`] will be told.
+    pub rule: u8,
+    /// Whether its mount is where a path lookup ends.
+    pub by_path: u8,
+}
+
+/// An asynchronous read or write in flight: a value of `REQUESTS`, whose key is its address in the kernel.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Request {
+    pub call: Call,
+    /// The submitter's own mark, which tells a second attempt from a new request at the same address.
+    pub tag: u64,
+    /// The thread that last worked on it.
+    pub tid: u32,
+    /// A [`Source`].
+    pub source: u32,
+}
+
+/// What tells whether a thread's read came from the page cache.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Reading {
+    pub file: u64,
+    /// The thread's bytes fetched, or the file's cached pages, when the read began.
+    pub before: u64,
+    /// The file in which the thread has read ahead, or 0.
+    pub ahead_file: u64,
+    /// Where a read must begin to be served from that.
+    pub ahead_from: u64,
+    pub ahead_bytes: u64,
 }
 
 /// What the probes remember of a thread, from its first call until it exits.
@@ -147,6 +193,14 @@ pub struct Thread {
     /// The verifier allows no arithmetic on a pointer until it has passed through a map.
     pub scratch: u64,
     pub call: Call,
+    pub reading: Reading,
+    /// The writing half of a call that copies between two files.
+    pub second: Call,
+    /// A fault can come in the middle of another call.
+    pub fault: Call,
+    /// The page whose fault is to be tried again, and how long it has taken so far.
+    pub retry_address: u64,
+    pub retry_ns: u64,
 }
 
 /// Slots for threads, indexed by the low bits of the thread id.

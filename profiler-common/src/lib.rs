@@ -8,6 +8,7 @@ mod fields;
 pub mod hash;
 mod kinds;
 pub mod layout;
+pub mod syscall;
 
 pub use fields::Field;
-pub use kinds::{Interface, Op, Source};
+pub use kinds::{Group, Interface, Op, Source};

@@ -2,6 +2,7 @@
 
 pub mod cli;
 pub mod config;
+mod heap;
 pub mod http;
 pub mod identity;
 pub mod ldms;

@@ -172,3 +172,20 @@ pub fn file_of(task: Typed, descriptor: u32) -> Option<Address> {
     let file = Address(table.get(Field::TableFiles)).plus(u64::from(descriptor) * 8).read();
     (file != 0).then_some(Address(file))
 }
+
+/// The first argument of an fentry program's function, as a number rather than a typed pointer.
+#[inline(always)]
+pub fn first_argument(context: *const core::ffi::c_void) -> Address {
+    Address(Address(context as u64).read())
+}
+
+/// Reads the current task's memory. A page that is not mapped gives zero; the helper never waits.
+#[inline(always)]
+pub fn read_user<T: Copy + Default>(address: u64) -> T {
+    let mut value = T::default();
+    // SAFETY: the helper writes only `value`.
+    unsafe {
+        helper::bpf_probe_read_user((&raw mut value).cast(), size_of::<T>() as u32, address as _)
+    };
+    value
+}

@@ -9,6 +9,7 @@
 #![feature(asm_experimental_arch)]
 
 mod announce;
+mod cache;
 mod cell;
 mod cgroup;
 mod container;
@@ -18,6 +19,7 @@ mod maps;
 mod mount;
 mod origin;
 mod record;
+mod request;
 mod route;
 mod thread;
 

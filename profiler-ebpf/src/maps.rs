@@ -7,7 +7,9 @@ use aya_ebpf::{
     macros::map,
     maps::{Array, HashMap, LruHashMap, PerCpuArray, RingBuf, Stack},
 };
-use profiler_common::layout::{Cell, CellKey, Constants, Control, SLOTS, Slot, Thread, Token};
+use profiler_common::layout::{
+    Cell, CellKey, Constants, Control, Request, SLOTS, Slot, Thread, Token,
+};
 
 /// The daemon overwrites this before loading.
 #[unsafe(no_mangle)]
@@ -48,6 +50,10 @@ pub static THREADS: Array<Slot> = Array::with_max_entries(SLOTS, BPF_F_MMAPABLE)
 /// The threads whose slot was taken. The daemon sizes it.
 #[map]
 pub static SPILLED: HashMap<u32, Thread> = HashMap::with_max_entries(1, 0);
+
+/// The daemon sizes it.
+#[map]
+pub static REQUESTS: HashMap<u64, Request> = HashMap::with_max_entries(1, 0);
 
 /// A `verdict` for each token that has been seen. An evicted one is only announced again.
 #[map]

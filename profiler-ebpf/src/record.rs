@@ -1,61 +1,101 @@
 //! The one path on which every hook records a call.
 
-use profiler_common::{Field, Interface, Op, buckets, layout::Call};
+use profiler_common::{
+    Field, Interface, Op, buckets,
+    layout::{Call, Thread},
+};
 
 use crate::{
+    cache,
     kernel::{Pointer, Typed, now_ns},
     maps::{CELLS, add, add32, at, constant, value},
     route, thread,
 };
 
-/// Whether the file is of a kind that is counted. Most calls on a node are on pipes and sockets,
+/// Whether the inode is of a kind that is counted. Most calls on a node are on pipes and sockets,
 /// and end here.
 #[inline(always)]
-fn is_counted(file: impl Pointer) -> bool {
-    let mode: u16 = file.follow(Field::FileInode).get(Field::InodeMode);
-    constant!(file_kinds) >> (mode >> 12) & 1 != 0
+pub fn is_counted(inode: impl Pointer) -> bool {
+    constant!(file_kinds) >> (inode.get::<u16>(Field::InodeMode) >> 12) & 1 != 0
 }
 
-/// The current thread begins a call on a file.
+/// The current thread, and a call on the file that begins now, if both are watched.
 #[inline(always)]
-pub fn begin(file: impl Pointer, op: u32) -> Option<()> {
-    if !is_counted(file) {
+pub fn call_on(
+    file: impl Pointer,
+    op: u8,
+    interface: Interface,
+) -> Option<(&'static mut Thread, Call)> {
+    if !is_counted(file.follow(Field::FileInode)) {
         return None;
     }
     let task = Typed::current_task();
     let thread = thread::watched(task)?;
-    let cell = route::find(task, thread, file.follow(Field::FileMount), op)?;
-    thread.call = Call { cell, op, start_ns: now_ns() };
+    let route = route::find(task, thread, file.follow(Field::FileMount), op.into())?;
+    let rule = if op == Op::Read as u8 {
+        cache::prepare(task, &mut thread.reading, file, route)
+    } else {
+        cache::NO_RULE
+    };
+    let call = Call {
+        cell: route.cell(),
+        op,
+        interface: interface as u8,
+        rule,
+        by_path: 0,
+        start_ns: now_ns(),
+    };
+    Some((thread, call))
+}
+
+/// The current thread begins a plain call on a file.
+#[inline(always)]
+pub fn begin(file: impl Pointer, op: u8) -> Option<()> {
+    let (thread, call) = call_on(file, op, Interface::Posix)?;
+    thread.call = call;
     Some(())
 }
 
-/// The current thread's call returns: bytes moved, or a negative error.
+/// The current thread, if it is in a call.
 #[inline(always)]
-pub fn end(result: i64) -> Option<()> {
-    let call = &mut thread::existing(Typed::current_task().get(Field::TaskTid))?.call;
-    if call.start_ns == 0 {
-        return None;
-    }
-    count(call, result);
-    call.start_ns = 0;
-    Some(())
+pub fn caller(task: Typed) -> Option<&'static mut Thread> {
+    thread::current(task).filter(|thread| thread.call.start_ns != 0)
+}
+
+/// The thread's call returns: bytes moved, or a negative error.
+#[inline(always)]
+pub fn end(task: Typed, thread: &mut Thread, result: i64) {
+    let ns = elapsed(&thread.call);
+    let source = cache::source(task, &mut thread.reading, thread.call.rule, result);
+    count(&thread.call, ns, result, source);
+    // Only now, so that the daemon does not free the cell before it is written.
+    thread.call.start_ns = 0;
 }
 
 #[inline(always)]
-fn count(call: &Call, result: i64) -> Option<()> {
-    let ns = now_ns().wrapping_sub(call.start_ns).max(1);
+pub fn elapsed(call: &Call) -> u64 {
+    now_ns().wrapping_sub(call.start_ns).max(1)
+}
+
+/// Adds a finished call to its cell. `source` matters only for a read.
+#[inline(always)]
+pub fn count(call: &Call, ns: u64, result: i64, source: usize) -> Option<()> {
+    // For `NO_CELL` this finds nothing.
     let cell = value(CELLS.get_ptr_mut(call.cell))?;
     add32(at(&mut cell.latency, buckets::latency(ns)), 1);
     if result < 0 {
         add(&mut cell.errors, 1);
-    } else if call.op <= Op::Write as u32 {
+    } else if call.op <= Op::Write as u8 {
         let bytes = result as u64;
         add32(at(&mut cell.size, buckets::size(bytes)), 1);
         if bytes != 0 {
             let rate = buckets::rate(bytes, ns);
             add32(at(&mut cell.throughput, buckets::throughput(rate)), 1);
             add(&mut cell.rates, rate);
-            add(&mut cell.by_interface[Interface::Posix as usize], bytes);
+            add(at(&mut cell.by_interface, call.interface.into()), bytes);
+            if call.op == Op::Read as u8 {
+                add(at(&mut cell.by_source, source), bytes);
+            }
         }
     }
     add(&mut cell.ns, ns);

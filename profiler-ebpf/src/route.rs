@@ -7,54 +7,85 @@
 use profiler_common::{
     Field,
     hash::SPREAD,
-    layout::{CELL_BITS, Thread, Token, token},
+    layout::{CELL_BITS, NO_CELL, Thread, Token, token},
 };
 
 use crate::{
     cell,
-    kernel::{Pointer, Typed},
+    kernel::{Address, Pointer, Typed},
     maps::{ROUTE_BITS, ROUTES, at, value},
     mount::find_mount,
 };
 
-const CELL_MASK: u64 = (1 << CELL_BITS) - 1;
-/// In place of a cell: the mount is not watched.
-const IGNORED: u64 = CELL_MASK;
+/// The bit of a route that marks a FUSE mount.
+const FUSE: u64 = 1 << CELL_BITS;
+const TAG_SHIFT: u32 = CELL_BITS + 1;
+const UNTAGGED: u64 = (1 << TAG_SHIFT) - 1;
 
-/// The cell for an operation on a `vfsmount`, unless the mount is not watched.
+/// A route without its tag.
+#[derive(Clone, Copy)]
+pub struct Route(u64);
+
+impl Route {
+    #[inline(always)]
+    pub fn cell(self) -> u32 {
+        self.0 as u32 & NO_CELL
+    }
+
+    #[inline(always)]
+    pub fn is_fuse(self) -> bool {
+        self.0 & FUSE != 0
+    }
+}
+
+/// The route for an operation on a `vfsmount`, unless the mount is not watched.
 #[inline(always)]
-pub fn find(task: Typed, thread: &mut Thread, vfs: impl Pointer, op: u32) -> Option<u32> {
-    let address = vfs.address(&mut thread.scratch).0;
+pub fn find(task: Typed, thread: &mut Thread, vfs: impl Pointer, op: u32) -> Option<Route> {
+    let address = vfs.address(&mut thread.scratch);
     // Changes with every mount and unmount in the task's namespace, and so whenever an address is reused there.
     let event: u64 =
         task.follow(Field::TaskNamespaces).follow(Field::NamespacesMount).get(Field::MountNsEvent);
     // A mount of another namespace, reached through a passed descriptor, is told by its root.
     let root = vfs.follow(Field::VfsRoot).address(&mut thread.scratch).0;
-    let mount = (address ^ root.rotate_left(32)).wrapping_add(u64::from(op));
-    let tag = ((thread.context ^ event).wrapping_mul(SPREAD) ^ mount).wrapping_mul(SPREAD);
+    cached(thread, address, event, address.0 ^ root.rotate_left(32), op)
+}
 
+/// The route for a call whose mount is not known.
+#[inline(always)]
+pub fn without_mount(thread: &Thread, op: u32) -> Option<Route> {
+    cached(thread, Address::NULL, 0, 0, op)
+}
+
+#[inline(always)]
+fn cached(thread: &Thread, vfs: Address, event: u64, mount: u64, op: u32) -> Option<Route> {
+    let hash = ((thread.context ^ event).wrapping_mul(SPREAD) ^ mount.wrapping_add(u64::from(op)))
+        .wrapping_mul(SPREAD);
     let routes = value(ROUTES.get_ptr_mut(0))?;
-    let first = (tag >> (64 - ROUTE_BITS)) as usize;
-    // The top bits chose the place; the others are compared.
-    let tag = (tag << ROUTE_BITS | 1 << CELL_BITS) & !CELL_MASK;
-    let mut cell = *at(routes, first) ^ tag;
-    if cell > CELL_MASK {
+    // The top bits choose the place; the others are compared.
+    let first = (hash >> (64 - ROUTE_BITS)) as usize;
+    let tag = (hash << ROUTE_BITS | 1 << TAG_SHIFT) & !UNTAGGED;
+    let mut route = *at(routes, first) ^ tag;
+    if route > UNTAGGED {
         // Each route has two places, so that two which collide do not evict each other on every call.
-        cell = *at(routes, first ^ 1) ^ tag;
-        if cell > CELL_MASK {
-            cell = find_route(thread.origin, address, op, thread.account) & CELL_MASK;
+        route = *at(routes, first ^ 1) ^ tag;
+        if route > UNTAGGED {
+            route = find_route(thread.origin, vfs.0, op, thread.account) & UNTAGGED;
             *at(routes, first ^ 1) = *at(routes, first);
-            *at(routes, first) = tag | cell;
+            *at(routes, first) = tag | route;
         }
     }
-    (cell != IGNORED).then_some(cell as u32)
+    (route != u64::from(NO_CELL)).then_some(Route(route))
 }
 
 #[unsafe(no_mangle)]
 #[inline(never)]
 extern "C" fn find_route(origin: Token, vfs: u64, op: u32, account: u32) -> u64 {
-    match find_mount(vfs) {
-        token::IGNORED => IGNORED,
-        mount => u64::from(cell::find(origin, mount, op, account)),
+    const FUSE_SUPER_MAGIC: u64 = 0x6573_5546;
+    let mount = if vfs == 0 { token::UNKNOWN } else { find_mount(vfs) };
+    if mount == token::IGNORED {
+        return NO_CELL.into();
     }
+    let is_fuse =
+        Address(vfs).follow(Field::VfsSuper).get::<u64>(Field::SuperMagic) == FUSE_SUPER_MAGIC;
+    u64::from(cell::find(origin, mount, op, account)) | if is_fuse { FUSE } else { 0 }
 }

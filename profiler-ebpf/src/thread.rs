@@ -7,7 +7,7 @@ use aya_log_ebpf::warn;
 use profiler_common::{
     Field,
     hash::mix,
-    layout::{Call, SLOTS, Slot, Thread, account_of, token},
+    layout::{SLOTS, Slot, Thread, account_of, token},
 };
 
 use crate::{
@@ -95,18 +95,8 @@ extern "C" fn refresh_thread(tid: u32) -> u64 {
 #[inline(never)]
 extern "C" fn admit_thread(tid: u32) -> u64 {
     let Some(slot) = slot_of(tid) else { return 0 };
-    let call = Call { start_ns: 0, cell: 0, op: 0 };
-    let thread = Thread {
-        tid,
-        account: 0,
-        epoch: 0,
-        cgroups: 0,
-        namespaces: 0,
-        origin: 0,
-        context: 0,
-        scratch: 0,
-        call,
-    };
+    // SAFETY: a `Thread` is integers alone.
+    let thread = Thread { tid, ..unsafe { core::mem::zeroed() } };
     // Compare-and-swap would do, but arm64 kernels before 5.18 cannot run it.
     add32(&mut slot.claims, 1);
     if fresh(&slot.claims) == 1 {
@@ -120,12 +110,17 @@ extern "C" fn admit_thread(tid: u32) -> u64 {
     0
 }
 
+/// The current thread's state, if it has any.
+#[inline(always)]
+pub fn current(task: Typed) -> Option<&'static mut Thread> {
+    existing(task.get(Field::TaskTid))
+}
+
 /// Forgets a thread whose id is about to become free.
 #[inline(always)]
 pub fn release(tid: u32) {
     let Some(slot) = slot_of(tid) else { return };
     if slot.thread.tid == tid {
-        slot.thread.call.start_ns = 0;
         slot.thread.tid = 0;
         add32(&mut slot.claims, -1);
     } else if slot.spilled != 0 && SPILLED.remove(tid).is_ok() {

@@ -13,7 +13,7 @@ use tokio::{
 
 use crate::{
     config::{Config, Flags},
-    http, ldms,
+    heap, http, ldms,
     sampler::Sampler,
     snapshot::{Snapshot, Snapshots},
 };
@@ -24,6 +24,7 @@ const WORKER_THREADS: usize = 2;
 pub fn run(flags: Flags) -> anyhow::Result<()> {
     let config = flags.load()?;
     exit_on_panic();
+    heap::keep_small();
     runtime::Builder::new_multi_thread()
         .worker_threads(WORKER_THREADS)
         .enable_all()

@@ -108,6 +108,8 @@ impl Config {
             attach: self.attach,
             cgroups: self.cgroup.clone(),
             excluded_cgroups: self.exclude.cgroups.clone(),
+            disabled: Vec::new(),
+            sites: Vec::new(),
             special_files: self.mount_filter().needs_special_files(),
         }
     }
@@ -126,6 +128,7 @@ impl Config {
             interval: self.interval,
             identity: self.identity_settings(),
             mounts: self.mount_filter(),
+            vouched_fstypes: Vec::new(),
             max_series: self.limits.series,
             keep_finished: self.limits.keep_finished,
         }

@@ -27,32 +27,39 @@ impl Kernel {
             .map_err(|error| Error::NoBtf { path: PATH, cause: error.to_string() })
     }
 
-    pub fn offsets(&self) -> Result<[u32; Field::COUNT], Error> {
-        let mut offsets = [0; Field::COUNT];
+    fn offset(&self, field: Field) -> Option<u32> {
+        (field.paths().iter().filter_map(|path| self.locate(path)))
+            .find(|&(_, size)| field.size() == 0 || Some(field.size()) == size)
+            .and_then(|(offset, _)| offset.try_into().ok())
+    }
+
+    /// Fails if the kernel lacks one of the fields.
+    pub fn require(&self, fields: &[Field]) -> Result<(), Error> {
+        let missing = fields.iter().find(|&&field| self.offset(field).is_none());
+        missing.map_or(Ok(()), |field| Err(Error::Field { field: field.paths().join(" or ") }))
+    }
+
+    /// 0 for a field that is missing, if the probes can do without it.
+    pub fn offsets(&self) -> Result<[u32; Field::COUNT.next_multiple_of(2)], Error> {
+        let mut offsets = [0; _];
         for field in Field::ALL {
-            offsets[field as usize] = (field.paths().iter().filter_map(|path| self.locate(path)))
-                .find(|&(_, size)| field.size() == 0 || Some(field.size()) == size)
-                .and_then(|(offset, _)| offset.try_into().ok())
-                .ok_or_else(|| Error::Field { field: field.paths().join(" or ") })?;
+            match self.offset(field) {
+                Some(offset) => offsets[field as usize] = offset,
+                None if field.is_essential() => self.require(&[field])?,
+                None => {}
+            }
         }
         Ok(offsets)
     }
 
-    /// The names of a function's parameters, unless the kernel has no such function.
-    pub fn parameters(&self, function: &str) -> Option<Vec<String>> {
-        let types = self.0.resolve_types_by_name(function).ok()?;
-        types.iter().find_map(|found| {
+    /// The number of a function's parameters, unless the kernel has no such function.
+    pub fn parameters(&self, function: &str) -> Option<usize> {
+        self.0.resolve_types_by_name(function).ok()?.iter().find_map(|found| {
             let Type::Func(function) = found else { return None };
             let Type::FuncProto(prototype) = self.0.resolve_chained_type(function).ok()? else {
                 return None;
             };
-            Some(
-                prototype
-                    .parameters
-                    .iter()
-                    .map(|it| self.0.resolve_name(it).unwrap_or_default())
-                    .collect(),
-            )
+            Some(prototype.parameters.len())
         })
     }
 

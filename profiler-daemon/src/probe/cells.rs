@@ -35,7 +35,20 @@ const GRACE: Duration = Duration::from_millis(500);
 pub struct Key {
     pub origin: Token,
     pub mount: Token,
-    pub op: Op,
+    pub what: What,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum What {
+    Op(Op),
+    /// The site probe at this position in the settings.
+    Site(usize),
+}
+
+impl What {
+    fn from_number(number: usize) -> Self {
+        Op::ALL.get(number).map_or_else(|| Self::Site(number - Op::COUNT), |&op| Self::Op(op))
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -72,8 +85,12 @@ impl Cells {
 
     /// The key of a cell that is not free.
     pub fn key(&self, index: usize) -> Option<Key> {
-        if let Some(&op) = Op::ALL.get(index) {
-            return Some(Key { origin: token::OVERFLOW, mount: token::OVERFLOW, op });
+        if index < OVERFLOW_CELLS as usize {
+            return Some(Key {
+                origin: token::OVERFLOW,
+                mount: token::OVERFLOW,
+                what: What::from_number(index),
+            });
         }
         if index >= self.states.len()
             || self.cell(index).u32(offset_of!(Cell, taken)).load(SeqCst) == 0
@@ -81,7 +98,7 @@ impl Cells {
             return None;
         }
         let key: CellKey = self.cell(index).copy(offset_of!(Cell, key));
-        Some(Key { origin: key.origin, mount: key.mount, op: *Op::ALL.get(key.op as usize)? })
+        Some(Key { origin: key.origin, mount: key.mount, what: What::from_number(key.op as usize) })
     }
 
     pub fn keys(&self) -> impl Iterator<Item = Key> {
@@ -109,7 +126,7 @@ impl Cells {
         now: Instant,
         pending: &[Call],
         control: &Control,
-        mut count: impl FnMut(Key, &OpCounters),
+        mut count: impl FnMut(Key, OpCounters),
     ) -> Result<bool, Error> {
         self.map_used_cells()?;
         let pending: HashSet<_> = pending.iter().map(|call| call.cell as usize).collect();
@@ -120,7 +137,7 @@ impl Cells {
             let Some(key) = self.key(index) else { continue };
             let counted = self.cell(index).u64(offset_of!(Cell, ns)).load(Relaxed) != 0;
             if counted {
-                count(key, &take_counts(&self.cell(index), key.op));
+                count(key, take_counts(&self.cell(index), key.what));
             }
             if index < OVERFLOW_CELLS as usize {
                 continue;
@@ -137,9 +154,9 @@ impl Cells {
                 }
                 State::Retired { since } if !busy && now - since >= GRACE => {
                     // Where stores can be seen out of order, part of a count may have come after its time was taken.
-                    let rest = take_counts(&self.cell(index), key.op);
+                    let rest = take_counts(&self.cell(index), key.what);
                     if rest.ops() + rest.errors + rest.bytes() > 0 {
-                        count(key, &rest);
+                        count(key, rest);
                     }
                     self.give_back(index, control)?;
                     State::Free
@@ -164,7 +181,7 @@ impl Cells {
     }
 }
 
-fn take_counts(cell: &Value<'_, Cell>, op: Op) -> OpCounters {
+fn take_counts(cell: &Value<'_, Cell>, what: What) -> OpCounters {
     // Most counters are 0, and a load is far cheaper than a swap.
     let word = |offset| match cell.u64(offset) {
         counter if counter.load(Relaxed) == 0 => 0,
@@ -179,7 +196,7 @@ fn take_counts(cell: &Value<'_, Cell>, op: Op) -> OpCounters {
     // The time goes first: a call that is half counted now adds its time later, and the rest is taken then.
     let ns = word(offset_of!(Cell, ns));
     let errors = word(offset_of!(Cell, errors));
-    let transfers = op.moves_data().then(|| {
+    let transfers = matches!(what, What::Op(op) if op.moves_data()).then(|| {
         Box::new(Transfers {
             by_interface: std::array::from_fn(|i| word(offset_of!(Cell, by_interface) + 8 * i)),
             by_source: std::array::from_fn(|i| word(offset_of!(Cell, by_source) + 8 * i)),

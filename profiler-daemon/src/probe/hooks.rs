@@ -1,46 +1,25 @@
-//! Where each program is attached.
+//! Attaching the programs. The mode is settled first; after that each hook attaches or fails alone.
 
 use std::sync::Arc;
 
 use aya::{
     Ebpf,
-    programs::{FEntry, FExit, ProgramError, RawTracePoint},
+    programs::{FEntry, FExit, KProbe, ProgramError, RawTracePoint, UProbe, uprobe::UProbeScope},
 };
+use profiler_common::Group;
 
-use super::{Attach, Error, btf::Kernel, error::root_cause};
+use super::{
+    Attach, Error, Settings,
+    btf::Kernel,
+    error::root_cause,
+    points::{self, Kind, Point},
+};
 use crate::snapshot::Hook;
 
-enum Point {
-    /// A kernel function with this many parameters, and the programs for its entry and exit.
-    Function {
-        name: &'static str,
-        parameters: usize,
-        entry: &'static str,
-        exit: &'static str,
-    },
-    Tracepoint {
-        name: &'static str,
-        program: &'static str,
-    },
-}
-
-/// Both modes need these, and first: a thread that gets a slot must lose it when it exits.
-const TASKS: &[Point] = &[
-    Point::Tracepoint { name: "sched_process_exit", program: "task_exit" },
-    Point::Tracepoint { name: "sched_process_exec", program: "task_exec" },
-    Point::Tracepoint { name: "cgroup_attach_task", program: "task_moved" },
-];
-
-const FENTRY: &[Point] = &[
-    Point::Function { name: "vfs_read", parameters: 4, entry: "read_entry", exit: "vfs_exit" },
-    Point::Function { name: "vfs_write", parameters: 4, entry: "write_entry", exit: "vfs_exit" },
-];
-
-/// Exits go before entries, so that no call begins whose end would be missed.
-const TRACEPOINT: &[Point] = &[
-    Point::Tracepoint { name: "sys_exit", program: "sys_exit" },
-    Point::Tracepoint { name: "sys_enter", program: "sys_enter" },
-];
+const FENTRY: &str = "fentry";
+const TRACEPOINT: &str = "tracepoint";
+/// The group of the hooks that cannot be switched off.
+const CORE: &str = "core";
 
 /// Dropping a link detaches its program.
 type Link = Box<dyn Send>;
@@ -50,61 +29,41 @@ pub struct Attached {
     _links: Vec<Link>,
 }
 
-pub fn attach(ebpf: &mut Ebpf, kernel: &Kernel, mode: Attach) -> Result<Attached, Error> {
-    let mut attacher = Attacher { ebpf, kernel, functions: Kernel::for_aya()? };
-    let mut links = attacher.all(TASKS)?;
-    let (points, more) = match mode {
-        Attach::Fentry => (FENTRY, attacher.all(FENTRY)?),
-        Attach::Tracepoint => (TRACEPOINT, attacher.all(TRACEPOINT)?),
-        Attach::Auto => match attacher.all(FENTRY) {
-            Ok(links) => {
-                tracing::info!("using fentry mode, which this kernel allows");
-                (FENTRY, links)
-            }
-            Err(Error::Attach { hook, cause, .. }) => {
-                tracing::info!("using tracepoint mode, since fentry on {hook} failed: {cause}");
-                (TRACEPOINT, attacher.all(TRACEPOINT)?)
-            }
-            Err(other) => return Err(other),
-        },
+pub fn attach(ebpf: &mut Ebpf, kernel: &Kernel, settings: &Settings) -> Result<Attached, Error> {
+    let mut attacher = Attacher {
+        ebpf,
+        kernel,
+        functions: Kernel::for_aya()?,
+        hooks: Vec::new(),
+        links: Vec::new(),
     };
-    links.extend(more);
-    let hook = |point: &Point| Hook {
-        name: point.name().into(),
-        group: "read_write",
-        mode: point.mode(),
-        failure: None,
-    };
-    Ok(Attached { hooks: points.iter().chain(TASKS).map(hook).collect(), _links: links })
-}
-
-impl Point {
-    fn name(&self) -> &'static str {
-        let (Self::Function { name, .. } | Self::Tracepoint { name, .. }) = self;
-        name
-    }
-
-    fn mode(&self) -> &'static str {
-        match self {
-            Self::Function { .. } => "fentry",
-            Self::Tracepoint { .. } => "tracepoint",
+    attacher.require(CORE, TRACEPOINT, &points::tasks())?;
+    let mode = attacher.choose_mode(settings)?;
+    for group in Group::ALL.into_iter().filter(|group| !settings.disabled.contains(group)) {
+        match (mode, group) {
+            (FENTRY, Group::ReadWrite) => {}
+            (FENTRY, _) => attacher.offer(group.name(), mode, &points::by_fentry(group)),
+            _ => attacher.offer(group.name(), mode, &points::by_tracepoint(group)),
         }
     }
-
-    fn remedy(&self) -> &'static str {
-        match self {
-            Self::Function { .. } => "use `--attach tracepoint`, which needs less of the kernel",
-            Self::Tracepoint { .. } => {
-                "iolens needs Linux 5.14 or later with CONFIG_BPF_EVENTS and CONFIG_FTRACE_SYSCALLS, and a lockdown mode below `confidentiality`"
-            }
-        }
+    for (number, site) in settings.sites.iter().enumerate() {
+        let point = points::site(number, site, |function| {
+            mode == FENTRY && kernel.parameters(function).is_some()
+        });
+        attacher.offer("probe", mode, &[point]);
     }
+    let Attacher { hooks, mut links, .. } = attacher;
+    // Beginnings are detached before their ends.
+    links.reverse();
+    Ok(Attached { hooks: hooks.into(), _links: links })
 }
 
 struct Attacher<'a> {
     ebpf: &'a mut Ebpf,
     kernel: &'a Kernel,
     functions: aya::Btf,
+    hooks: Vec<Hook>,
+    links: Vec<Link>,
 }
 
 /// Loads a program, attaches it and unloads it. The link keeps it alive in the kernel, and aya can
@@ -121,38 +80,154 @@ macro_rules! link {
 }
 
 impl Attacher<'_> {
-    /// Attaches all of the points, or none.
-    fn all(&mut self, points: &[Point]) -> Result<Vec<Link>, Error> {
-        let mut links = Vec::new();
-        for point in points {
-            links.extend(self.one(point).map_err(|cause| Error::Attach {
-                hook: point.name().into(),
-                mode: point.mode(),
-                cause,
-                remedy: point.remedy(),
-            })?);
+    /// fentry mode is possible if plain reads and writes can be hooked with it.
+    fn choose_mode(&mut self, settings: &Settings) -> Result<&'static str, Error> {
+        if settings.attach != Attach::Tracepoint {
+            let before = (self.hooks.len(), self.links.len());
+            match self.require(
+                Group::ReadWrite.name(),
+                FENTRY,
+                &points::by_fentry(Group::ReadWrite),
+            ) {
+                Ok(()) => {
+                    if settings.disabled.contains(&Group::ReadWrite) {
+                        self.hooks.truncate(before.0);
+                        self.links.drain(before.1..).rev().for_each(drop);
+                    }
+                    tracing::info!("using fentry mode, which this kernel allows");
+                    return Ok(FENTRY);
+                }
+                Err(Error::Attach { hook, cause, .. }) if settings.attach == Attach::Auto => {
+                    tracing::info!("using tracepoint mode, since fentry on {hook} failed: {cause}");
+                }
+                Err(error) => return Err(error),
+            }
         }
-        Ok(links)
+        self.require(CORE, TRACEPOINT, &points::system_calls())?;
+        Ok(TRACEPOINT)
     }
 
-    fn one(&mut self, point: &Point) -> Result<Vec<Link>, String> {
-        match *point {
-            Point::Function { name, parameters, entry, exit } => {
-                let found =
-                    self.kernel.parameters(name).ok_or("this kernel has no such function")?.len();
-                if found != parameters {
+    /// Attaches all of the points, or none.
+    fn require(
+        &mut self,
+        group: &'static str,
+        mode: &'static str,
+        points: &[Point],
+    ) -> Result<(), Error> {
+        let remedy = match mode {
+            FENTRY => "use `--attach tracepoint`, which needs less of the kernel",
+            _ => {
+                "iolens needs Linux 5.14 or later with CONFIG_BPF_EVENTS and CONFIG_FTRACE_SYSCALLS, and a lockdown mode below `confidentiality`"
+            }
+        };
+        let mut links = Vec::new();
+        for point in points {
+            links.extend(self.link(point).map_err(|cause| Error::Attach {
+                hook: point.name.clone(),
+                mode,
+                cause,
+                remedy,
+            })?);
+        }
+        self.links.extend(links);
+        self.hooks.extend(points.iter().map(|point| Hook {
+            name: point.name.clone(),
+            group,
+            mode,
+            failure: None,
+        }));
+        Ok(())
+    }
+
+    /// Attaches those of the points that it can.
+    fn offer(&mut self, group: &'static str, mode: &'static str, points: &[Point]) {
+        let mut lacking: Option<&str> = None;
+        for point in points {
+            let linked = lacking.map_or_else(
+                || self.link(point),
+                |other| Err(format!("it needs the hook {other}")),
+            );
+            let failure = linked.map(|links| self.links.extend(links)).err();
+            if let Some(cause) = &failure {
+                tracing::warn!("going on without the hook {}: {cause}", point.name);
+                lacking = lacking.or(point.needed.then_some(&point.name));
+            }
+            let mode = match point.kind {
+                Kind::Kprobe { .. } => "kprobe",
+                Kind::Uprobe { .. } => "uprobe",
+                _ => mode,
+            };
+            self.hooks.push(Hook { name: point.name.clone(), group, mode, failure });
+        }
+    }
+
+    fn link(&mut self, point: &Point) -> Result<Vec<Link>, String> {
+        self.kernel.require(point.fields).map_err(|error| error.to_string())?;
+        let mut links = Vec::new();
+        match &point.kind {
+            Kind::Function { function, parameters, entry, exit } => {
+                let found = self
+                    .kernel
+                    .parameters(function)
+                    .ok_or_else(|| format!("this kernel has no function {function}"))?;
+                if let Some(expected) = parameters.filter(|&expected| expected != found) {
                     return Err(format!(
-                        "it has {found} parameters in this kernel, not {parameters}"
+                        "{function} has {found} parameters in this kernel, not {expected}"
                     ));
                 }
-                let exit = link!(self.ebpf, FExit, exit, load(name, &self.functions), attach());
-                let entry = link!(self.ebpf, FEntry, entry, load(name, &self.functions), attach());
-                Ok(vec![entry, exit])
+                if let Some(exit) = exit {
+                    links.push(link!(
+                        self.ebpf,
+                        FExit,
+                        exit,
+                        load(function, &self.functions),
+                        attach()
+                    ));
+                }
+                if let Some(entry) = entry {
+                    links.push(link!(
+                        self.ebpf,
+                        FEntry,
+                        entry,
+                        load(function, &self.functions),
+                        attach()
+                    ));
+                }
             }
-            Point::Tracepoint { name, program } => {
-                Ok(vec![link!(self.ebpf, RawTracePoint, program, load(), attach(name))])
+            Kind::Tracepoint { program } => {
+                links.push(link!(self.ebpf, RawTracePoint, program, load(), attach(&point.name)))
             }
+            Kind::Kprobe { function, site } => {
+                for program in [format!("site_kprobe_{site}"), format!("site_kretprobe_{site}")] {
+                    let mut one =
+                        || Ok(link!(self.ebpf, KProbe, &program, load(), attach(function, 0)));
+                    links.push(one().map_err(|cause: String| {
+                        format!("no kprobe on {function}: {cause}; check the name in /proc/kallsyms, and that the kernel has kprobes")
+                    })?);
+                }
+            }
+            Kind::Uprobe { path, symbol, site } => {
+                for program in [format!("site_uprobe_{site}"), format!("site_uretprobe_{site}")] {
+                    let mut one = || {
+                        Ok(link!(
+                            self.ebpf,
+                            UProbe,
+                            &program,
+                            load(),
+                            attach(symbol.as_str(), path, UProbeScope::AllProcesses)
+                        ))
+                    };
+                    links.push(one().map_err(|cause: String| {
+                        format!(
+                            "no uprobe on {symbol} in {}: {cause}; check the name with `nm -D`",
+                            path.display()
+                        )
+                    })?);
+                }
+            }
+            Kind::Part => {}
         }
+        Ok(links)
     }
 }
 

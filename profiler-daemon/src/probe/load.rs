@@ -10,13 +10,15 @@ use aya::{
     Ebpf, EbpfLoader,
     maps::{HashMap, Map, MapData, MapError},
 };
+use nix::unistd::{SysconfVar, sysconf};
 use profiler_common::{
+    Group,
     events::DEPTH,
     hash,
-    layout::{CELL_BITS, Constants},
+    layout::{Constants, NO_CELL},
 };
 
-use super::{Error, Settings, btf::Kernel, memory::Plain, syscalls};
+use super::{Error, Settings, btf::Kernel, memory::Plain, points::SOURCE_FIELDS, syscalls};
 
 static OBJECT: &[u8] = aya::include_bytes_aligned!(env!("IOLENS_PROBES"));
 
@@ -25,10 +27,13 @@ const FILES_AND_DIRECTORIES: u32 = 1 << (libc::S_IFREG >> 12) | 1 << (libc::S_IF
 /// Threads that can be tracked beyond those that have a slot.
 pub const SPILLED_THREADS: u32 = 16_384;
 
+/// Asynchronous requests that can be in flight at once.
+pub const REQUESTS: u32 = 32_768;
+
 /// 256 ranks with ten operations on each of six mounts need 15,360 cells, and one user can have
 /// under half of them all.
 fn cell_count(cpus: u32) -> u32 {
-    (cpus * 192).clamp(32_768, 1 << (CELL_BITS - 1)).next_multiple_of(1024)
+    (cpus * 192).clamp(32_768, NO_CELL - 1023).next_multiple_of(1024)
 }
 
 pub fn load(settings: &Settings, kernel: &Kernel) -> Result<Ebpf, Error> {
@@ -37,6 +42,8 @@ pub fn load(settings: &Settings, kernel: &Kernel) -> Result<Ebpf, Error> {
     let cells = cell_count(cpus);
     let seed = RandomState::new().hash_one(());
     let rules = cgroup_rules(settings, seed)?;
+    let tells_sources =
+        !settings.disabled.contains(&Group::Cache) && kernel.require(SOURCE_FIELDS).is_ok();
     let constants = Plain(Constants {
         seed,
         cells,
@@ -45,7 +52,13 @@ pub fn load(settings: &Settings, kernel: &Kernel) -> Result<Ebpf, Error> {
         file_kinds: if settings.special_files { u32::MAX } else { FILES_AND_DIRECTORIES },
         compat_bit: syscalls::COMPAT_BIT,
         offsets: kernel.offsets()?,
-        syscalls: syscalls::table(),
+        direct_flag: if tells_sources { libc::O_DIRECT as u32 } else { 0 },
+        page_bytes: sysconf(SysconfVar::PAGE_SIZE)
+            .ok()
+            .flatten()
+            .map_or(4096, |bytes| bytes as u32),
+        padding: 0,
+        syscalls: syscalls::table(&settings.disabled),
     });
     let ebpf = EbpfLoader::new()
         .btf(None)
@@ -54,6 +67,11 @@ pub fn load(settings: &Settings, kernel: &Kernel) -> Result<Ebpf, Error> {
         .map_max_entries("CELL_INDEX", cells)
         .map_max_entries("FREE_CELLS", cells)
         .map_max_entries("SPILLED", SPILLED_THREADS)
+        .map_max_entries("REQUESTS", REQUESTS)
+        .map_max_entries(
+            "SITE_CALLS",
+            if settings.sites.is_empty() { 1 } else { 16_384 + 128 * cpus },
+        )
         // An LRU map sets 128 entries aside for each CPU.
         .map_max_entries("TOKENS", 16_384 + 128 * cpus)
         .map_max_entries("STARTED", 4096 + 128 * cpus)

@@ -1,4 +1,4 @@
-//! The memory that the daemon shares with the kernel. All of the daemon's `unsafe` is here.
+//! The memory that the daemon shares with the kernel.
 //!
 //! The kernel writes these maps at any time, so no reference to a value is ever made: each member
 //! is reached as an atomic, or copied out.
@@ -20,6 +20,7 @@ use super::Error;
 pub trait Integers: Copy + 'static {}
 impl Integers for layout::CellKey {}
 impl Integers for layout::Constants {}
+impl Integers for layout::Request {}
 impl Integers for layout::Thread {}
 impl Integers for events::Environment {}
 impl Integers for events::Header {}
@@ -117,8 +118,18 @@ impl Control {
         self.word(offset_of!(layout::Control, unannounced)).load(SeqCst)
     }
 
-    pub fn untracked(&self) -> u64 {
-        self.word(offset_of!(layout::Control, untracked)).load(SeqCst)
+    /// Calls that could not be counted, by reason.
+    pub fn lost(&self) -> [(&'static str, u64); 3] {
+        [
+            ("threads", offset_of!(layout::Control, untracked)),
+            ("requests", offset_of!(layout::Control, lost_requests)),
+            ("probe_calls", offset_of!(layout::Control, lost_site_calls)),
+        ]
+        .map(|(reason, offset)| (reason, self.word(offset).load(SeqCst)))
+    }
+
+    pub fn lose_request(&self) {
+        self.word(offset_of!(layout::Control, lost_requests)).fetch_add(1, SeqCst);
     }
 
     pub fn cells_in_use(&self) -> u64 {
@@ -129,14 +140,5 @@ impl Control {
         let account = account as usize % layout::ACCOUNTS;
         self.word(offset_of!(layout::Control, accounts) + 8 * account).fetch_sub(1, SeqCst);
         self.word(offset_of!(layout::Control, cells_in_use)).fetch_sub(1, SeqCst);
-    }
-}
-
-/// Hands freed memory back to the system. Parsing BTF, or a burst of workloads, takes several times what the daemon needs later.
-pub fn release_heap() {
-    #[cfg(target_env = "gnu")]
-    // SAFETY: the function has no preconditions.
-    unsafe {
-        libc::malloc_trim(0);
     }
 }

@@ -8,27 +8,39 @@ mod events;
 mod hooks;
 mod load;
 mod memory;
+mod pending;
+mod points;
 mod syscalls;
-mod threads;
 
 use std::{
     collections::{BTreeMap, HashSet},
     os::fd::{AsFd, BorrowedFd},
+    path::PathBuf,
     sync::Arc,
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use aya::maps::{HashMap, MapData};
 use aya_log::EbpfLogger;
-use profiler_common::layout::verdict;
-pub use profiler_common::layout::{Token, token};
+use nix::time::{ClockId, clock_gettime};
+use profiler_common::layout::{Call, verdict};
+pub use profiler_common::{
+    Group,
+    layout::{MAX_SITES, Token, token},
+};
 
 pub use self::{
-    btf::check_btf, cells::Key, error::Error, events::Announcement, load::check_privileges,
-    memory::release_heap,
+    btf::check_btf,
+    cells::{Key, What},
+    error::Error,
+    events::Announcement,
+    load::check_privileges,
 };
-use self::{cells::Cells, events::Events, hooks::Attached, memory::Control, threads::Threads};
-use crate::snapshot::{Hook, OpCounters, TableUse};
+use self::{cells::Cells, events::Events, hooks::Attached, memory::Control, pending::Pending};
+use crate::{
+    heap,
+    snapshot::{Hook, OpCounters, TableUse},
+};
 
 /// How the probes hook the kernel.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, serde::Deserialize)]
@@ -52,6 +64,22 @@ pub struct Settings {
     pub excluded_cgroups: Vec<String>,
     /// Whether calls on pipes, sockets and devices are looked at, beside those on files and directories.
     pub special_files: bool,
+    pub disabled: Vec<Group>,
+    /// At most [`MAX_SITES`].
+    pub sites: Vec<Site>,
+}
+
+/// A function whose calls a site wants timed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Site {
+    pub name: String,
+    pub target: Target,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Target {
+    Kernel { function: String },
+    Library { path: PathBuf, symbol: String },
 }
 
 /// The attached programs and their maps. Dropping it, or the end of the process, detaches them.
@@ -59,7 +87,7 @@ pub struct Probe {
     attached: Attached,
     control: Control,
     cells: Cells,
-    threads: Threads,
+    pending: Pending,
     events: Events,
     tokens: HashMap<MapData, Token, u32>,
     logger: EbpfLogger<&'static dyn log::Log>,
@@ -70,7 +98,7 @@ pub struct Probe {
 impl Probe {
     pub fn attach(settings: &Settings) -> Result<Self, Error> {
         let probe = Self::load_and_attach(settings);
-        release_heap();
+        heap::release();
         probe
     }
 
@@ -81,12 +109,12 @@ impl Probe {
         // The maps must be ready before the first program runs.
         let control = Control::new(&load::duplicate(&ebpf, "CONTROL")?)?;
         let cells = Cells::new(&ebpf)?;
-        let threads = Threads::new(&ebpf)?;
+        let pending = Pending::new(&ebpf)?;
         let events = Events::new(load::open(&ebpf, "EVENTS")?);
         let tokens = load::open(&ebpf, "TOKENS")?;
         let logger = EbpfLogger::init(&mut ebpf).map_err(Error::failed("read the probes' log"))?;
-        let attached = hooks::attach(&mut ebpf, &kernel, settings.attach)?;
-        Ok(Self { attached, control, cells, threads, events, tokens, logger, unannounced: 0 })
+        let attached = hooks::attach(&mut ebpf, &kernel, settings)?;
+        Ok(Self { attached, control, cells, pending, events, tokens, logger, unannounced: 0 })
     }
 
     pub fn hooks(&self) -> Arc<[Hook]> {
@@ -100,20 +128,28 @@ impl Probe {
     }
 
     /// Takes what was counted since the last time, and frees the cells that have long been idle.
+    /// Returns the calls that have not returned, each with its age.
     pub fn drain(
         &mut self,
         now: Instant,
-        count: impl FnMut(Key, &OpCounters),
-    ) -> Result<(), Error> {
+        count: impl FnMut(Key, OpCounters),
+    ) -> Result<Vec<(Key, Duration)>, Error> {
         self.logger.flush();
-        let pending = self.threads.pending_calls();
+        let clock = Duration::from(
+            clock_gettime(ClockId::CLOCK_MONOTONIC).map_err(Error::failed("read the clock"))?,
+        );
+        let pending = self.pending.calls(clock, &self.control);
         let retired = self.cells.drain(now, &pending, &self.control, count)?;
         let unannounced = self.control.unannounced();
         if retired || unannounced != self.unannounced {
             self.unannounced = unannounced;
             self.control.advance_epoch();
         }
-        Ok(())
+        let age = |call: &Call| clock.saturating_sub(Duration::from_nanos(call.start_ns));
+        Ok(pending
+            .iter()
+            .filter_map(|call| Some((self.cells.key(call.cell as usize)?, age(call))))
+            .collect())
     }
 
     /// The tokens under which counts may still arrive without a new announcement.
@@ -142,11 +178,12 @@ impl Probe {
 
     /// Calls that could not be counted, by reason.
     pub fn lost(&self) -> BTreeMap<&'static str, u64> {
-        BTreeMap::from([("threads", self.control.untracked())])
+        self.control.lost().into()
     }
 
-    pub fn tables(&self) -> [TableUse; 2] {
-        [self.cells.table_use(&self.control), self.threads.table_use()]
+    pub fn tables(&self) -> [TableUse; 3] {
+        let [threads, requests] = self.pending.tables();
+        [self.cells.table_use(&self.control), threads, requests]
     }
 }
 

@@ -6,12 +6,12 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::shares::Shares;
+use super::{kept::Kept, shares::Shares};
 use crate::{
     identity::Anchor,
     snapshot::{
-        Counters, Mount, MountTotals, OVERFLOW, Op, OpCounters, Series, SeriesId, TableUse,
-        UNKNOWN, Workload,
+        Counters, Mount, MountTotals, OVERFLOW, Op, OpCounters, ProbeSeries, Series, SeriesId,
+        TableUse, UNKNOWN, Workload,
     },
 };
 
@@ -25,6 +25,12 @@ pub struct Actor {
     pub anchor: Option<Anchor>,
     /// Whose share its series take.
     pub uid: u32,
+}
+
+impl Actor {
+    pub fn stand_in(name: &str) -> Self {
+        Self { workload: Arc::new(Workload::plain(name)), anchor: None, uid: 0 }
+    }
 }
 
 /// What exists at one moment.
@@ -42,26 +48,13 @@ struct WorkloadEntry {
     /// It is alive while one of these is.
     anchors: HashSet<Anchor>,
     series: HashMap<Arc<Mount>, Kept<Series>>,
+    probes: HashMap<Arc<str>, Kept<ProbeSeries>>,
 }
 
-struct Kept<T> {
-    value: Arc<T>,
-    /// Whose share it takes.
+/// What a series gets if it does not exist yet.
+struct NewSeries {
+    id: SeriesId,
     holder: Option<u32>,
-    /// Since when it has been found finished, with no call after.
-    finished: Option<Instant>,
-}
-
-impl<T> Kept<T> {
-    /// Notes what a survey found, and returns whether it stays.
-    fn stays(&mut self, alive: bool, now: Instant, keep: Duration, shares: &mut Shares) -> bool {
-        self.finished = if alive { None } else { self.finished.or(Some(now)) };
-        let stays = self.finished.is_none_or(|since| now - since < keep);
-        if let Some(uid) = self.holder.filter(|_| !stays) {
-            shares.give_back(uid);
-        }
-        stays
-    }
 }
 
 pub struct Ledger {
@@ -69,7 +62,7 @@ pub struct Ledger {
     mounts: BTreeMap<Arc<Mount>, Kept<MountTotals>>,
     series_shares: Shares,
     mount_shares: Shares,
-    next_id: u64,
+    last_id: u64,
     keep_finished: Duration,
 }
 
@@ -80,19 +73,16 @@ impl Ledger {
             mounts: BTreeMap::new(),
             series_shares: Shares::new(max_series),
             mount_shares: Shares::new(max_series.max(LEAST_MOUNTS)),
-            next_id: 0,
+            last_id: 0,
             keep_finished,
         }
     }
 
     pub fn add(&mut self, actor: &Actor, mount: &Arc<Mount>, op: Op, counts: &OpCounters) {
-        let totals = self.mount(actor, mount);
-        totals.finished = None;
-        *Arc::make_mut(&mut totals.value).counters.entry(op) += counts;
-        let mount = totals.value.mount.clone();
-        let series = self.series(actor, mount);
-        series.finished = None;
-        *Arc::make_mut(&mut series.value).counters.entry(op) += counts;
+        let totals = self.mount(actor, mount).touch();
+        *totals.counters.entry(op) += counts;
+        let mount = totals.mount.clone();
+        *self.series(actor, mount).touch().counters.entry(op) += counts;
     }
 
     /// The mount's totals, or those of `(overflow)` if it cannot have any.
@@ -104,45 +94,77 @@ impl Ledger {
             false if self.mount_shares.take(uid) => (mount.clone(), Some(uid)),
             false => (Arc::new(Mount::new(OVERFLOW, "")), None),
         };
-        self.mounts.entry(mount.clone()).or_insert_with(|| Kept {
-            value: Arc::new(MountTotals { mount, counters: Counters::default() }),
-            holder,
-            finished: None,
-        })
+        let new = || {
+            Kept::new(MountTotals { mount: mount.clone(), counters: Counters::default() }, holder)
+        };
+        self.mounts.entry(mount.clone()).or_insert_with(new)
     }
 
     /// The actor's series on the mount, or that of `(overflow)` if it cannot have one.
     fn series(&mut self, actor: &Actor, mount: Arc<Mount>) -> &mut Kept<Series> {
+        let (entry, new) = self.admit(actor, |entry| entry.series.contains_key(&mount));
+        entry.series.entry(mount.clone()).or_insert_with(|| {
+            let (workload, counters) = (entry.workload.clone(), Counters::default());
+            Kept::new(
+                Series { id: new.id, workload, mount, counters, pending: Vec::new() },
+                new.holder,
+            )
+        })
+    }
+
+    pub fn add_probe_calls(&mut self, actor: &Actor, probe: &Arc<str>, counts: &OpCounters) {
+        let (entry, new) = self.admit(actor, |entry| entry.probes.contains_key(probe));
+        let series = entry.probes.entry(probe.clone()).or_insert_with(|| {
+            let (workload, counters) = (entry.workload.clone(), OpCounters::default());
+            Kept::new(
+                ProbeSeries { id: new.id, workload, probe: probe.clone(), counters },
+                new.holder,
+            )
+        });
+        series.touch().counters += counts;
+    }
+
+    /// The workload under which the actor's series is kept: its own, if it `has` the series or there
+    /// is room for it, else `(overflow)`.
+    fn admit(
+        &mut self,
+        actor: &Actor,
+        has: impl Fn(&WorkloadEntry) -> bool,
+    ) -> (&mut WorkloadEntry, NewSeries) {
         let key = (actor.workload.cgroup.clone(), actor.workload.container.clone());
-        let exists =
-            self.workloads.get(&key).is_some_and(|entry| entry.series.contains_key(&mount));
+        let exists = self.workloads.get(&key).is_some_and(&has);
         let holder = (!exists && actor.anchor.is_some()).then_some(actor.uid);
         if holder.is_some_and(|uid| !self.series_shares.take(uid)) {
-            return self.series(
-                &Actor { workload: Arc::new(Workload::plain(OVERFLOW)), anchor: None, uid: 0 },
-                mount,
-            );
+            return self.admit(&Actor::stand_in(OVERFLOW), has);
         }
+        self.last_id += u64::from(!exists);
         let entry = self.workloads.entry(key).or_insert_with(|| WorkloadEntry {
             workload: actor.workload.clone(),
             anchors: HashSet::new(),
             series: HashMap::new(),
+            probes: HashMap::new(),
         });
         if let Some(anchor) = actor.anchor.as_ref().filter(|anchor| !entry.anchors.contains(anchor))
         {
             entry.anchors.insert(anchor.clone());
         }
-        entry.series.entry(mount.clone()).or_insert_with(|| {
-            self.next_id += 1;
-            let series = Series {
-                id: SeriesId(self.next_id),
-                workload: entry.workload.clone(),
-                mount,
-                counters: Counters::default(),
-                pending: Vec::new(),
-            };
-            Kept { value: Arc::new(series), holder, finished: None }
-        })
+        (entry, NewSeries { id: SeriesId(self.last_id), holder })
+    }
+
+    pub fn clear_pending(&mut self) {
+        let all = self.workloads.values_mut().flat_map(|entry| entry.series.values_mut());
+        all.filter(|series| !series.value.pending.is_empty())
+            .for_each(|series| series.touch().pending.clear());
+    }
+
+    /// Notes a call that has not returned.
+    pub fn add_pending(&mut self, actor: &Actor, mount: &Arc<Mount>, op: Op, age: Duration) {
+        let mount = self.mount(actor, mount).value.mount.clone();
+        let pending = &mut self.series(actor, mount).touch().pending;
+        match pending.binary_search_by_key(&op, |(op, _)| *op) {
+            Ok(at) => pending[at].1 = pending[at].1.max(age),
+            Err(at) => pending.insert(at, (op, age)),
+        }
     }
 
     /// Drops what has been finished for long enough. A series is finished once its workload or its
@@ -167,7 +189,11 @@ impl Ledger {
                 }
                 stays
             });
-            !entry.series.is_empty()
+            let alive = endless || !entry.anchors.is_empty();
+            entry
+                .probes
+                .retain(|_, series| series.stays(alive, now, keep, &mut self.series_shares));
+            !entry.series.is_empty() || !entry.probes.is_empty()
         });
         self.workloads.shrink_to(2 * self.workloads.len());
         self.mounts.retain(|mount, totals| {
@@ -181,6 +207,13 @@ impl Ledger {
 
     pub fn all_series(&self) -> Vec<Arc<Series>> {
         let all = self.workloads.values().flat_map(|entry| entry.series.values());
+        let mut all: Vec<_> = all.map(|series| series.value.clone()).collect();
+        all.sort_unstable_by_key(|series| series.id);
+        all
+    }
+
+    pub fn all_probe_series(&self) -> Vec<Arc<ProbeSeries>> {
+        let all = self.workloads.values().flat_map(|entry| entry.probes.values());
         let mut all: Vec<_> = all.map(|series| series.value.clone()).collect();
         all.sort_unstable_by_key(|series| series.id);
         all

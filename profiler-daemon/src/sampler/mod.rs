@@ -2,9 +2,11 @@
 //! It has a thread to itself, so that no client can delay a sample.
 
 mod clock;
+mod kept;
 mod ledger;
 mod names;
 mod shares;
+mod sources;
 mod tokens;
 mod worker;
 
@@ -29,6 +31,8 @@ pub struct Settings {
     pub interval: Duration,
     pub identity: identity::Settings,
     pub mounts: identity::MountFilter,
+    /// Filesystem types on which the site trusts the rule that tells the cache from storage.
+    pub vouched_fstypes: Vec<String>,
     pub max_series: usize,
     /// How long a finished series stays.
     pub keep_finished: Duration,

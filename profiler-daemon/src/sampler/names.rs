@@ -12,7 +12,7 @@ use super::{
 use crate::{
     identity::{self, Anchor, Mounts, Naming, Workloads},
     probe::{Announcement, Token, token},
-    snapshot::{Mount, OVERFLOW, TableUse, UNKNOWN, Workload},
+    snapshot::{Mount, OVERFLOW, TableUse, UNKNOWN},
 };
 
 /// A name is settled as late as can be, when its first counts arrive, to give lookups their time.
@@ -41,10 +41,7 @@ pub enum Lookup {
 
 impl Names {
     pub fn new(settings: &Settings) -> anyhow::Result<Self> {
-        let stand_in = |name: &str| {
-            let actor = Actor { workload: Arc::new(Workload::plain(name)), anchor: None, uid: 0 };
-            (Arc::new(actor), Arc::new(Mount::new(name, "")))
-        };
+        let stand_in = |name| (Arc::new(Actor::stand_in(name)), Arc::new(Mount::new(name, "")));
         Ok(Self {
             workloads: Workloads::new(identity::root(), settings.identity.clone()),
             host: Mounts::open(identity::root(), settings.mounts.clone())

@@ -18,14 +18,19 @@ use super::{
     Settings, clock,
     ledger::Ledger,
     names::{Lookup, Names},
+    sources,
 };
 use crate::{
-    probe::{self, Key, Probe},
+    heap,
+    probe::{Key, Probe, What},
     snapshot::{OpCounters, Snapshot},
 };
 
 /// Announcements that are handled before the clock is looked at again.
 const BATCH: usize = 256;
+
+/// A call is shown as pending from this age. Younger ones are merely in progress.
+const PENDING_AGE: Duration = Duration::from_millis(250);
 
 pub struct Worker {
     probe: Probe,
@@ -33,6 +38,9 @@ pub struct Worker {
     /// Counts that wait one interval for a name.
     unnamed: Vec<(Key, OpCounters)>,
     ledger: Ledger,
+    /// The names of the site probes.
+    sites: Vec<Arc<str>>,
+    vouched_fstypes: Vec<String>,
     /// How often finished series and unused names are looked for.
     sweep_period: Duration,
     swept: Instant,
@@ -46,6 +54,8 @@ impl Worker {
             probe: Probe::attach(&settings.probe)?,
             unnamed: Vec::new(),
             ledger: Ledger::new(settings.max_series, settings.keep_finished),
+            sites: settings.probe.sites.iter().map(|site| site.name.as_str().into()).collect(),
+            vouched_fstypes: settings.vouched_fstypes.clone(),
             sweep_period: (settings.keep_finished / 4)
                 .clamp(Duration::from_secs(1), Duration::from_secs(10)),
             swept: Instant::now(),
@@ -89,7 +99,7 @@ impl Worker {
             self.swept = now;
             self.ledger.expire(now, self.names.survey());
             self.probe.forget(&self.names.sweep(&self.probe.tokens_in_use()));
-            probe::release_heap();
+            heap::release();
         }
 
         let previous = self.publish.borrow().clone();
@@ -100,10 +110,11 @@ impl Worker {
             time,
             series: self.ledger.all_series(),
             mounts: self.ledger.all_mounts(),
-            probes: Vec::new(),
+            probes: self.ledger.all_probe_series(),
             hooks: self.probe.hooks(),
             lost: self.probe.lost(),
-            tables: [self.ledger.tables(), self.names.tables(), self.probe.tables()].concat(),
+            tables: [&self.ledger.tables()[..], &self.names.tables(), &self.probe.tables()]
+                .concat(),
             took: now.elapsed(),
         }));
         Ok(())
@@ -111,17 +122,34 @@ impl Worker {
 
     fn count(&mut self, now: Instant) -> anyhow::Result<()> {
         let waited = std::mem::take(&mut self.unnamed);
-        let mut count = |key: Key, counts: &OpCounters, can_wait| match self
-            .names
-            .look_up(key.origin, key.mount, can_wait)
-        {
-            Lookup::Named(actor, mount) => self.ledger.add(&actor, &mount, key.op, counts),
-            Lookup::LeftOut => {}
-            Lookup::NotYet => self.unnamed.push((key, counts.clone())),
+        let mut count = |key: Key, mut counts: OpCounters, can_wait| match (
+            self.names.look_up(key.origin, key.mount, can_wait),
+            key.what,
+        ) {
+            (Lookup::Named(actor, mount), What::Op(op)) => {
+                sources::vet(&mut counts, &mount.fstype, &self.vouched_fstypes);
+                self.ledger.add(&actor, &mount, op, &counts);
+            }
+            (Lookup::Named(actor, _), What::Site(site)) => {
+                self.ledger.add_probe_calls(&actor, &self.sites[site], &counts)
+            }
+            (Lookup::LeftOut, _) => {}
+            (Lookup::NotYet, _) => self.unnamed.push((key, counts)),
         };
-        for (key, counts) in &waited {
-            count(*key, counts, false);
+        for (key, counts) in waited {
+            count(key, counts, false);
         }
-        Ok(self.probe.drain(now, |key, counts| count(key, counts, true))?)
+        let pending = self.probe.drain(now, |key, counts| count(key, counts, true))?;
+
+        self.ledger.clear_pending();
+        let interval = self.publish.borrow().interval;
+        for (key, age) in pending.into_iter().filter(|(_, age)| *age >= PENDING_AGE) {
+            if let (Lookup::Named(actor, mount), What::Op(op)) =
+                (self.names.look_up(key.origin, key.mount, age < interval), key.what)
+            {
+                self.ledger.add_pending(&actor, &mount, op, age);
+            }
+        }
+        Ok(())
     }
 }

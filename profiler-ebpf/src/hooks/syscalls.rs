@@ -1,12 +1,23 @@
-//! The `sys_enter` and `sys_exit` raw tracepoints, for kernels that refuse fentry.
+//! System calls, read from their registers by the daemon's table. Tracepoint mode gets them all from
+//! `sys_enter` and `sys_exit`. fentry mode hooks the function of each, but for plain reads and writes:
+//! those functions are never inlined, keep their signature, and are not called from inside other calls.
 
-use aya_ebpf::{macros::raw_tracepoint, programs::RawTracePointContext};
-use profiler_common::{Field, layout::SYSCALLS};
+use aya_ebpf::{
+    EbpfContext,
+    macros::{fentry, fexit, raw_tracepoint},
+    programs::{FEntryContext, FExitContext, RawTracePointContext},
+};
+use profiler_common::{
+    Field, Interface, Op,
+    layout::{Call, NO_CELL, SYSCALLS, Thread},
+    syscall::{Syscall, shape},
+};
 
 use crate::{
-    kernel::{Address, Pointer, Typed, file_of},
+    cache,
+    kernel::{Address, Pointer, Typed, file_of, first_argument, now_ns, read_user},
     maps::{constant, within},
-    record,
+    record, route, thread,
 };
 
 #[raw_tracepoint]
@@ -15,22 +26,131 @@ fn sys_enter(context: RawTracePointContext) -> i32 {
     0
 }
 
-#[inline(always)]
-fn enter(registers: Address, number: usize) -> Option<()> {
-    if number >= SYSCALLS {
-        return None;
-    }
-    let number = within::<SYSCALLS>(number);
-    let op = constant!(syscalls[number]).checked_sub(1)?;
-    let task = Typed::current_task();
-    if task.get::<u32>(Field::TaskAbi) & constant!(compat_bit) != 0 {
-        return None;
-    }
-    record::begin(file_of(task, registers.get(Field::Argument0))?, op.into())
+#[fentry]
+fn syscall_entry(context: FEntryContext) {
+    let registers = first_argument(context.as_ptr());
+    enter(registers, registers.get::<u32>(Field::SyscallNumber) as usize);
 }
 
 #[raw_tracepoint]
 fn sys_exit(context: RawTracePointContext) -> i32 {
-    record::end(context.arg(1));
+    let (task, result) = (Typed::current_task(), context.arg(1));
+    if let Some(thread) = record::caller(task) {
+        // No hook has seen the lookup, but an open that succeeded has a descriptor to show.
+        let op = thread.call.op;
+        if result >= 0 && (op == Op::Open as u8 || op == Op::Create as u8) {
+            thread.call.cell = opened(task, thread, result as u32).unwrap_or(NO_CELL);
+        }
+        exit(task, thread, result);
+    }
     0
+}
+
+#[fexit]
+fn syscall_exit(context: FExitContext) {
+    let task = Typed::current_task();
+    if let Some(thread) = record::caller(task) {
+        exit(task, thread, context.arg(1));
+    }
+}
+
+#[inline(always)]
+fn opened(task: Typed, thread: &mut Thread, descriptor: u32) -> Option<u32> {
+    let file = file_of(task, descriptor)
+        .filter(|file| record::is_counted(file.follow(Field::FileInode)))?;
+    let op = thread.call.op.into();
+    Some(route::find(task, thread, file.follow(Field::FileMount), op)?.cell())
+}
+
+#[inline(always)]
+fn exit(task: Typed, thread: &mut Thread, result: i64) {
+    if thread.second.start_ns != 0 {
+        record::count(&thread.second, record::elapsed(&thread.second), result, 0);
+        thread.second.start_ns = 0;
+    }
+    record::end(task, thread, result);
+}
+
+#[inline(always)]
+fn argument(registers: Address, index: u8) -> u64 {
+    let index = Field::Argument0 as usize + within::<4>(index.into());
+    registers.plus(constant!(offsets[index]).into()).read()
+}
+
+#[inline(always)]
+fn enter(registers: Address, number: usize) -> Option<()> {
+    const O_CREAT: u64 = 0o100;
+    const AT_REMOVEDIR: u64 = 0x200;
+    if number >= SYSCALLS {
+        return None;
+    }
+    let number = within::<SYSCALLS>(number);
+    if constant!(syscalls[number].shape) == shape::NONE
+        || Typed::current_task().get::<u32>(Field::TaskAbi) & constant!(compat_bit) != 0
+    {
+        return None;
+    }
+    let Syscall { shape, op, first, second } = constant!(syscalls[number]);
+    let first = argument(registers, first);
+    let descriptor = match shape {
+        shape::DESCRIPTOR => Some(first as u32),
+        shape::STAT_AT => stat_descriptor(registers, first),
+        shape::COPY => return begin_copy(first as u32, argument(registers, second) as u32),
+        _ => None,
+    };
+    if let Some(descriptor) = descriptor {
+        begin_on_descriptor(descriptor, op.into());
+        return Some(());
+    }
+    begin_on_path(match shape {
+        shape::OPEN if first & O_CREAT != 0 => Op::Create as u8,
+        shape::OPEN_HOW if read_user::<u64>(first) & O_CREAT != 0 => Op::Create as u8,
+        shape::UNLINK_AT if first & AT_REMOVEDIR != 0 => Op::Rmdir as u8,
+        _ => op,
+    })
+}
+
+/// The descriptor of a `stat` that has no path, which is how glibc makes `fstat`.
+#[inline(always)]
+fn stat_descriptor(registers: Address, flags: u64) -> Option<u32> {
+    const AT_EMPTY_PATH: u64 = 0x1000;
+    let descriptor = argument(registers, 0) as i32;
+    // A page that the program has not touched yet reads as zero, and this flag seldom comes with a path.
+    (flags & AT_EMPTY_PATH != 0 && descriptor >= 0 && read_user::<u8>(argument(registers, 1)) == 0)
+        .then_some(descriptor as u32)
+}
+
+#[inline(always)]
+fn begin_on_path(op: u8) -> Option<()> {
+    let thread = thread::watched(Typed::current_task())?;
+    let cell = route::without_mount(thread, op.into())?.cell();
+    thread.call =
+        Call { cell, op, interface: 0, rule: cache::NO_RULE, by_path: 1, start_ns: now_ns() };
+    Some(())
+}
+
+#[unsafe(no_mangle)]
+#[inline(never)]
+extern "C" fn begin_on_descriptor(descriptor: u32, op: u32) -> u64 {
+    let file = file_of(Typed::current_task(), descriptor);
+    file.and_then(|file| record::begin(file, op as u8)).is_some().into()
+}
+
+/// Either side may be a pipe or a socket, which is not counted. One that is counted alone is the
+/// thread's call; with both, the write is its second.
+#[inline(always)]
+fn begin_copy(from: u32, to: u32) -> Option<()> {
+    let task = Typed::current_task();
+    if begin_on_descriptor(to, Op::Write as u32) != 0 {
+        let thread = thread::current(task)?;
+        thread.call.interface = Interface::Splice as u8;
+        thread.second = thread.call;
+    }
+    let reads = begin_on_descriptor(from, Op::Read as u32) != 0;
+    let thread = thread::current(task)?;
+    thread.call.interface = Interface::Splice as u8;
+    if !reads {
+        thread.second.start_ns = 0;
+    }
+    Some(())
 }

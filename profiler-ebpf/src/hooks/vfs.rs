@@ -10,16 +10,18 @@ use crate::{kernel::Typed, record};
 
 #[fentry]
 fn read_entry(context: FEntryContext) {
-    record::begin(Typed(context.arg(0)), Op::Read as u32);
+    record::begin(Typed(context.arg(0)), Op::Read as u8);
 }
 
 #[fentry]
 fn write_entry(context: FEntryContext) {
-    record::begin(Typed(context.arg(0)), Op::Write as u32);
+    record::begin(Typed(context.arg(0)), Op::Write as u8);
 }
 
-/// The result follows the four arguments. The daemon checks their number against BTF.
 #[fexit]
 fn vfs_exit(context: FExitContext) {
-    record::end(context.arg(4));
+    let task = Typed::current_task();
+    if let Some(thread) = record::caller(task) {
+        record::end(task, thread, context.arg(4));
+    }
 }

@@ -1,0 +1,97 @@
+//! Finding the calls and requests that have not returned.
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    mem::offset_of,
+    sync::atomic::Ordering::Relaxed,
+    time::Duration,
+};
+
+use aya::{
+    Ebpf, Pod,
+    maps::{HashMap, MapData},
+};
+use profiler_common::layout::{Call, Request, SLOTS, Slot, Thread};
+
+use super::{
+    Error,
+    load::{self, REQUESTS, SPILLED_THREADS},
+    memory::{Control, Plain, Window},
+};
+use crate::snapshot::TableUse;
+
+/// A request whose thread is gone is given up at this age. Its end was not seen, or nobody waits for it.
+const ORPHAN_AGE: Duration = Duration::from_secs(60);
+
+pub struct Pending {
+    slots: Window<Slot>,
+    spilled: HashMap<MapData, u32, Plain<Thread>>,
+    requests: HashMap<MapData, u64, Plain<Request>>,
+    /// How many of those two there were at the last look.
+    counts: [usize; 2],
+}
+
+impl Pending {
+    pub fn new(ebpf: &Ebpf) -> Result<Self, Error> {
+        let slots = Window::new(&load::duplicate(ebpf, "THREADS")?, 0, SLOTS as usize)?;
+        Ok(Self {
+            slots,
+            spilled: load::open(ebpf, "SPILLED")?,
+            requests: load::open(ebpf, "REQUESTS")?,
+            counts: [0; 2],
+        })
+    }
+
+    /// `clock` is the monotonic clock's reading.
+    pub fn calls(&mut self, clock: Duration, control: &Control) -> Vec<Call> {
+        let (spilled, requests) =
+            (entries(&self.spilled, SPILLED_THREADS), entries(&self.requests, REQUESTS));
+        self.counts = [spilled.len(), requests.len()];
+        let in_slots = (0..SLOTS as usize)
+            .map(|index| self.slots.value(index))
+            .filter(|slot| slot.u32(offset_of!(Slot, claims)).load(Relaxed) != 0)
+            .map(|slot| slot.copy(offset_of!(Slot, thread)));
+
+        let mut calls = Vec::new();
+        let mut submitters: HashSet<_> = requests.values().map(|request| request.tid).collect();
+        for thread in in_slots.chain(spilled.into_values()) {
+            submitters.remove(&thread.tid);
+            calls.extend(
+                [thread.call, thread.second, thread.fault]
+                    .into_iter()
+                    .filter(|call| call.start_ns != 0),
+            );
+        }
+        let gone = submitters;
+        for (address, request) in requests {
+            if !gone.contains(&request.tid)
+                || clock.saturating_sub(Duration::from_nanos(request.call.start_ns)) < ORPHAN_AGE
+            {
+                calls.push(request.call);
+            } else if self.requests.remove(&address).is_ok() {
+                control.lose_request();
+            }
+        }
+        calls
+    }
+
+    pub fn tables(&self) -> [TableUse; 2] {
+        let [threads, requests] = self.counts.map(|count| count as u64);
+        [
+            TableUse { name: "spilled_threads", used: threads, capacity: SPILLED_THREADS.into() },
+            TableUse { name: "requests", used: requests, capacity: REQUESTS.into() },
+        ]
+    }
+}
+
+/// A walk starts again when its current entry is deleted, so it needs a bound.
+fn entries<K: Pod + Ord, V>(map: &HashMap<MapData, K, Plain<V>>, capacity: u32) -> BTreeMap<K, V>
+where
+    Plain<V>: Pod,
+{
+    map.iter()
+        .take(2 * capacity as usize)
+        .flatten()
+        .map(|(key, Plain(value))| (key, value))
+        .collect()
+}

@@ -1,0 +1,71 @@
+//! Asynchronous reads and writes, which end in another thread or in an interrupt. The cell is
+//! chosen at the beginning, so the submitter is charged. io_uring's workers and polling threads are
+//! threads of the submitter's process.
+
+use aya_ebpf::bindings::BPF_NOEXIST;
+use profiler_common::{Field, Interface, Op, Source, layout::Request};
+
+use crate::{
+    cache,
+    kernel::{Pointer, Typed},
+    maps::{REQUESTS, add, control, value},
+    record, thread,
+};
+
+/// The current thread sets to work on a request, for the first time or again.
+#[inline(always)]
+pub fn attempt(address: Typed, file: Typed, tag: u64, op: Op, interface: Interface) -> Option<()> {
+    let (thread, call) = record::call_on(file, op as u8, interface)?;
+    let key = address.0 as u64;
+    let new = Request { call, tag, tid: thread.tid, source: Source::Cache as u32 };
+    match find(address) {
+        Some(known) if known.tag == tag && interface == Interface::IoUring => {
+            known.tid = thread.tid
+        }
+        Some(stale) => {
+            *stale = new;
+            lose();
+        }
+        None if REQUESTS.insert(key, new, BPF_NOEXIST.into()).is_err() => lose(),
+        None => {}
+    }
+    Some(())
+}
+
+#[inline(always)]
+fn lose() {
+    if let Some(control) = control() {
+        add(&mut control.lost_requests, 1);
+    }
+}
+
+#[inline(always)]
+pub fn find(address: Typed) -> Option<&'static mut Request> {
+    value(REQUESTS.get_ptr_mut(address.0 as u64))
+}
+
+/// Notes where an attempt's bytes came from, if it was the current thread's. One attempt that
+/// fetched makes the whole request one from storage.
+#[inline(always)]
+pub fn note_source(request: &mut Request, result: i64) -> Option<()> {
+    let task = Typed::current_task();
+    if task.get::<u32>(Field::TaskTid) == request.tid {
+        let source = cache::source(
+            task,
+            &mut thread::existing(request.tid)?.reading,
+            request.call.rule,
+            result,
+        );
+        request.source = request.source.max(source as u32);
+    }
+    Some(())
+}
+
+#[inline(always)]
+pub fn end(address: Typed, request: &Request, result: i64) {
+    let rule = u32::from(request.call.rule);
+    let source = if rule < Source::COUNT as u32 { rule } else { request.source };
+    record::count(&request.call, record::elapsed(&request.call), result, source as usize);
+    // It can only fail if the daemon has just given the request up.
+    let _ = REQUESTS.remove(address.0 as u64);
+}
