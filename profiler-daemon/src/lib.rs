@@ -10,3 +10,4 @@ pub mod probe;
 pub mod sampler;
 pub mod sighting;
 pub mod snapshot;
+mod terminal;

@@ -5,11 +5,11 @@ use std::io::{self, Write};
 use anyhow::ensure;
 use serde::Serialize;
 
-use super::text::inert;
 use crate::{
     config::{Config, Flags},
     identity::{self, Hierarchies},
     probe::{self, Attach, Probe},
+    terminal::inert,
 };
 
 #[derive(clap::Args)]

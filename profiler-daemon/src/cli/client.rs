@@ -10,8 +10,7 @@ use std::{
 use anyhow::{Context, anyhow, bail};
 use serde::de::DeserializeOwned;
 
-use super::text::inert;
-use crate::http::socket;
+use crate::{http::socket, terminal::inert};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_RESPONSE_BYTES: u64 = 256 << 20;
@@ -56,7 +55,7 @@ fn parse<T: DeserializeOwned>(response: &[u8]) -> anyhow::Result<T> {
     let response = String::from_utf8_lossy(response);
     let parts = response.strip_prefix("HTTP/").and_then(|rest| rest.split_once("\r\n\r\n"));
     let Some((head, body)) = parts else { bail!("it does not speak HTTP; {REMEDY}") };
-    let brief = |text: &str| inert(&text.trim().chars().take(200).collect::<String>());
+    let brief = |text: &str| inert(text.trim().chars().take(200).collect::<String>());
     match head.split(' ').nth(1).unwrap_or_default() {
         "200" => serde_json::from_str(body)
             .map_err(|error| anyhow!("{}; {REMEDY}", brief(&error.to_string()))),

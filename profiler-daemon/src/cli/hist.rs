@@ -1,4 +1,4 @@
-//! `iolens hist`: histograms per mount and operation, from the running daemon.
+//! `iolens hist`: histograms per mount and operation or per site probe, from the running daemon.
 
 mod chart;
 mod source;
@@ -6,18 +6,21 @@ mod source;
 use std::{
     collections::BTreeMap,
     io::{self, Write},
-    path::Path,
+    sync::Arc,
     thread,
     time::{Duration, Instant},
 };
 
 use anyhow::ensure;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
-use serde::Serialize;
+use clap::error::ErrorKind;
+use serde::{Serialize, Serializer};
 
-use self::source::{Row, Rows, Selection};
+use self::source::{Rows, Selection};
 use super::client::Client;
-use crate::snapshot::{Histogram, Mount, Op};
+use crate::{
+    http::api,
+    snapshot::{Histogram, Mount, Op},
+};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -27,14 +30,6 @@ pub struct Args {
 
     #[command(flatten)]
     selection: Selection,
-
-    /// Only this mount point (repeatable)
-    #[arg(long, value_name = "PATH")]
-    mount: Vec<String>,
-
-    /// Only this operation (repeatable)
-    #[arg(long, value_parser = op_parser())]
-    op: Vec<Op>,
 
     /// Watch for this long, such as 10s, rather than show all since the daemon started
     #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
@@ -48,12 +43,7 @@ pub struct Args {
     client: Client,
 }
 
-fn op_parser() -> impl TypedValueParser<Value = Op> {
-    PossibleValuesParser::new(Op::ALL.map(Op::name))
-        .try_map(|name| Op::from_name(&name).ok_or("no such operation"))
-}
-
-#[derive(Clone, Copy, clap::ValueEnum, Serialize)]
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum, Serialize)]
 #[serde(rename_all = "lowercase")]
 enum By {
     Latency,
@@ -63,29 +53,55 @@ enum By {
 
 /// What is printed, as text or JSON.
 #[derive(Serialize)]
-struct Report<'a> {
+struct Report {
     by: By,
     /// The time between the samples compared.
     seconds: f64,
-    histograms: Vec<Entry<'a>>,
+    histograms: Vec<Entry>,
 }
 
 #[derive(Serialize)]
-struct Entry<'a> {
-    mount: &'a Mount,
-    op: &'static str,
+struct Entry {
+    #[serde(flatten)]
+    subject: Subject,
     calls: u64,
     buckets: Histogram,
+    /// The age in seconds of the oldest call that has not returned, and so is in no bucket.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pending: Option<f64>,
+}
+
+/// What one histogram is of.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(untagged)]
+enum Subject {
+    Op {
+        mount: Arc<Mount>,
+        #[serde(serialize_with = "by_name")]
+        op: Op,
+    },
+    Probe {
+        probe: Arc<str>,
+    },
+}
+
+fn by_name<S: Serializer>(op: &Op, out: S) -> Result<S::Ok, S::Error> {
+    out.serialize_str(op.name())
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let first = args.selection.get(&args.client)?;
+    if args.by != By::Latency && args.selection.needs_latency() {
+        let message = "only reads and writes have a size and a throughput; leave out --by\n";
+        clap::Error::raw(ErrorKind::ArgumentConflict, message).exit();
+    }
+    let first = args.selection.get(&args.client, args.by)?;
     let (before, now) = match args.duration {
         None => (None, first),
         Some(duration) => {
             tracing::info!("watching for {}", humantime::format_duration(duration));
             thread::sleep(duration);
-            let last = next_sample(&args)?;
+            await_sample(&args.client)?;
+            let last = args.selection.get(&args.client, args.by)?;
             ensure!(
                 last.sample.started == first.sample.started,
                 "the daemon restarted meanwhile, which reset its counts; run this again"
@@ -93,7 +109,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
             (Some(first), last)
         }
     };
-    let report = args.report(before.as_ref(), &now);
+    let report = report(args.by, before.as_ref(), &now);
 
     let mut out = io::stdout().lock();
     if args.json {
@@ -106,16 +122,16 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     Ok(out.flush()?)
 }
 
-/// The first sample taken after this call, which so holds every call that has finished by now.
-fn next_sample(Args { client, selection, .. }: &Args) -> anyhow::Result<Rows> {
-    let current = Selection::default().get(client)?.sample;
+/// Waits for a sample taken after this call, which so holds every call that has finished by now.
+fn await_sample(client: &Client) -> anyhow::Result<()> {
+    // The hooks are cheap to ask for often, and the series are not.
+    let sample = || client.get(api::HOOKS).map(|it: api::Hooks| it.sample);
+    let current = sample()?;
     let asked = Instant::now();
     loop {
         thread::sleep(Duration::from_millis(100));
-        // The mounts are cheap to ask for often, and the series are not.
-        let next = Selection::default().get(client)?;
-        if next.sample.sequence != current.sequence {
-            return if selection.is_everything() { Ok(next) } else { selection.get(client) };
+        if sample()?.sequence != current.sequence {
+            return Ok(());
         }
         ensure!(
             asked.elapsed().as_secs_f64() < 2.0 * current.interval + 30.0,
@@ -124,48 +140,28 @@ fn next_sample(Args { client, selection, .. }: &Args) -> anyhow::Result<Rows> {
     }
 }
 
-impl Args {
-    fn report<'a>(&self, before: Option<&Rows>, now: &'a Rows) -> Report<'a> {
-        let mut sums = BTreeMap::new();
-        for totals in now.rows.iter().filter(|totals| self.shows(&totals.mount)) {
-            let earlier = before.and_then(|it| {
-                it.rows.iter().find(|it| it.id == totals.id && it.mount == totals.mount)
-            });
-            for op in Op::ALL.into_iter().filter(|op| self.op.is_empty() || self.op.contains(op)) {
-                let Some(mut buckets) = self.by.histogram(totals, op) else { continue };
-                if let Some(earlier) = earlier.and_then(|earlier| self.by.histogram(earlier, op)) {
-                    subtract(&mut buckets, &earlier);
-                }
-                let sum: &mut Histogram = sums.entry((&totals.mount, op)).or_default();
-                sum.iter_mut()
-                    .zip(buckets)
-                    .for_each(|(sum, calls)| *sum = sum.saturating_add(calls));
-            }
+fn report(by: By, before: Option<&Rows>, now: &Rows) -> Report {
+    let earlier = before.iter().flat_map(|before| &before.rows);
+    let earlier: BTreeMap<_, _> = earlier.map(|it| ((it.id, &it.subject), &it.buckets)).collect();
+    let mut sums = BTreeMap::<_, (Histogram, Option<f64>)>::new();
+    for row in &now.rows {
+        let mut buckets = row.buckets;
+        if let Some(earlier) = earlier.get(&(row.id, &row.subject)) {
+            subtract(&mut buckets, earlier);
         }
-        let entries = sums.into_iter().map(|((mount, op), buckets)| {
-            let calls = buckets.into_iter().fold(0, u64::saturating_add);
-            Entry { mount, op: op.name(), calls, buckets }
-        });
-        let histograms = entries.filter(|entry| entry.calls > 0).collect();
-        let since = before.map_or(now.sample.started, |before| before.sample.time);
-        Report { by: self.by, seconds: (now.sample.time - since).max(0.0), histograms }
-    }
-
-    fn shows(&self, mount: &Mount) -> bool {
-        // Compared as paths, so that the slash a shell's completion adds does not matter.
-        self.mount.is_empty() || self.mount.iter().any(|it| Path::new(it) == Path::new(&mount.path))
-    }
-}
-
-impl By {
-    fn histogram(self, totals: &Row, op: Op) -> Option<Histogram> {
-        let counts = totals.ops.get(op.name())?;
-        match self {
-            Self::Latency => Some(counts.latency),
-            Self::Throughput => counts.throughput,
-            Self::Size => counts.size,
+        let (sum, pending) = sums.entry(&row.subject).or_default();
+        sum.iter_mut().zip(buckets).for_each(|(sum, calls)| *sum = sum.saturating_add(calls));
+        if row.pending > *pending {
+            *pending = row.pending;
         }
     }
+    let entries = sums.into_iter().map(|(subject, (buckets, pending))| {
+        let calls = buckets.into_iter().fold(0, u64::saturating_add);
+        Entry { subject: subject.clone(), calls, buckets, pending }
+    });
+    let histograms = entries.filter(|entry| entry.calls > 0 || entry.pending.is_some()).collect();
+    let since = before.map_or(now.sample.started, |before| before.sample.time);
+    Report { by, seconds: (now.sample.time - since).max(0.0), histograms }
 }
 
 /// Counts fall only if the mount expired and came back, and then all of them are new.

@@ -8,7 +8,6 @@ mod client;
 mod daemon;
 mod hist;
 mod ls;
-mod text;
 
 use std::{
     io::{self, Write},
@@ -36,7 +35,7 @@ enum Command {
     Daemon(crate::config::Flags),
     /// Say what this kernel and configuration support
     Check(check::Args),
-    /// Show histograms per mount
+    /// Show histograms per mount or site probe
     Hist(hist::Args),
     /// List and print LDMS metric sets, as ldms_ls does
     Ls(ls::Args),

@@ -4,15 +4,19 @@ use std::{
     collections::BTreeMap,
     io,
     sync::Arc,
-    time::{SystemTime, UNIX_EPOCH},
+    time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
 use serde::{Deserialize, Serialize, Serializer};
 
-use crate::snapshot::{self, Counters, Histogram, Mount, OpCounters, Snapshot, Workload};
+use crate::snapshot::{
+    self, Counters, Histogram, Interface, Mount, Op, OpCounters, Snapshot, Source, Workload,
+};
 
 pub const SERIES: &str = "/api/v1/series";
 pub const MOUNTS: &str = "/api/v1/mounts";
+pub const PROBES: &str = "/api/v1/probes";
+pub const HOOKS: &str = "/api/v1/hooks";
 
 /// Which sample a document shows. Times are in seconds, since 1970 where they name a moment.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -35,6 +39,7 @@ pub struct Mounts {
 pub struct MountTotals {
     pub mount: Arc<Mount>,
     pub ops: Ops,
+    pub pending: Pending,
 }
 
 /// The document at [`SERIES`].
@@ -52,7 +57,46 @@ struct Series<'a> {
     workload: &'a Workload,
     mount: &'a Mount,
     ops: Ops,
+    pending: Pending,
 }
+
+/// The document at [`PROBES`].
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Probes {
+    #[serde(flatten)]
+    pub sample: Sample,
+    pub probes: Vec<ProbeSeries>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ProbeSeries {
+    pub id: u64,
+    pub workload: Arc<Workload>,
+    pub probe: Arc<str>,
+    pub calls: u64,
+    pub ns: u64,
+    pub latency: Histogram,
+}
+
+/// The document at [`HOOKS`].
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Hooks {
+    #[serde(flatten)]
+    pub sample: Sample,
+    pub hooks: Vec<Hook>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Hook {
+    pub name: String,
+    pub group: String,
+    pub mode: String,
+    pub attached: bool,
+    pub failure: Option<String>,
+}
+
+/// Seconds since the oldest call that has not returned began, by operation.
+pub type Pending = BTreeMap<String, f64>;
 
 /// The operations that have occurred, by name.
 pub type Ops = BTreeMap<String, Counts>;
@@ -67,6 +111,11 @@ pub struct Counts {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bytes: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub bytes_by_interface: Option<BTreeMap<String, u64>>,
+    /// Reads only.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bytes_by_source: Option<BTreeMap<String, u64>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub size: Option<Histogram>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub throughput: Option<Histogram>,
@@ -78,11 +127,41 @@ pub(super) fn write_series(snapshot: &Snapshot, out: impl io::Write) -> io::Resu
 }
 
 pub(super) fn write_mounts(snapshot: &Snapshot, out: impl io::Write) -> io::Result<()> {
-    let mounts = snapshot
-        .mounts
-        .iter()
-        .map(|totals| MountTotals { mount: Arc::clone(&totals.mount), ops: ops(&totals.counters) });
+    let mut all: BTreeMap<_, _> =
+        snapshot.mounts.iter().map(|it| (&it.mount, (ops(&it.counters), Vec::new()))).collect();
+    for series in snapshot.series.iter().filter(|series| !series.pending.is_empty()) {
+        // A mount whose first call hangs has no totals yet.
+        all.entry(&series.mount).or_default().1.extend_from_slice(&series.pending);
+    }
+    let mounts = all.into_iter().map(|(mount, (ops, ages))| MountTotals {
+        mount: Arc::clone(mount),
+        ops,
+        pending: oldest(&ages),
+    });
     Ok(serde_json::to_writer(out, &Mounts { sample: sample(snapshot), mounts: mounts.collect() })?)
+}
+
+pub(super) fn write_probes(snapshot: &Snapshot, out: impl io::Write) -> io::Result<()> {
+    let probes = snapshot.probes.iter().map(|series| ProbeSeries {
+        id: series.id.0,
+        workload: Arc::clone(&series.workload),
+        probe: Arc::clone(&series.probe),
+        calls: series.counters.ops(),
+        ns: series.counters.ns,
+        latency: series.counters.latency,
+    });
+    Ok(serde_json::to_writer(out, &Probes { sample: sample(snapshot), probes: probes.collect() })?)
+}
+
+pub(super) fn write_hooks(snapshot: &Snapshot, out: impl io::Write) -> io::Result<()> {
+    let hooks = snapshot.hooks.iter().map(|hook| Hook {
+        name: hook.name.clone(),
+        group: hook.group.into(),
+        mode: hook.mode.into(),
+        attached: hook.failure.is_none(),
+        failure: hook.failure.clone(),
+    });
+    Ok(serde_json::to_writer(out, &Hooks { sample: sample(snapshot), hooks: hooks.collect() })?)
 }
 
 /// Converts each series as it is written, so that no second copy of the snapshot is made.
@@ -92,6 +171,7 @@ fn one_at_a_time<S: Serializer>(all: &[Arc<snapshot::Series>], out: S) -> Result
         workload: &series.workload,
         mount: &series.mount,
         ops: ops(&series.counters),
+        pending: oldest(&series.pending),
     }))
 }
 
@@ -106,11 +186,20 @@ fn sample(snapshot: &Snapshot) -> Sample {
     }
 }
 
-fn ops(counters: &Counters) -> Ops {
-    counters.iter().map(|(op, counters)| (op.name().to_owned(), counts(counters))).collect()
+fn oldest(ages: &[(Op, Duration)]) -> Pending {
+    let mut pending = Pending::new();
+    for (op, age) in ages {
+        let oldest = pending.entry(op.name().to_owned()).or_default();
+        *oldest = age.as_secs_f64().max(*oldest);
+    }
+    pending
 }
 
-fn counts(counters: &OpCounters) -> Counts {
+fn ops(counters: &Counters) -> Ops {
+    counters.iter().map(|(op, counters)| (op.name().to_owned(), counts(op, counters))).collect()
+}
+
+fn counts(op: Op, counters: &OpCounters) -> Counts {
     let transfers = counters.transfers.as_deref();
     Counts {
         calls: counters.ops(),
@@ -118,7 +207,16 @@ fn counts(counters: &OpCounters) -> Counts {
         ns: counters.ns,
         latency: counters.latency,
         bytes: transfers.map(|_| counters.bytes()),
+        bytes_by_interface: transfers
+            .map(|it| named(Interface::ALL.map(Interface::name), it.by_interface)),
+        bytes_by_source: transfers
+            .filter(|_| op == Op::Read)
+            .map(|it| named(Source::ALL.map(Source::name), it.by_source)),
         size: transfers.map(|transfers| transfers.size),
         throughput: transfers.map(|transfers| transfers.throughput),
     }
+}
+
+fn named<const N: usize>(names: [&str; N], bytes: [u64; N]) -> BTreeMap<String, u64> {
+    names.into_iter().map(String::from).zip(bytes).collect()
 }

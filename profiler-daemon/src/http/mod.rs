@@ -43,6 +43,8 @@ pub fn router(settings: Settings, snapshots: Snapshots) -> Router {
         .route("/-/ready", get(ready))
         .route(api::SERIES, get(async |server, headers| json(server, headers, Page::Series).await))
         .route(api::MOUNTS, get(async |server, headers| json(server, headers, Page::Mounts).await))
+        .route(api::PROBES, get(async |server, headers| json(server, headers, Page::Probes).await))
+        .route(api::HOOKS, get(async |server, headers| json(server, headers, Page::Hooks).await))
         .fallback(async || (StatusCode::NOT_FOUND, "no such page; try /metrics\n"))
         .with_state(Arc::new(Server { settings, snapshots, bodies }))
 }
@@ -125,13 +127,15 @@ enum Page {
     Metrics(metrics::Options),
     Series,
     Mounts,
+    Probes,
+    Hooks,
 }
 
 impl Page {
     fn content_type(self) -> &'static str {
         match self {
             Self::Metrics(options) => options.format.content_type(),
-            Self::Series | Self::Mounts => "application/json",
+            Self::Series | Self::Mounts | Self::Probes | Self::Hooks => "application/json",
         }
     }
 
@@ -142,6 +146,8 @@ impl Page {
             Self::Metrics(options) => metrics::write(snapshot, options, &mut out)?,
             Self::Series => api::write_series(&snapshot, &mut out)?,
             Self::Mounts => api::write_mounts(&snapshot, &mut out)?,
+            Self::Probes => api::write_probes(&snapshot, &mut out)?,
+            Self::Hooks => api::write_hooks(&snapshot, &mut out)?,
         }
         out.into_inner()?;
         Ok(())

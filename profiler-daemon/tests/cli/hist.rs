@@ -9,10 +9,12 @@ use std::{
     time::Duration,
 };
 
-use iolens::snapshot::{Op, Snapshot};
+use iolens::snapshot::{Op, Snapshot, Workload};
 use serde_json::Value;
 
-use crate::support::{Server, assert_fails, calls, iolens, snapshot, text};
+use crate::support::{
+    Server, assert_fails, calls, hung, iolens, probed, site_hook, snapshot, text,
+};
 
 fn node() -> Snapshot {
     snapshot([
@@ -176,4 +178,68 @@ fn job_and_container_choose_the_series_that_are_summed() {
     assert_eq!(calls(&["--container", "x.sif"]), [40, 1]);
     assert_eq!(calls(&["--job", "7", "--container", "x.sif"]), [40]);
     assert!(calls(&["--job", "9"]).is_empty());
+}
+
+#[test]
+fn any_operation_has_a_latency_but_only_reads_and_writes_a_size() {
+    let server = Server::start(snapshot([("/a", "/data", calls(Op::Rename, 6, 0, 5000))]));
+    let chart = printed(&server, &["--op", "rename"]);
+    assert!(
+        chart.contains("op = rename, calls = 6\n") && chart.contains("4096 -> 8191"),
+        "{chart}"
+    );
+    for subject in [["--op", "rename"], ["--probe", "a"]] {
+        let output = hist(&server, &["--by", "size"]).args(subject).output().unwrap();
+        assert_eq!(output.status.code(), Some(2));
+        assert!(text(&output.stderr).contains("only reads and writes"));
+    }
+}
+
+#[test]
+fn a_hung_call_is_shown_although_it_is_in_no_bucket() {
+    let chart = printed(&Server::start(hung()), &[]);
+    assert!(chart.contains("op = read, calls = 3, oldest pending = 90.500 s\n"), "{chart}");
+    assert!(chart.contains("op = write, calls = 1\n"), "{chart}");
+    assert!(
+        chart.ends_with("/nfs, fstype = ext4, op = open, calls = 0, oldest pending = 0.250 s\n")
+    );
+}
+
+fn with_probes() -> Server {
+    let job = |id: &str| Workload { job_id: id.into(), ..Workload::plain(format!("/{id}")) };
+    Server::start(Snapshot {
+        probes: vec![
+            probed(5, job("7"), "H5Dwrite", 30, 5000),
+            probed(6, job("8"), "H5Dwrite", 10, 5000),
+            probed(7, job("7"), "H5Dread", 1, 1),
+        ],
+        hooks: [
+            site_hook("H5Dwrite", None),
+            site_hook("H5Dread", None),
+            site_hook("gone", Some("no such symbol")),
+        ]
+        .into(),
+        ..node()
+    })
+}
+
+#[test]
+fn a_site_probe_is_summed_over_the_chosen_workloads() {
+    let expected = "\
+probe = H5Dwrite, calls = 40
+         usecs           : count     distribution
+      4096 -> 8191       : 40       |****************************************|
+";
+    let server = with_probes();
+    assert_eq!(printed(&server, &["--probe", "H5Dwrite"]), expected);
+    let report = printed(&server, &["--probe", "H5Dwrite", "--job", "8", "--json"]);
+    assert!(report.contains(r#""histograms":[{"probe":"H5Dwrite","calls":10,"#), "{report}");
+}
+
+#[test]
+fn a_probe_that_is_unknown_or_failed_is_an_error() {
+    let server = with_probes();
+    let run = |name| hist(&server, &["--probe", name]).output().unwrap();
+    assert_fails(&run("H5"), &["no probe \"H5\"", "H5Dwrite, H5Dread, gone"]);
+    assert_fails(&run("gone"), &["not attached: no such symbol"]);
 }

@@ -8,13 +8,14 @@ use std::{
 
 use iolens::{
     http::Settings,
-    snapshot::{Hook, Op, Series, SeriesId, Snapshot, TableUse, Workload},
+    snapshot::{Counters, Hook, Op, Series, SeriesId, Snapshot, TableUse, Workload},
 };
 
-use crate::support::{Server, calls, snapshot, text};
+use crate::support::{Server, calls, hung, probed, snapshot, text};
 
 const OPENMETRICS: &str = "Accept: application/openmetrics-text; version=1.0.0\r\n";
 const JOB: &str = r#"cgroup="/job",job_id="",container="",mount="/data",fstype="ext4""#;
+const PROBE: &str = r#"cgroup="/job",job_id="",container="",probe="H5Dwrite""#;
 
 /// Every metric has a sample in this.
 fn node() -> Snapshot {
@@ -30,6 +31,7 @@ fn node() -> Snapshot {
     };
     Snapshot {
         hooks: [hook("vfs_read", None), hook("vfs_write", Some("refused".into()))].into(),
+        probes: vec![probed(9, Workload::plain("/job"), "H5Dwrite", 4, 5000)],
         lost: [("no_start", 4)].into(),
         tables: vec![TableUse { name: "series", used: 3, capacity: 2000 }],
         ..snapshot([
@@ -86,11 +88,15 @@ fn samples_carry_the_counts_of_the_calls() {
         // 4096 bytes in 5 ms are 819,200 bytes per second.
         format!("iolens_throughput_bytes_per_second_bucket{{le=\"250000\",{read}}} 0"),
         format!("iolens_throughput_bytes_per_second_bucket{{le=\"1000000\",{read}}} 3"),
+        format!("iolens_probe_latency_seconds_bucket{{le=\"0.004096\",{PROBE}}} 0"),
+        format!("iolens_probe_latency_seconds_bucket{{le=\"0.016384\",{PROBE}}} 4"),
+        format!("iolens_probe_latency_seconds_count{{{PROBE}}} 4"),
+        format!("iolens_probe_latency_seconds_sum{{{PROBE}}} 0.02"),
         r#"iolens_mount_ops_total{mount="/data",fstype="ext4",op="read"} 5"#.into(),
         r#"iolens_mount_bytes_total{mount="/data",fstype="ext4",op="read"} 12488"#.into(),
         r#"iolens_mount_latency_seconds_count{mount="/data",fstype="ext4",op="stat"} 7"#.into(),
-        r#"iolens_hook_attached{hook="vfs_read",mode="fentry"} 1"#.into(),
-        r#"iolens_hook_attached{hook="vfs_write",mode="fentry"} 0"#.into(),
+        r#"iolens_hook_attached{hook="vfs_read",mode="fentry",group="read_write"} 1"#.into(),
+        r#"iolens_hook_attached{hook="vfs_write",mode="fentry",group="read_write"} 0"#.into(),
         r#"iolens_lost_total{reason="no_start"} 4"#.into(),
         r#"iolens_table_entries{table="series"} 3"#.into(),
         r#"iolens_table_capacity{table="series"} 2000"#.into(),
@@ -107,6 +113,74 @@ fn what_did_not_occur_has_no_sample() {
     assert_eq!(page.matches(&stat).count(), 3, "only calls, errors and time");
     for absent in ["op=\"open\"", "source=\"direct\"", "interface=\"aio\""] {
         assert!(!page.contains(absent), "{absent}");
+    }
+}
+
+#[test]
+fn pending_ages_are_shown_and_idle_reads_and_writes_are_zero() {
+    let page = Server::start(hung()).text("/metrics");
+    let line = |cgroup, mount, op, age| {
+        format!(
+            "iolens_oldest_pending_seconds{{cgroup=\"{cgroup}\",job_id=\"\",container=\"\",\
+             mount=\"{mount}\",fstype=\"ext4\",op=\"{op}\"}} {age}"
+        )
+    };
+    let ages: Vec<_> = page.lines().filter(|it| it.starts_with("iolens_oldest_pending")).collect();
+    let expected = [
+        line("/job", "/data", "read", "90.5"),
+        line("/new", "/data", "read", "2"),
+        line("/idle", "/data", "write", "0"),
+        line("/job", "/nfs", "open", "0.25"),
+    ];
+    assert_eq!(ages, expected);
+    assert!(page.contains("iolens_workload_info{cgroup=\"/new\""));
+    assert_promtool_is_silent(&page);
+}
+
+#[test]
+fn a_workload_is_described_once_by_its_newest_series_of_either_kind() {
+    let mut node = node();
+    let owned = |cgroup| Workload { uid: Some(1000), ..Workload::plain(cgroup) };
+    node.probes = vec![probed(8, owned("/job"), "a", 1, 1), probed(9, owned("/only"), "a", 1, 1)];
+    let page = Server::start(node).text("/metrics");
+    let info: Vec<_> = page.lines().filter(|it| it.starts_with("iolens_workload_info")).collect();
+    assert_eq!(info.len(), 3);
+    for cgroup in ["\"/job\"", "\"/only\""] {
+        assert!(
+            info.iter().any(|it| it.contains(cgroup) && it.contains("uid=\"1000\"")),
+            "{info:?}"
+        );
+    }
+}
+
+#[test]
+fn every_operation_source_and_interface_has_its_samples() {
+    let mut all = Counters::default();
+    Op::ALL.into_iter().for_each(|op| all += &calls(op, 5, 2, 1));
+    let read = all.entry(Op::Read).transfers.as_mut().unwrap();
+    (read.by_source, read.by_interface) = ([1, 2, 3, 4], [4, 3, 2, 1]);
+    let page = Server::start(snapshot([("/job", "/data", all)])).text("/metrics");
+    let has = |line: String| samples(&page).contains(&line.as_str());
+    let ops = "read write fault open create close stat seek fcntl fsync readdir truncate unlink \
+               mkdir rmdir rename";
+    for op in ops.split(' ') {
+        let series = format!("{{{JOB},op=\"{op}\"}}");
+        let mount = format!("{{mount=\"/data\",fstype=\"ext4\",op=\"{op}\"}}");
+        assert!(has(format!("iolens_ops_total{series} 5")), "{op}");
+        assert!(has(format!("iolens_errors_total{series} 0")), "{op}");
+        assert!(has(format!("iolens_mount_ops_total{mount} 5")), "{op}");
+        assert!(has(format!("iolens_mount_latency_seconds_count{mount} 5")), "{op}");
+        let timed = has(format!("iolens_latency_seconds_count{series} 5"));
+        assert_eq!(timed, ["read", "write", "fsync"].contains(&op), "{op}");
+    }
+    let read = format!("{JOB},op=\"read\"");
+    for (source, bytes) in [("cache", 1), ("storage", 2), ("direct", 3), ("unknown", 4)] {
+        assert!(has(format!("iolens_served_bytes_total{{{read},source=\"{source}\"}} {bytes}")));
+    }
+    for (name, bytes) in [("posix", 4), ("aio", 3), ("io_uring", 2), ("splice", 1)] {
+        assert!(has(format!(
+            "iolens_interface_bytes_total{{{read},interface=\"{name}\"}} {bytes}"
+        )));
     }
 }
 
@@ -177,6 +251,10 @@ fn detail_counters_leaves_out_only_the_histograms_of_workloads() {
     for histogram in ["iolens_latency", "iolens_request_size", "iolens_throughput"] {
         expected.retain(|line| !line.starts_with(histogram));
     }
+    expected.retain(|line| {
+        !line.starts_with("iolens_probe_latency_seconds_bucket") || line.contains("+Inf")
+    });
+    assert_promtool_is_silent(&server.text("/metrics?detail=counters"));
     assert_eq!(samples(&server.text("/metrics?detail=counters")), expected);
 
     let wrong = server.get("/metrics?detail=all", "");

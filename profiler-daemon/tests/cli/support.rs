@@ -11,7 +11,9 @@ use std::{
 
 use iolens::{
     http::{self, socket},
-    snapshot::{Counters, Mount, MountTotals, Op, Series, SeriesId, Snapshot, Workload},
+    snapshot::{
+        Counters, Hook, Mount, MountTotals, Op, ProbeSeries, Series, SeriesId, Snapshot, Workload,
+    },
 };
 use profiler_common::buckets;
 use tokio::{net::UnixListener, runtime::Runtime, sync::watch};
@@ -56,6 +58,44 @@ pub fn snapshot<const N: usize>(all: [(&str, &str, Counters); N]) -> Snapshot {
         }));
     }
     snapshot
+}
+
+/// What the site probe `name` saw in `workload`: `count` calls that each took `micros`.
+pub fn probed(
+    id: u64,
+    workload: Workload,
+    name: &str,
+    count: u64,
+    micros: u64,
+) -> Arc<ProbeSeries> {
+    let counters = calls(Op::Open, count, 0, micros).entry(Op::Open).clone();
+    Arc::new(ProbeSeries {
+        id: SeriesId(id),
+        workload: Arc::new(workload),
+        probe: name.into(),
+        counters,
+    })
+}
+
+pub fn site_hook(name: &str, failure: Option<&str>) -> Hook {
+    let failure = failure.map(String::from);
+    Hook { name: format!("probe:{name}"), group: "probe", mode: "uprobe", failure }
+}
+
+/// On /data, two workloads are stuck in reads and one has finished its calls. The first call ever
+/// on /nfs, an open, is stuck too, so that mount has no totals.
+pub fn hung() -> Snapshot {
+    let mut node = snapshot([
+        ("/job", "/data", calls(Op::Read, 3, 1, 1)),
+        ("/new", "/data", Counters::default()),
+        ("/idle", "/data", calls(Op::Write, 1, 1, 1)),
+        ("/job", "/nfs", Counters::default()),
+    ]);
+    node.mounts.pop();
+    for (index, op, millis) in [(0, Op::Read, 90_500), (1, Op::Read, 2000), (3, Op::Open, 250)] {
+        Arc::make_mut(&mut node.series[index]).pending.push((op, Duration::from_millis(millis)));
+    }
+    node
 }
 
 /// The router on a socket of its own.

@@ -8,7 +8,8 @@ use std::{
 use iolens::{
     ldms::{self, Settings},
     snapshot::{
-        Counters, Interface, Mount, MountTotals, Op, Series, SeriesId, Snapshot, Source, Workload,
+        Counters, Interface, Mount, MountTotals, Op, ProbeSeries, Series, SeriesId, Snapshot,
+        Source, Workload,
     },
 };
 use tokio::{net::TcpListener, runtime::Runtime, sync::watch, task::JoinHandle};
@@ -37,6 +38,14 @@ impl Node {
         let node = Self { port, snapshots, server, runtime };
         node.publish(series);
         node
+    }
+
+    /// From now on the site probe `H5Dwrite` has seen the calls of a [`writer`].
+    pub fn add_probe(&self, id: u64, calls: u64) {
+        let Series { id, workload, mut counters, .. } = writer(id, "/", calls);
+        let counters = counters.entry(Op::Write).clone();
+        let series = Arc::new(ProbeSeries { id, workload, probe: "H5Dwrite".into(), counters });
+        self.snapshots.send_modify(|snapshot| Arc::make_mut(snapshot).probes.push(series));
     }
 
     /// The next sample, with the mounts' totals summed from `series`.

@@ -30,6 +30,7 @@ fn ldms_ls_prints_our_sets_as_we_do() {
         return;
     }
     let node = Node::start(&(0..600).map(busy).collect::<Vec<_>>());
+    node.add_probe(600, 3);
     for args in [&[][..], &["-v"], &["-l", "-v"], &["-l", "n1/ebpf.*"], &["-l", "-v", "nosuch"]] {
         let mut command = Command::new("ldms_ls");
         command.args(["-x", "sock", "-h", "127.0.0.1", "-p", &node.port.to_string()]);
@@ -69,6 +70,8 @@ fn aggregator_stores_sets_that_come_go_and_change_shape() {
          config name=store_csv path={path} buffer=0
          strgp_add name=io plugin=store_csv container=io schema=iolens_io
          strgp_start name=io
+         strgp_add name=probe plugin=store_csv container=probe schema=iolens_probe
+         strgp_start name=probe
          strgp_add name=fs plugin=store_csv container=fs schema=EBPF_SAMPLER decomposition={path}/as_is.json
          strgp_start name=fs\n"
     );
@@ -97,6 +100,8 @@ fn aggregator_stores_sets_that_come_go_and_change_shape() {
     let (first, second) = ([writer(1, "/a", 7001)], [writer(2, "/b", 9001)]);
     let bytes = |writes: u64| format!(",{},", writes * 4096);
     stored("io", &[&bytes(7001), "/job_42/1"], &first);
+    node.add_probe(3, 8001);
+    stored("probe", &["H5Dwrite", ",8001,"], &first);
     stored("fs", &["fs_a_gpfs_bkt12", ",7001,"], &first);
     stored("io", &[&bytes(7001), &bytes(9001), "/job_42/2"], &second);
     stored("fs", &["fs_b_gpfs_bkt12", ",9001,"], &second);

@@ -1,8 +1,8 @@
 //! What our sets hold, as `iolens ls` prints it.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use iolens::snapshot::Workload;
+use iolens::snapshot::{Op, Series, Workload};
 
 use crate::{
     ls::printed,
@@ -46,6 +46,29 @@ fn series_set_holds_its_names_and_counts() {
 }
 
 #[test]
+fn oldest_pending_call_of_any_operation_is_shown_until_it_returns() {
+    let pending = vec![(Op::Read, Duration::from_millis(5)), (Op::Open, Duration::from_secs(7))];
+    let node = Node::start(&[Series { pending, ..busy(1) }]);
+    assert_eq!(values(&node, &set_name(1))["oldest_pending_ns"], "7000000000");
+    node.publish(&[busy(1)]);
+    assert_eq!(values(&node, &set_name(1))["oldest_pending_ns"], "0");
+}
+
+#[test]
+fn probe_set_holds_its_names_and_counts() {
+    let node = Node::start(&[busy(1)]);
+    node.add_probe(2, 3);
+    let values = values(&node, &set_name(2));
+    assert_eq!(
+        nonzero(&values),
+        "calls=3 cgroup=\"/job_42/2\" component_id=7 container=\"\" image=\"\" job_id=42 \
+         job_key=\"42\" latency[12]=3 ns=15000000 probe=\"H5Dwrite\" step=\"0\""
+    );
+    assert_eq!((values.len(), values["latency"].split(',').count()), (12, 32));
+    assert!(printed(node.port, &["-v", &set_name(2)]).contains("\niolens_probe "));
+}
+
+#[test]
 fn users_text_is_inert_and_cut_between_characters() {
     let mut series = writer(1, "/m", 1);
     series.workload = Arc::new(Workload {
@@ -85,7 +108,7 @@ fn departed_mount_keeps_its_metrics_until_another_mount_needs_some() {
 fn restarted_daemon_does_not_reuse_set_names() {
     let node = Node::start(&[busy(1)]);
     assert_eq!(printed(node.port, &[]), format!("{SAMPLER}\n{}\n", set_name(1)));
-    node.snapshots.send_modify(|s| Arc::make_mut(s).started += std::time::Duration::from_millis(1));
+    node.snapshots.send_modify(|s| Arc::make_mut(s).started += Duration::from_millis(1));
     assert_eq!(printed(node.port, &[]), format!("{SAMPLER}\nn1/iolens/abd-1\n"));
 }
 

@@ -2,8 +2,8 @@
 
 use std::io::{self, Write};
 
-use super::{By, Entry, Report};
-use crate::{cli::text::inert, snapshot::BUCKETS};
+use super::{By, Entry, Report, Subject};
+use crate::{snapshot::BUCKETS, terminal::inert};
 
 const BAR_WIDTH: usize = 40;
 
@@ -12,12 +12,27 @@ pub(super) fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
         if index > 0 {
             writeln!(out)?;
         }
-        let Entry { mount, op, calls, .. } = entry;
-        let (path, fstype) = (inert(&mount.path), inert(&mount.fstype));
-        writeln!(out, "mount = {path}, fstype = {fstype}, op = {op}, calls = {calls}")?;
-        write_bars(report.by, entry, out)?;
+        write_title(entry, out)?;
+        if entry.calls > 0 {
+            write_bars(report.by, entry, out)?;
+        }
     }
     Ok(())
+}
+
+fn write_title(entry: &Entry, out: &mut impl Write) -> io::Result<()> {
+    match &entry.subject {
+        Subject::Op { mount, op } => {
+            let (path, fstype) = (inert(&mount.path), inert(&mount.fstype));
+            write!(out, "mount = {path}, fstype = {fstype}, op = {}", op.name())?;
+        }
+        Subject::Probe { probe } => write!(out, "probe = {}", inert(&**probe))?,
+    }
+    write!(out, ", calls = {}", entry.calls)?;
+    if let Some(age) = entry.pending {
+        write!(out, ", oldest pending = {age:.3} s")?;
+    }
+    writeln!(out)
 }
 
 /// One line for each bucket from the first to the last that holds a call.

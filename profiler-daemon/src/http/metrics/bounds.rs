@@ -23,6 +23,11 @@ impl Bounds {
         Self::new(all, 3..=25, |bucket| 2_f64.powi(bucket - 9) * 1e6)
     }
 
+    /// Only `+Inf`, which leaves a histogram its count and its sum.
+    pub fn none() -> Self {
+        Self(vec![(BUCKETS - 1, f64::MAX)])
+    }
+
     fn new(all: bool, usual: RangeInclusive<usize>, upper: fn(i32) -> f64) -> Self {
         let last = BUCKETS - 1;
         let shown = if all { (0..=last - 1).step_by(1) } else { usual.step_by(2) };

@@ -47,7 +47,7 @@ impl<'a> Encoder<'a> {
         &mut self,
         name: &str,
         help: &str,
-        samples: impl IntoIterator<Item = (Labels, u64)>,
+        samples: impl IntoIterator<Item = (Labels, impl EncodeGaugeValue)>,
     ) -> fmt::Result {
         self.without_suffix(name, help, MetricType::Gauge, samples)
     }
@@ -60,7 +60,7 @@ impl<'a> Encoder<'a> {
         samples: impl IntoIterator<Item = Labels>,
     ) -> fmt::Result {
         if self.format == Format::Text {
-            return self.gauge(name, help, samples.into_iter().map(|labels| (labels, 1)));
+            return self.gauge(name, help, samples.into_iter().map(|labels| (labels, 1_u64)));
         }
         let name = name.trim_end_matches("_info");
         let mut family = self.out.encode_descriptor(name, help, None, MetricType::Info)?;

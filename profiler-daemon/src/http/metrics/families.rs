@@ -1,31 +1,32 @@
 //! Every metric: its name, its help text and where in the snapshot its samples come from.
 
-use std::{collections::HashSet, fmt};
+use std::{cmp::Reverse, collections::HashSet, fmt};
 
 use super::{Detail, Options, bounds::Bounds, encoder::Encoder, labels::Labels};
 use crate::snapshot::{
-    Counters, Histogram, Interface, Op, OpCounters, Snapshot, Source, Transfers, Workload,
+    Counters, Histogram, Interface, Op, OpCounters, Series, Snapshot, Source, Transfers, Workload,
 };
 
 pub fn encode(snapshot: &Snapshot, options: Options, out: &mut Encoder) -> fmt::Result {
-    let series = snapshot.series.iter().flat_map(|series| {
-        let labels = Labels::new([
-            ("cgroup", &series.workload.cgroup),
-            ("job_id", &series.workload.job_id),
-            ("container", &series.workload.container),
-            ("mount", &series.mount.path),
-            ("fstype", &series.mount.fstype),
-        ]);
-        rows(labels, &series.counters)
-    });
+    let series = snapshot.series.iter().flat_map(|it| rows(series_labels(it), &it.counters));
     let series: Vec<_> = series.collect();
     series_counters(&series, out)?;
+    pending(snapshot, out)?;
     if options.detail == Detail::Full {
         series_histograms(&series, options.all_buckets, out)?;
     }
+    probes(snapshot, options, out)?;
     mounts(snapshot, options.all_buckets, out)?;
     workloads(snapshot, out)?;
     health(snapshot, out)
+}
+
+fn workload_labels(Workload { cgroup, job_id, container, .. }: &Workload) -> Labels {
+    Labels::new([("cgroup", cgroup), ("job_id", job_id), ("container", container)])
+}
+
+fn series_labels(Series { workload, mount, .. }: &Series) -> Labels {
+    workload_labels(workload).with("mount", &mount.path).with("fstype", &mount.fstype)
 }
 
 /// One operation of a series or a mount.
@@ -99,6 +100,23 @@ fn split<const N: usize>(
     })
 }
 
+/// Reads and writes show 0 while idle. Other operations are too many to keep a zero for each.
+fn pending(snapshot: &Snapshot, out: &mut Encoder) -> fmt::Result {
+    let ages = snapshot.series.iter().flat_map(|series| {
+        let labels = series_labels(series);
+        Op::ALL.into_iter().filter_map(move |op| {
+            let age = series.pending.iter().find(|it| it.0 == op).map(|it| it.1.as_secs_f64());
+            let idle = (op.moves_data() && series.counters.get(op).is_some()).then_some(0.0);
+            age.or(idle).map(|age| (labels.clone().with("op", op.name()), age))
+        })
+    });
+    out.gauge(
+        "iolens_oldest_pending_seconds",
+        "Age of the oldest call that has not returned.",
+        ages,
+    )
+}
+
 fn series_histograms(rows: &[Row], all_buckets: bool, out: &mut Encoder) -> fmt::Result {
     out.histogram(
         "iolens_latency_seconds",
@@ -121,6 +139,23 @@ fn series_histograms(rows: &[Row], all_buckets: bool, out: &mut Encoder) -> fmt:
     )
 }
 
+/// No counter repeats a probe's calls and time, so the histogram stays at every detail.
+fn probes(snapshot: &Snapshot, options: Options, out: &mut Encoder) -> fmt::Result {
+    let bounds = match options.detail {
+        Detail::Full => Bounds::latency(options.all_buckets),
+        Detail::Counters => Bounds::none(),
+    };
+    let rows: Vec<_> = (snapshot.probes.iter())
+        .map(|it| (workload_labels(&it.workload).with("probe", &it.probe), &it.counters))
+        .collect();
+    out.histogram(
+        "iolens_probe_latency_seconds",
+        "Time inside each call that a site probe saw.",
+        &bounds,
+        rows.iter().map(|(labels, it)| (labels, &it.latency, it.ns as f64 / 1e9)),
+    )
+}
+
 fn mounts(snapshot: &Snapshot, all_buckets: bool, out: &mut Encoder) -> fmt::Result {
     let mounts = snapshot.mounts.iter().flat_map(|totals| {
         let labels = Labels::new([("mount", &totals.mount.path), ("fstype", &totals.mount.fstype)]);
@@ -140,9 +175,13 @@ fn mounts(snapshot: &Snapshot, all_buckets: bool, out: &mut Encoder) -> fmt::Res
 }
 
 fn workloads(snapshot: &Snapshot, out: &mut Encoder) -> fmt::Result {
-    let mut seen = HashSet::new();
+    let series = snapshot.series.iter().map(|it| (it.id, &*it.workload));
+    let probes = snapshot.probes.iter().map(|it| (it.id, &*it.workload));
+    let mut all: Vec<_> = series.chain(probes).collect();
     // Newest first: where a cgroup's path was used again, the present owner is described.
-    let workloads = snapshot.series.iter().rev().map(|series| &*series.workload);
+    all.sort_by_key(|&(id, _)| Reverse(id));
+    let workloads = all.into_iter().map(|(_, workload)| workload);
+    let mut seen = HashSet::new();
     let distinct = workloads.filter(|it| seen.insert((&it.cgroup, &it.container)));
     out.info("iolens_workload_info", "What is known of a workload.", distinct.map(describe))
 }
@@ -168,7 +207,8 @@ fn describe(workload: &Workload) -> Labels {
 
 fn health(snapshot: &Snapshot, out: &mut Encoder) -> fmt::Result {
     let hooks = snapshot.hooks.iter().map(|hook| {
-        (Labels::new([("hook", &hook.name), ("mode", hook.mode)]), hook.failure.is_none().into())
+        let labels = [("hook", &*hook.name), ("mode", hook.mode), ("group", hook.group)];
+        (Labels::new(labels), u64::from(hook.failure.is_none()))
     });
     out.gauge("iolens_hook_attached", "1 if the probe is attached, 0 if that failed.", hooks)?;
     let lost = snapshot.lost.iter().map(|(reason, &n)| (Labels::new([("reason", reason)]), n));

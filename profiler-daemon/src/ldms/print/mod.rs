@@ -2,18 +2,19 @@
 //!
 //! The exception is a producer's control characters, which are escaped.
 
-mod text;
+mod pad;
 mod value;
 
 use std::io::{self, Write};
 
 use jiff::tz::TimeZone;
 
-use self::text::{left, right, shown};
+use self::pad::{left, right};
 use super::{
     image::{DecodedSet, Place},
     wire::directory::Entry,
 };
+use crate::terminal::inert;
 
 /// The heading and width of each column of the verbose listing.
 const COLUMNS: [(&str, usize); 12] = [
@@ -32,7 +33,7 @@ const COLUMNS: [(&str, usize); 12] = [
 ];
 
 pub fn names(out: &mut impl Write, entries: &[Entry]) -> io::Result<()> {
-    entries.iter().try_for_each(|entry| writeln!(out, "{}", shown(&entry.name)))
+    entries.iter().try_for_each(|entry| writeln!(out, "{}", inert(&entry.name)))
 }
 
 /// The verbose listing. An empty one has no totals.
@@ -57,21 +58,21 @@ fn detail(out: &mut impl Write, entry: &Entry) -> io::Result<()> {
     write!(
         out,
         "{} {} {} {:6} {:6} {:6} {:6} {:6} {} ",
-        left(&shown(&entry.schema), 14),
-        left(&shown(&entry.name), 24),
-        right(&shown(&entry.flags), 6),
+        left(&inert(&entry.schema), 14),
+        left(&inert(&entry.name), 24),
+        right(&inert(&entry.flags), 6),
         entry.meta_size,
         entry.data_size,
         entry.heap_size,
         entry.uid as i32,
         entry.gid as i32,
-        right(&shown(&entry.perm), 10),
+        right(&inert(&entry.perm), 10),
     )?;
     for time in [entry.timestamp, entry.duration] {
         write!(out, "{:10}.{:06} ", time.sec, time.usec)?;
     }
     for info in &entry.info {
-        write!(out, "\"{}\"=\"{}\" ", shown(&info.key), shown(&info.value))?;
+        write!(out, "\"{}\"=\"{}\" ", inert(&info.key), inert(&info.value))?;
     }
     writeln!(out)
 }
@@ -86,17 +87,17 @@ pub fn set(out: &mut impl Write, set: &DecodedSet, zone: &TimeZone) -> io::Resul
     writeln!(
         out,
         "{}: {}, last update: {} [{}us] ",
-        shown(set.name),
+        inert(set.name),
         if set.consistent { "consistent" } else { "inconsistent" },
         time.to_zoned(zone.clone()).strftime("%a %b %d %H:%M:%S %Y %z"),
         set.time.usec
     )?;
     for metric in &set.metrics {
         let place = if metric.place == Place::Data { 'D' } else { 'M' };
-        write!(out, "{place} {:12} {} ", metric.kind.name(), left(&shown(metric.label.name), 42))?;
+        write!(out, "{place} {:12} {} ", metric.kind.name(), left(&inert(metric.label.name), 42))?;
         value::write(out, &metric.value)?;
         if let Some(unit) = metric.label.unit {
-            write!(out, " {}", shown(unit))?;
+            write!(out, " {}", inert(unit))?;
         }
         writeln!(out)?;
     }

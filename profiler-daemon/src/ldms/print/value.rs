@@ -2,8 +2,9 @@
 
 use std::io::{self, Write};
 
-use super::text::{right, shown};
+use super::pad::right;
 use crate::ldms::image::{Label, Scalar, Table, Value};
+use crate::terminal::inert;
 
 /// One huge cell must not pad every row to its size.
 const MAX_COLUMN_WIDTH: usize = 1024;
@@ -21,7 +22,7 @@ pub fn write(out: &mut dyn Write, value: &Value) -> io::Result<()> {
             }
             Ok(())
         }
-        Value::Text(text) => write!(out, "\"{}\"", shown(text)),
+        Value::Text(text) => write!(out, "\"{}\"", inert(text)),
         Value::Timestamp(time) => write!(out, "{}.{:06}", time.sec, time.usec),
         Value::RecordType => write!(out, "LDMS_V_RECORD_TYPE"),
         Value::List(values) => list(out, values),
@@ -32,7 +33,7 @@ pub fn write(out: &mut dyn Write, value: &Value) -> io::Result<()> {
 fn scalar_text(scalar: Scalar, bytes: &[u8]) -> String {
     let bits = bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
     match scalar {
-        Scalar::Char => format!("'{}'", shown(bytes)),
+        Scalar::Char => format!("'{}'", inert(bytes)),
         Scalar::U8 | Scalar::U16 | Scalar::U32 | Scalar::U64 => bits.to_string(),
         Scalar::S8 => (bits as i8).to_string(),
         Scalar::S16 => (bits as i16).to_string(),
@@ -85,8 +86,8 @@ fn table(out: &mut dyn Write, table: &Table) -> io::Result<()> {
 
 fn heading(label: &Label) -> String {
     match label.unit {
-        Some(unit) if !unit.is_empty() => format!("{} ({})", shown(label.name), shown(unit)),
-        _ => shown(label.name),
+        Some(unit) if !unit.is_empty() => format!("{} ({})", inert(label.name), inert(unit)),
+        _ => inert(label.name),
     }
 }
 

@@ -60,9 +60,11 @@ impl State {
         ));
         // Series ids start again with the daemon, and an aggregator must never see a name twice.
         let run = snapshot.started.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis();
-        let series = snapshot.series.iter().map(|series| {
-            (format!("{host}/iolens/{run:x}-{}", series.id.0), Content::Io(series.clone()))
-        });
+        let io = snapshot.series.iter().map(|it| (it.id, Content::Io(it.clone())));
+        let probes = snapshot.probes.iter().map(|it| (it.id, Content::Probe(it.clone())));
+        let series = io
+            .chain(probes)
+            .map(|(id, content)| (format!("{host}/iolens/{run:x}-{}", id.0), content));
         let sampler = (format!("{host}/ebpfsampler"), Content::Sampler(columns.clone()));
 
         let sample = Sample {

@@ -2,7 +2,9 @@
 
 mod catalog;
 mod io;
+mod probe;
 mod sampler;
+mod table;
 mod text;
 
 use std::{ops::Range, sync::Arc, time::Duration};
@@ -15,7 +17,7 @@ use super::{
         directory::{Entry, Info},
     },
 };
-use crate::snapshot::{Op, Series};
+use crate::snapshot::{Op, ProbeSeries, Series};
 
 /// Every set belongs to root, with the default permissions of LDMS.
 const OWNER: u32 = 0;
@@ -45,13 +47,15 @@ pub struct Set {
 #[derive(Clone)]
 enum Content {
     Io(Arc<Series>),
+    Probe(Arc<ProbeSeries>),
     Sampler(Arc<sampler::Columns>),
 }
 
 impl Set {
     fn schema(&self) -> &Schema {
         match &self.content {
-            Content::Io(_) => &io::SCHEMA,
+            Content::Io(_) => &io::TABLE.schema,
+            Content::Probe(_) => &probe::TABLE.schema,
             Content::Sampler(columns) => &columns.schema,
         }
     }
@@ -65,7 +69,8 @@ impl Set {
     pub fn read(&self, range: Range<usize>) -> Option<Vec<u8>> {
         let schema = self.schema();
         let fill = |index, cell: Cell<'_>| match &self.content {
-            Content::Io(series) => io::fill(index, cell, &self.settings, series),
+            Content::Io(series) => io::TABLE.fill(index, cell, &self.settings, series),
+            Content::Probe(series) => probe::TABLE.fill(index, cell, &self.settings, series),
             Content::Sampler(columns) => columns.fill(index, cell, &self.settings),
         };
         let mut image = Vec::new();
