@@ -4,6 +4,8 @@
 //! tracepoint mode, and in guests in fentry mode. A module named `on_host`, `on_guests` or the
 //! like moves its tests elsewhere; docs/development.md has the list.
 
+mod cgroup_namespace;
+mod containers;
 mod counts;
 mod fio;
 mod harness;
@@ -13,3 +15,5 @@ mod mounts;
 mod outputs;
 mod scope;
 mod series;
+mod slurm;
+mod units;

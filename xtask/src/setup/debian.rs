@@ -29,6 +29,14 @@ const PACKAGES: &[(&str, Need, &str)] = &[
     ("bpftool", Need::Tests, "shows what is loaded in the kernel"),
     ("fuse3", Need::Tests, "a filesystem with a known delay"),
     ("prometheus", Need::Tests, "a real scraper, and promtool"),
+    ("slurmctld", Need::Tests, "a real scheduler: its controller"),
+    ("slurmd", Need::Tests, "its node daemon"),
+    ("slurm-client", Need::Tests, "its commands"),
+    ("munge", Need::Tests, "its authentication"),
+    ("podman", Need::Tests, "a container runtime"),
+    ("crun", Need::Tests, "starts podman's containers"),
+    ("charliecloud-runtime", Need::Tests, "a container runtime"),
+    ("squashfs-tools", Need::Tests, "packs container images"),
     ("libbpf-tools", Need::Tests, "ext4dist, the benchmark's peer"),
     ("shellcheck", Need::Tests, "lints the shell scripts"),
 ];
@@ -83,7 +91,17 @@ pub fn install(needs: &[Need]) -> Result<()> {
 }
 
 /// Services that a package above brings, and that only tests should ever start.
-const UNITS: &[(&str, &str)] = &[("prometheus", "prometheus.service")];
+const UNITS: &[(&str, &str)] = &[
+    ("prometheus", "prometheus.service"),
+    ("slurmctld", "slurmctld.service"),
+    ("slurmd", "slurmd.service"),
+    ("munge", "munge.service"),
+    ("podman", "podman.service"),
+    ("podman", "podman.socket"),
+    ("podman", "podman-restart.service"),
+    ("podman", "podman-auto-update.service"),
+    ("podman", "podman-auto-update.timer"),
+];
 
 /// Refreshes apt's lists, once per run.
 pub fn update_lists() -> Result<()> {

@@ -1,5 +1,6 @@
 //! `cargo xtask setup`: installs what is missing, and says so. With nothing missing it prints nothing.
 
+pub mod apptainer;
 mod debian;
 mod kernel;
 mod toolchain;
@@ -14,6 +15,13 @@ use crate::host;
 
 /// All that the build, the tests and the benchmark use.
 pub fn everything() -> Result<()> {
+    all_but_apptainer()?;
+    let _lock = lock()?;
+    apptainer::install()
+}
+
+/// Apptainer takes micromamba, which the demo must not need.
+fn all_but_apptainer() -> Result<()> {
     let _lock = lock()?;
     toolchain::install()?;
     debian::install(&[Need::Guests, Need::Tests])?;
@@ -23,7 +31,7 @@ pub fn everything() -> Result<()> {
 /// As much as this system allows. The demo needs only the toolchain, so it runs on any distribution.
 pub fn for_demo() -> Result<()> {
     if debian::is_this_system() {
-        return everything();
+        return all_but_apptainer();
     }
     let _lock = lock()?;
     toolchain::install()

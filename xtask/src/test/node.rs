@@ -9,6 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::places::Place;
 use crate::guest::shell_words;
 use crate::host::{self, Run};
+use crate::setup::apptainer;
 
 /// The names of all its tests.
 pub fn list(binary: &Path) -> Result<Vec<String>> {
@@ -52,7 +53,9 @@ pub fn run(binary: &Path, place: &Place, tests: &[&str]) -> Result<()> {
 
 fn launch(binary: &Path, place: &Place, tests: &[&str], output: PipeWriter) -> Result<()> {
     let binary = binary.to_str().context("the checkout's path is not UTF-8")?;
-    let words = [&[binary, "--ignored", "--color=never", "--exact"], tests].concat();
+    let apptainer = format!("IOLENS_APPTAINER={}", apptainer::program()?.display());
+    let words =
+        [&["env", &apptainer, binary, "--ignored", "--color=never", "--exact"], tests].concat();
     let succeeded = match &place.guest {
         Some(guest) => guest.run(&shell_words(&words), output.into())? == 0,
         None => {

@@ -7,9 +7,13 @@ mod daemon;
 pub mod fio;
 mod fuse;
 pub mod http;
+mod image;
 mod metrics;
 mod mount;
 mod process;
+mod site;
+mod slurm;
+mod writers;
 
 use std::time::{Duration, Instant};
 use std::{env, thread};
@@ -18,9 +22,13 @@ pub use cgroup::Cgroup;
 pub use child::{Child, become_user};
 pub use daemon::{Daemon, DaemonOptions, IOLENS, iolens};
 pub use fuse::SlowFuse;
+pub use image::{Images, Podman, apptainer};
 pub use metrics::Metrics;
 pub use mount::Mount;
 pub use process::{Background, Run, command};
+pub use site::{User, has_systemd};
+pub use slurm::Slurm;
+pub use writers::write;
 
 /// Whether this is a throw-away guest, where tests may touch the whole node.
 pub fn in_guest() -> bool {

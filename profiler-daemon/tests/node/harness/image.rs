@@ -1,0 +1,101 @@
+//! Container images that hold busybox and an empty `/data`, in each runtime's format.
+
+use std::env;
+use std::ffi::OsStr;
+use std::fs::{self, Permissions};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+
+use super::{Mount, Run, command, has_systemd, in_guest};
+
+/// A place for images. It is a tmpfs, since a guest's root is slow and cannot lie under an overlay.
+pub struct Images(Mount);
+
+impl Images {
+    pub fn new() -> Self {
+        Self(Mount::tmpfs())
+    }
+
+    /// An unpacked image, as Charliecloud or `chroot` takes it.
+    pub fn folder(&self, name: impl AsRef<[u8]>) -> PathBuf {
+        let root = self.0.join(OsStr::from_bytes(name.as_ref()));
+        for folder in ["bin", "data", "dev", "etc", "home", "proc", "sys", "tmp"] {
+            fs::create_dir_all(root.join(folder)).unwrap();
+        }
+        for file in ["etc/group", "etc/passwd"] {
+            fs::write(root.join(file), "").unwrap();
+        }
+        fs::copy("/bin/busybox", root.join("bin/busybox")).unwrap();
+        for program in ["head", "readlink", "sh", "sleep"] {
+            symlink("busybox", root.join("bin").join(program)).unwrap();
+        }
+        root
+    }
+
+    pub fn squashfs(&self, name: &str) -> PathBuf {
+        let (source, image) = (self.folder(format!("source-of-{name}")), self.0.join(name));
+        let quick = ["-quiet", "-no-progress", "-no-compression", "-mem", "64M"];
+        command("mksquashfs", &[]).arg(source).arg(&image).args(quick).succeeds();
+        image
+    }
+
+    pub fn sif(&self, name: &str) -> PathBuf {
+        let (source, image) = (self.folder(format!("source-of-{name}")), self.0.join(name));
+        let build = apptainer() + r#" build --mksquashfs-args '-mem 64M' "$@""#;
+        command("sh", &["-ec", &build, "sh"])
+            .args([&image, &source])
+            .env("APPTAINER_TMPDIR", &*self.0)
+            .succeeds();
+        image
+    }
+}
+
+/// The start of a command line on which any user can run Apptainer. Only for guests.
+pub fn apptainer() -> String {
+    assert!(in_guest(), "Apptainer is tested in guests");
+    let program = env::var_os("IOLENS_APPTAINER").expect("cargo xtask test sets IOLENS_APPTAINER");
+    // It is in the cache, below someone's home.
+    for folder in Path::new(&program).ancestors().skip(1) {
+        let mode = fs::metadata(folder).unwrap().mode();
+        if mode & 1 == 0 {
+            fs::set_permissions(folder, Permissions::from_mode(mode | 1)).unwrap();
+        }
+    }
+    // Its FUSE servers lie beside it.
+    let folder = Path::new(&program).parent().unwrap().display();
+    format!("env PATH='{folder}':/usr/bin:/usr/sbin apptainer")
+}
+
+/// Root's podman, with its store in the usual place. One at a time, and only in a guest.
+pub struct Podman {
+    /// The start of a command line.
+    program: String,
+}
+
+const PODMAN_STORE: &str = "/var/lib/containers";
+
+impl Podman {
+    /// With one image, called `reference`.
+    pub fn with_image(images: &Images, reference: &str) -> Self {
+        assert!(in_guest(), "podman is tested in guests");
+        fs::create_dir_all(PODMAN_STORE).unwrap();
+        command("mount", &["-t", "tmpfs", "store", PODMAN_STORE]).succeeds();
+        let manager = if has_systemd() { "systemd" } else { "cgroupfs" };
+        let program = format!("podman --events-backend=none --cgroup-manager={manager}");
+        let import = format!("tar -c . | {program} import --quiet - {reference}");
+        command("sh", &["-ec", &import]).current_dir(images.folder("source-of-podman")).succeeds();
+        Self { program }
+    }
+
+    /// A command line that lacks only further options, the image and the command.
+    pub fn run(&self) -> String {
+        format!("{} run --rm --pull=never --network=none", self.program)
+    }
+}
+
+impl Drop for Podman {
+    fn drop(&mut self) {
+        let _ = command("umount", &["--lazy", PODMAN_STORE]).status();
+    }
+}

@@ -1,0 +1,145 @@
+//! Real Slurm runs real containers, and every byte appears under its job, step, container and host mount.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::thread;
+
+use crate::harness::{
+    Daemon, DaemonOptions, Images, Mount, Podman, Run, Slurm, User, apptainer, iolens, write,
+};
+
+const BATCH: u64 = 1_001;
+const EACH_RANK: u64 = 2_003;
+const RANKS: u64 = 3;
+const ALL_RANKS: u64 = RANKS * EACH_RANK;
+const BESIDE_CONTAINERS: u64 = 10_007;
+const CH_FOLDER: u64 = 20_011;
+const CH_SQUASHFS: u64 = 40_009;
+const PODMAN_IN_STEP: u64 = 80_021;
+const PODMAN_OWN_CGROUP: u64 = 160_001;
+
+const PODMAN_IMAGE: &str = "localhost/solver:1.2";
+
+/// `step_cgroup` gives the cgroup that Slurm makes for a user, a job and a step.
+fn jobs_are_named(step_cgroup: fn(User, &str, &str) -> String) {
+    let (user, images, mount) = (User::ordinary(), Images::new(), Mount::ext4());
+    let (slurm, daemon, sif, podman) = thread::scope(|scope| {
+        let slurm = scope.spawn(Slurm::cluster);
+        let daemon = scope.spawn(|| DaemonOptions::whole_node().patient().start());
+        let (sif, podman) = (images.sif("climate.sif"), Podman::with_image(&images, PODMAN_IMAGE));
+        (slurm.join().unwrap(), daemon.join().unwrap(), sif, podman)
+    });
+    let (folder, squashfs) = (images.folder("ocean"), images.squashfs("ice.sqfs"));
+    let results = mount.join("results");
+    fs::create_dir(&results).unwrap();
+    fs::set_permissions(&results, Permissions::from_mode(0o777)).unwrap();
+
+    let bind = format!("{}:/data", results.display());
+    let inside = |bytes| format!("/bin/sh -c '{}'", write(bytes, "/data"));
+    let ch_run =
+        |image: &Path, bytes| format!("ch-run -b {bind} {} -- {}", image.display(), inside(bytes));
+    let mixed_step = [
+        format!("SLURM_JOB_ID=999 {}", ch_run(&folder, CH_FOLDER)),
+        ch_run(&squashfs, CH_SQUASHFS),
+        write(BESIDE_CONTAINERS, &results),
+    ];
+    let users_script = [
+        write(BATCH, &results),
+        format!(
+            "srun --overcommit -n{RANKS} {} exec -B {bind} {} {}",
+            apptainer(),
+            sif.display(),
+            inside(EACH_RANK)
+        ),
+        format!("srun -n1 sh -e <<'STEP'\n{}\nSTEP", mixed_step.join("\n")),
+    ];
+    let podman_step = |options, bytes| {
+        format!("srun -n1 {} -v {bind} {options} {PODMAN_IMAGE} {}", podman.run(), inside(bytes))
+    };
+    let roots_script = [
+        podman_step("--name=stays --cgroups=disabled", PODMAN_IN_STEP),
+        podman_step("--name=leaves", PODMAN_OWN_CGROUP),
+    ];
+    let users_job = slurm.run(user, &users_script.join("\n"));
+    let roots_job = slurm.run(User::ROOT, &roots_script.join("\n"));
+
+    let (sif, folder) = (sif.to_str().unwrap(), folder.to_str().unwrap());
+    let in_jobs = [
+        (BATCH, user, &users_job, "batch", "", ""),
+        (ALL_RANKS, user, &users_job, "0", "apptainer", "climate.sif"),
+        (BESIDE_CONTAINERS, user, &users_job, "1", "", ""),
+        (CH_FOLDER, user, &users_job, "1", "charliecloud", "ocean"),
+        (CH_SQUASHFS, user, &users_job, "1", "charliecloud", "ice.sqfs"),
+        (PODMAN_IN_STEP, User::ROOT, &roots_job, "0", "podman", "stays"),
+    ];
+    let amounts: Vec<_> = in_jobs.iter().map(|it| it.0).chain([PODMAN_OWN_CGROUP]).collect();
+    let writers = daemon.writers(&mount, &amounts);
+    let sets = ldms_job_ids(&daemon, &mount);
+    for (bytes, owner, job, step, runtime, container) in in_jobs {
+        writers.assert(
+            bytes,
+            &[
+                ("cgroup", &step_cgroup(owner, job, step)),
+                ("scheduler", "slurm"),
+                ("job_id", job),
+                ("step", step),
+                ("uid", &owner.uid.to_string()),
+                ("user", owner.name),
+                ("runtime", runtime),
+                ("container", container),
+            ],
+        );
+        assert!(sets.contains(&(bytes, job.parse().unwrap())), "{bytes} in job {job}: {sets:?}");
+    }
+    writers.assert(ALL_RANKS, &[("image", sif)]);
+    writers.assert(CH_FOLDER, &[("image", folder)]);
+    writers.assert(PODMAN_IN_STEP, &[("image", PODMAN_IMAGE)]);
+
+    // Nothing that the kernel records ties this container to the job.
+    writers.assert(
+        PODMAN_OWN_CGROUP,
+        &[("job_id", ""), ("runtime", "podman"), ("container", "leaves"), ("image", PODMAN_IMAGE)],
+    );
+    let id = writers.label(PODMAN_OWN_CGROUP, "container_id");
+    let cgroup = writers.label(PODMAN_OWN_CGROUP, "cgroup");
+    assert!(id.len() == 64 && cgroup.contains(&format!("libpod-{id}")), "{writers:#?}");
+    assert!(sets.contains(&(PODMAN_OWN_CGROUP, 0)), "{sets:?}");
+
+    let filter = ["--job", &users_job, "--container", "climate.sif", "--op", "write"];
+    let hist = daemon.client(&["hist", "--mount"]).arg(&*mount).args(filter).succeeds();
+    assert!(hist.contains(&format!("calls = {RANKS}")), "{hist}");
+}
+
+/// `write_bytes` and `job_id` of each LDMS set of `mount`.
+fn ldms_job_ids(daemon: &Daemon, mount: &Path) -> Vec<(u64, u64)> {
+    let port = daemon.ldms.port().to_string();
+    let listing = iolens(&["ls", "-h", "127.0.0.1", "-p", &port, "-l"]).succeeds();
+    // A metric reads `D u64 NAME VALUE`.
+    let number = |set: &str, name| {
+        let mut words = set.split_whitespace().skip_while(|word| *word != name);
+        words.nth(1).and_then(|value| value.parse().ok()).unwrap_or_else(|| panic!("{set}"))
+    };
+    let sets = listing.split("\n\n").filter(|set| set.contains(&format!("{mount:?}")));
+    sets.map(|set| (number(set, "write_bytes"), number(set, "job_id"))).collect()
+}
+
+mod on_systemd {
+    #[test]
+    #[ignore = "needs root: cargo xtask test"]
+    fn each_amount_appears_under_its_job_step_container_and_host_mount() {
+        super::jobs_are_named(|_, job, step| {
+            format!("/system.slice/node01_slurmstepd.scope/job_{job}/step_{step}")
+        });
+    }
+}
+
+mod on_v1 {
+    #[test]
+    #[ignore = "needs root: cargo xtask test"]
+    fn each_amount_appears_under_its_job_step_container_and_host_mount() {
+        super::jobs_are_named(|user, job, step| {
+            format!("/slurm_node01/uid_{}/job_{job}/step_{step}", user.uid)
+        });
+    }
+}
