@@ -18,17 +18,20 @@ const CH_FOLDER: u64 = 20_011;
 const CH_SQUASHFS: u64 = 40_009;
 const PODMAN_IN_STEP: u64 = 80_021;
 const PODMAN_OWN_CGROUP: u64 = 160_001;
+const PODMAN_ROOTLESS: u64 = 320_009;
 
 const PODMAN_IMAGE: &str = "localhost/solver:1.2";
 
 /// `step_cgroup` gives the cgroup that Slurm makes for a user, a job and a step.
 fn jobs_are_named(step_cgroup: fn(User, &str, &str) -> String) {
     let (user, images, mount) = (User::ordinary(), Images::new(), Mount::ext4());
-    let (slurm, daemon, sif, podman) = thread::scope(|scope| {
-        let slurm = scope.spawn(Slurm::cluster);
-        let daemon = scope.spawn(|| DaemonOptions::whole_node().patient().start());
-        let (sif, podman) = (images.sif("climate.sif"), Podman::with_image(&images, PODMAN_IMAGE));
-        (slurm.join().unwrap(), daemon.join().unwrap(), sif, podman)
+    let (slurm, daemon, sif, [rootless, rootful]) = thread::scope(|scope| {
+        let servers =
+            scope.spawn(|| (Slurm::cluster(), DaemonOptions::whole_node().patient().start()));
+        let sif = images.sif("climate.sif");
+        let podmans = [user, User::ROOT].map(|it| Podman::with_image(it, &images, PODMAN_IMAGE));
+        let (slurm, daemon) = servers.join().unwrap();
+        (slurm, daemon, sif, podmans)
     });
     let (folder, squashfs) = (images.folder("ocean"), images.squashfs("ice.sqfs"));
     let results = mount.join("results");
@@ -44,6 +47,9 @@ fn jobs_are_named(step_cgroup: fn(User, &str, &str) -> String) {
         ch_run(&squashfs, CH_SQUASHFS),
         write(BESIDE_CONTAINERS, &results),
     ];
+    let podman_step = |podman: &Podman, options, bytes| {
+        format!("srun -n1 {} -v {bind} {options} {PODMAN_IMAGE} {}", podman.run(), inside(bytes))
+    };
     let users_script = [
         write(BATCH, &results),
         format!(
@@ -53,13 +59,11 @@ fn jobs_are_named(step_cgroup: fn(User, &str, &str) -> String) {
             inside(EACH_RANK)
         ),
         format!("srun -n1 sh -e <<'STEP'\n{}\nSTEP", mixed_step.join("\n")),
+        podman_step(&rootless, "--name=mine --cgroups=disabled", PODMAN_ROOTLESS),
     ];
-    let podman_step = |options, bytes| {
-        format!("srun -n1 {} -v {bind} {options} {PODMAN_IMAGE} {}", podman.run(), inside(bytes))
-    };
     let roots_script = [
-        podman_step("--name=stays --cgroups=disabled", PODMAN_IN_STEP),
-        podman_step("--name=leaves", PODMAN_OWN_CGROUP),
+        podman_step(&rootful, "--name=stays --cgroups=disabled", PODMAN_IN_STEP),
+        podman_step(&rootful, "--name=leaves", PODMAN_OWN_CGROUP),
     ];
     let users_job = slurm.run(user, &users_script.join("\n"));
     let roots_job = slurm.run(User::ROOT, &roots_script.join("\n"));
@@ -71,6 +75,7 @@ fn jobs_are_named(step_cgroup: fn(User, &str, &str) -> String) {
         (BESIDE_CONTAINERS, user, &users_job, "1", "", ""),
         (CH_FOLDER, user, &users_job, "1", "charliecloud", "ocean"),
         (CH_SQUASHFS, user, &users_job, "1", "charliecloud", "ice.sqfs"),
+        (PODMAN_ROOTLESS, user, &users_job, "2", "podman", "mine"),
         (PODMAN_IN_STEP, User::ROOT, &roots_job, "0", "podman", "stays"),
     ];
     let amounts: Vec<_> = in_jobs.iter().map(|it| it.0).chain([PODMAN_OWN_CGROUP]).collect();
@@ -94,6 +99,7 @@ fn jobs_are_named(step_cgroup: fn(User, &str, &str) -> String) {
     }
     writers.assert(ALL_RANKS, &[("image", sif)]);
     writers.assert(CH_FOLDER, &[("image", folder)]);
+    writers.assert(PODMAN_ROOTLESS, &[("image", PODMAN_IMAGE)]);
     writers.assert(PODMAN_IN_STEP, &[("image", PODMAN_IMAGE)]);
 
     // Nothing that the kernel records ties this container to the job.

@@ -6,8 +6,9 @@ use std::fs::{self, Permissions};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
+use std::sync::Once;
 
-use super::{Mount, Run, command, has_systemd, in_guest};
+use super::{Mount, Run, User, command, has_systemd, in_guest};
 
 /// A place for images. It is a tmpfs, since a guest's root is slow and cannot lie under an overlay.
 pub struct Images(Mount);
@@ -35,7 +36,7 @@ impl Images {
 
     pub fn squashfs(&self, name: &str) -> PathBuf {
         let (source, image) = (self.folder(format!("source-of-{name}")), self.0.join(name));
-        let quick = ["-quiet", "-no-progress", "-no-compression", "-mem", "64M"];
+        let quick = ["-quiet", "-no-progress", "-mem", "64M"];
         command("mksquashfs", &[]).arg(source).arg(&image).args(quick).succeeds();
         image
     }
@@ -67,35 +68,32 @@ pub fn apptainer() -> String {
     format!("env PATH='{folder}':/usr/bin:/usr/sbin apptainer")
 }
 
-/// Root's podman, with its store in the usual place. One at a time, and only in a guest.
+/// One user's podman, with its store in the usual place. Only for guests.
 pub struct Podman {
     /// The start of a command line.
     program: String,
 }
 
-const PODMAN_STORE: &str = "/var/lib/containers";
-
 impl Podman {
-    /// With one image, called `reference`.
-    pub fn with_image(images: &Images, reference: &str) -> Self {
+    /// With an image called `reference`.
+    pub fn with_image(user: User, images: &Images, reference: &str) -> Self {
+        static STORE: Once = Once::new();
         assert!(in_guest(), "podman is tested in guests");
-        fs::create_dir_all(PODMAN_STORE).unwrap();
-        command("mount", &["-t", "tmpfs", "store", PODMAN_STORE]).succeeds();
-        let manager = if has_systemd() { "systemd" } else { "cgroupfs" };
+        STORE.call_once(|| {
+            command("mount", &["--mkdir", "-t", "tmpfs", "store", "/var/lib/containers"])
+                .succeeds();
+        });
+        // A user's own systemd runs only after a login.
+        let manager = if has_systemd() && user.uid == 0 { "systemd" } else { "cgroupfs" };
         let program = format!("podman --events-backend=none --cgroup-manager={manager}");
-        let import = format!("tar -c . | {program} import --quiet - {reference}");
-        command("sh", &["-ec", &import]).current_dir(images.folder("source-of-podman")).succeeds();
+        let source = images.folder(format!("source-for-{}", user.name));
+        let import = format!(r#"tar -c -C "$1" . | {program} import --quiet - {reference}"#);
+        user.command("sh", &["-ec", &import, "sh"]).arg(source).succeeds();
         Self { program }
     }
 
     /// A command line that lacks only further options, the image and the command.
     pub fn run(&self) -> String {
         format!("{} run --rm --pull=never --network=none", self.program)
-    }
-}
-
-impl Drop for Podman {
-    fn drop(&mut self) {
-        let _ = command("umount", &["--lazy", PODMAN_STORE]).status();
     }
 }

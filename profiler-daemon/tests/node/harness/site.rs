@@ -29,8 +29,9 @@ impl User {
     pub fn ordinary() -> Self {
         static ADDED: Once = Once::new();
         assert!(in_guest(), "accounts are added only to guests");
+        // The home is on a disk, which a rootless container store needs.
         let user @ Self { name, uid, home } =
-            Self { name: "user1", uid: 42001, home: "/home/user1" };
+            Self { name: "user1", uid: 42001, home: "/mnt/ext4/user1" };
         ADDED.call_once(|| {
             append("/etc/passwd", &format!("{name}:x:{uid}:{uid}::{home}:/bin/sh\n"));
             append("/etc/group", &format!("{name}:x:{uid}:\n"));

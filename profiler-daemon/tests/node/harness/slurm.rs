@@ -44,7 +44,16 @@ impl Slurm {
         controller.wait_for("slurmctld runs", |own| {
             (own.stdout() + &own.stderr()).contains("Running as primary").then_some(())
         });
-        let mut node = command("slurmd", &["-D"]).in_background();
+        let mut node = if has_systemd() {
+            // As in Slurm's own unit, which gives it every controller.
+            command(
+                "systemd-run",
+                &["--quiet", "--pipe", "--property=Delegate=yes", "slurmd", "-D"],
+            )
+        } else {
+            command("slurmd", &["-D"])
+        }
+        .in_background();
         node.wait_for("the node is idle", |_| {
             (command("sinfo", &["--noheader", "--format=%T"]).succeeds() == "idle\n").then_some(())
         });
