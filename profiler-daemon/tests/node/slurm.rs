@@ -39,7 +39,8 @@ fn jobs_are_named(step_cgroup: fn(User, &str, &str) -> String) {
     fs::set_permissions(&results, Permissions::from_mode(0o777)).unwrap();
 
     let bind = format!("{}:/data", results.display());
-    let inside = |bytes| format!("/bin/sh -c '{}'", write(bytes, "/data"));
+    // Some names are read from the living container. A second here is like 100 ms on a real node.
+    let inside = |bytes| format!("/bin/sh -c '{}; sleep 1'", write(bytes, "/data"));
     let ch_run =
         |image: &Path, bytes| format!("ch-run -b {bind} {} -- {}", image.display(), inside(bytes));
     let mixed_step = [
