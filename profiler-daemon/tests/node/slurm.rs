@@ -69,7 +69,6 @@ fn jobs_are_named(step_cgroup: fn(User, &str, &str) -> String) {
     let users_job = slurm.run(user, &users_script.join("\n"));
     let roots_job = slurm.run(User::ROOT, &roots_script.join("\n"));
 
-    let (sif, folder) = (sif.to_str().unwrap(), folder.to_str().unwrap());
     let in_jobs = [
         (BATCH, user, &users_job, "batch", "", ""),
         (ALL_RANKS, user, &users_job, "0", "apptainer", "climate.sif"),
@@ -98,8 +97,10 @@ fn jobs_are_named(step_cgroup: fn(User, &str, &str) -> String) {
         );
         assert!(sets.contains(&(bytes, job.parse().unwrap())), "{bytes} in job {job}: {sets:?}");
     }
-    writers.assert(ALL_RANKS, &[("image", sif)]);
-    writers.assert(CH_FOLDER, &[("image", folder)]);
+    writers.assert(ALL_RANKS, &[("image", sif.to_str().unwrap())]);
+    // A folder goes by its path within its filesystem.
+    writers.assert(CH_FOLDER, &[("image", "/ocean")]);
+    writers.assert(CH_SQUASHFS, &[("image", squashfs.to_str().unwrap())]);
     writers.assert(PODMAN_ROOTLESS, &[("image", PODMAN_IMAGE)]);
     writers.assert(PODMAN_IN_STEP, &[("image", PODMAN_IMAGE)]);
 

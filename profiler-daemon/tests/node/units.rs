@@ -32,11 +32,16 @@ mod on_systemd {
         service("delegated", &[&as_user, "Delegate=yes"], &format!("{join}; {}", own(800)));
 
         let writers = daemon.writers(&mount, &[100, 200, 400, 800]);
-        for (bytes, name) in
-            [(100, "plain"), (200, "private"), (400, "environment"), (800, "delegated")]
-        {
-            let unit = format!("{name}.service");
-            writers.assert(bytes, &[("unit", &unit), ("cgroup", &format!("/system.slice/{unit}"))]);
+        for (bytes, unit) in [
+            (100, "plain.service"),
+            (200, "private.service"),
+            (400, "environment.service"),
+            // The innermost unit counts, as it must below a user's own systemd.
+            (800, "delegated.service/node01_slurmstepd.scope"),
+        ] {
+            let cgroup = format!("/system.slice/{unit}");
+            writers
+                .assert(bytes, &[("unit", unit.rsplit('/').next().unwrap()), ("cgroup", &cgroup)]);
             writers
                 .assert(bytes, &["job_id", "scheduler", "container", "runtime"].map(|it| (it, "")));
         }
