@@ -1,5 +1,7 @@
 //! `iolens check`: what this kernel and configuration support, with a remedy for each lack.
 
+mod hooks;
+
 use std::io::{self, Write};
 
 use anyhow::ensure;
@@ -22,10 +24,12 @@ pub struct Args {
     json: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
 enum Status {
     Ok,
+    /// Switched off in the configuration.
+    Off,
     /// The daemon runs, but sees less than it could.
     Warn,
     /// The daemon would not start.
@@ -74,8 +78,8 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         writeln!(out, "{}", serde_json::to_string(&report)?)?;
     } else {
         for Finding { name, status, detail } in &report.checks {
-            let status = ["ok", "warn", "FAIL"][*status as usize];
-            writeln!(out, "{status:<5} {name:<14} {}", inert(detail))?;
+            let status = ["ok", "off", "warn", "FAIL"][*status as usize];
+            writeln!(out, "{status:<5} {name:<21} {}", inert(detail))?;
         }
     }
     let failed: Vec<_> =
@@ -116,15 +120,24 @@ fn check_modes(report: &mut Report, mut settings: probe::Settings) {
             )
         });
     let none_works = results.iter().all(|(_, _, result)| result.is_err());
+    let mut sites = None;
     for (name, attach, result) in results {
         match result {
-            Ok(hooks) => report.add(name, Status::Ok, format!("{} hooks attach", hooks.len())),
+            Ok(hooks) => {
+                hooks::add_mode(report, name, &hooks, &settings.disabled);
+                // Site probes are judged in the mode that the daemon would use.
+                if attach == settings.attach || (settings.attach == Attach::Auto && sites.is_none())
+                {
+                    sites = Some(hooks);
+                }
+            }
             Err(error) if none_works || attach == settings.attach => {
                 report.add(name, Status::Fail, error.to_string())
             }
             Err(error) => report.add(name, Status::Warn, error.to_string()),
         }
     }
+    hooks::add_sites(report, sites.as_deref().unwrap_or_default());
 }
 
 fn check_cgroups(report: &mut Report, settings: &probe::Settings) {

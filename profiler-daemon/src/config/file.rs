@@ -49,9 +49,46 @@ mod tests {
     };
 
     use super::*;
-    use crate::snapshot::Op;
+    use crate::{
+        probe::{Group, MAX_SITES, Site, Target},
+        snapshot::Op,
+    };
 
     const SAMPLE: &str = include_str!("../../../deploy/iolens.toml");
+
+    /// The sample file with its probes, which are comments there, switched on.
+    fn with_examples() -> String {
+        let (head, examples) = SAMPLE.split_at(SAMPLE.find("# [[probe]]").unwrap());
+        head.to_owned() + &examples.replace("# ", "")
+    }
+
+    #[test]
+    fn a_probe_is_named_for_its_function_or_symbol_unless_it_has_a_name() {
+        let sites = parse(with_examples().as_bytes()).unwrap().probe_settings().sites;
+        let path = "/usr/lib64/libhdf5.so".into();
+        let expected = [
+            ("H5Dwrite", Target::Library { path, symbol: "H5Dwrite".into() }),
+            ("nfs_flush", Target::Kernel { function: "nfs_file_flush".into() }),
+        ];
+        assert_eq!(sites, expected.map(|(name, target)| Site { name: name.into(), target }));
+    }
+
+    #[test]
+    fn the_probe_after_the_last_that_fits_is_refused() {
+        let probes = |count| (0..count).map(|n| format!("[[probe]]\nfunction = 'f{n}'\n"));
+        let load = |count: usize| parse(String::from_iter(probes(count)).as_bytes());
+        assert_eq!(load(MAX_SITES).unwrap().probe_settings().sites[15].name, "f15");
+        let fault = load(MAX_SITES + 1).unwrap_err();
+        assert!(fault.starts_with("line 33: ") && fault.contains("at most 16"), "{fault}");
+    }
+
+    #[test]
+    fn disabled_groups_and_vouched_types_reach_the_sampler() {
+        let text = b"[hooks]\ndisabled = ['fault']\n[cache]\nfstypes = ['lustre']";
+        let settings = parse(text).unwrap().sampler_settings();
+        assert_eq!(settings.probe.disabled, [Group::Fault]);
+        assert_eq!(settings.vouched_fstypes, ["lustre"]);
+    }
 
     #[test]
     fn the_sample_file_holds_the_defaults() {
@@ -61,13 +98,14 @@ mod tests {
     #[test]
     fn the_sample_file_and_the_manual_have_every_key() {
         let manual = include_str!("../../../docs/configuration.md");
-        let tables = SAMPLE.lines().filter(|line| line.starts_with('['));
+        let sample = with_examples();
+        let tables = sample.lines().filter(|line| line.starts_with('['));
         for table in tables.chain([""]) {
             // The complaint about an unknown key lists the known ones.
             let fault = parse(format!("{table}\nx = 1").as_bytes()).unwrap_err();
             for key in fault.split_once("expected").unwrap().1.split('`').skip(1).step_by(2) {
-                let is_table = SAMPLE.contains(&format!("\n[{key}]\n"));
-                assert!(is_table || SAMPLE.contains(&format!("\n{key} = ")), "{key}");
+                let is_table = sample.contains(&format!("[{key}]\n")) || key == "probe";
+                assert!(is_table || sample.contains(&format!("\n{key} = ")), "{key}");
                 assert!(is_table || manual.contains(&format!("{key}` |")), "{key}");
             }
         }
@@ -106,6 +144,16 @@ mod tests {
             ("[limits]\nseries = 0", 2, "from 1 to"),
             ("[metrics]\nall_buckets = 'yes'", 2, "expected a boolean"),
             ("[producer]\nsampler_ops = ['reed']", 2, r#"one of "read", "write""#),
+            ("[hooks]\ndisabled = ['uring']", 2, r#"one of "read_write", "vectored""#),
+            ("[cache]\nfstypes = ['a,b']", 2, "as in /proc/mounts"),
+            ("\n[probe]\nfunction = 'f'", 2, "double brackets"),
+            ("[[probe]]\nfunction = 'f'\n[[probe]]\nsymbol = 's'", 3, "both `library` and"),
+            ("[[probe]]\nfunction = 'f'\nlibrary = '/l'\nsymbol = 's'", 1, "either `function`"),
+            ("[[probe]]\nfunction = 'f'\n[[probe]]\nfunction = 'f'", 3, "another `name`"),
+            ("[[probe]]\nsymbol = 's'\nlibrary = 'libc.so'", 3, "an absolute path"),
+            ("[[probe]]\nfunction = ''", 2, "a function's name"),
+            ("[[probe]]\nfunction = 'f'\nname = 'a b'", 1, "a `name` of 1 to 127"),
+            ("[[probe]]\nfunctoin = 'f'", 2, "unknown key `functoin`"),
             ("socket = '/a'\nsocket = '/b'", 2, "duplicate key"),
         ] {
             let fault = parse(text.as_bytes()).unwrap_err();

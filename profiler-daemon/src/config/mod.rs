@@ -2,6 +2,7 @@
 
 mod file;
 mod flags;
+mod hooks;
 mod scope;
 mod values;
 mod workloads;
@@ -37,6 +38,10 @@ pub struct Config {
     cgroup: Vec<String>,
     include: scope::Include,
     exclude: scope::Exclude,
+    hooks: hooks::Hooks,
+    cache: hooks::Cache,
+    #[serde(deserialize_with = "hooks::sites_key")]
+    probe: Vec<probe::Site>,
     limits: Limits,
     metrics: Metrics,
     producer: Producer,
@@ -82,6 +87,9 @@ impl Default for Config {
             cgroup: Vec::new(),
             include: scope::Include::default(),
             exclude: scope::Exclude::default(),
+            hooks: hooks::Hooks::default(),
+            cache: hooks::Cache::default(),
+            probe: Vec::new(),
             limits: Limits::default(),
             metrics: Metrics::default(),
             producer: Producer::default(),
@@ -108,9 +116,9 @@ impl Config {
             attach: self.attach,
             cgroups: self.cgroup.clone(),
             excluded_cgroups: self.exclude.cgroups.clone(),
-            disabled: Vec::new(),
-            sites: Vec::new(),
             special_files: self.mount_filter().needs_special_files(),
+            disabled: self.hooks.disabled.clone(),
+            sites: self.probe.clone(),
         }
     }
 
@@ -128,7 +136,7 @@ impl Config {
             interval: self.interval,
             identity: self.identity_settings(),
             mounts: self.mount_filter(),
-            vouched_fstypes: Vec::new(),
+            vouched_fstypes: self.cache.fstypes.clone(),
             max_series: self.limits.series,
             keep_finished: self.limits.keep_finished,
         }

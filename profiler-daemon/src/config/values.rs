@@ -14,7 +14,10 @@ use serde::{
     de::{self, DeserializeSeed, SeqAccess, Visitor},
 };
 
-use crate::{probe::Attach, snapshot::Op};
+use crate::{
+    probe::{Attach, Group},
+    snapshot::Op,
+};
 
 const INTERVALS: RangeInclusive<Duration> = Duration::from_millis(10)..=Duration::from_secs(3600);
 /// LDMS keeps a producer's name in 64 bytes, with a terminator.
@@ -94,6 +97,25 @@ pub fn ops_key<'de, D: Deserializer<'de>>(value: D) -> Result<Vec<Op>, D::Error>
     ops.sort();
     ops.dedup();
     Ok(ops)
+}
+
+pub fn groups_key<'de, D: Deserializer<'de>>(value: D) -> Result<Vec<Group>, D::Error> {
+    let names = Group::ALL.map(|group| format!("{:?}", group.name()));
+    value.deserialize_seq(List(Text(&format!("one of {}", names.join(", ")), Group::from_name)))
+}
+
+pub fn symbol_key<'de, D: Deserializer<'de>>(value: D) -> Result<Option<String>, D::Error> {
+    let symbol = Text("a function's name as `nm` prints it, without spaces", |text| {
+        (!text.is_empty() && text.bytes().all(|it| it.is_ascii_graphic())).then(|| text.to_owned())
+    });
+    symbol.deserialize(value).map(Some)
+}
+
+pub fn library_key<'de, D: Deserializer<'de>>(value: D) -> Result<Option<PathBuf>, D::Error> {
+    let library = Text(r#"an absolute path, such as "/usr/lib64/libhdf5.so""#, |text| {
+        (text.starts_with('/') && !text.contains('\0')).then(|| text.into())
+    });
+    library.deserialize(value).map(Some)
 }
 
 pub fn series_key<'de, D: Deserializer<'de>>(value: D) -> Result<usize, D::Error> {
