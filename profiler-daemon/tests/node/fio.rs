@@ -1,79 +1,102 @@
-//! Calls and bytes equal those in fio's own report.
-
-use std::path::Path;
-use std::{fs, thread};
+//! Calls and bytes equal those in fio's own report, for each engine and on each filesystem.
 
 use crate::harness::fio::{self, Report};
-use crate::harness::{Cgroup, Daemon, Metrics, Mount, in_guest};
+use crate::harness::{Case, Cases, Filesystem, in_guest, on};
 
-const JOBS: usize = 3;
+const FILE_BYTES: u64 = 2 << 20;
+const MIX: &str = "--rw=randrw --bssplit=4k/50:12k/30:64k/15:256k/5";
 
-/// Runs one fio for each set of options, all at once and each in its own cgroup.
-fn agrees_with_fio(mount: &Path, fstype: &str, variants: &[&str]) {
-    let parent = Cgroup::new();
-    let daemon = Daemon::watching(&parent);
-    let check = |name: &str, variant: &str| {
-        let cgroup = parent.child(name);
-        for job in 0..JOBS {
-            fs::write(mount.join(format!("{name}.{job}.0")), vec![1; 2 << 20]).unwrap();
-        }
-        let mix = "--size=2m --rw=randrw --bssplit=4k/50:12k/30:64k/15:256k/5";
-        let report =
-            fio::run(&cgroup, mount, &format!("--name={name} --numjobs={JOBS} {mix} {variant}"));
-        assert!(
-            report.reads.0 > 20 && report.writes.0 > 20,
-            "{variant} did too little: {report:?}"
-        );
-
-        let own = |metrics: &Metrics| metrics.of(&cgroup).on(mount).with("fstype", fstype);
-        let metrics = daemon.settles_at(report, |metrics| Report {
-            reads: own(metrics).reads().calls_and_bytes(),
-            writes: own(metrics).writes().calls_and_bytes(),
-        });
-        for (metrics, (calls, bytes)) in
-            [(own(&metrics).reads(), report.reads), (own(&metrics).writes(), report.writes)]
-        {
-            assert_eq!(metrics.count("iolens_errors_total"), 0);
-            assert_eq!(metrics.count("iolens_request_size_bytes_sum"), bytes);
-            for histogram in
-                ["latency_seconds", "request_size_bytes", "throughput_bytes_per_second"]
-            {
-                assert_eq!(
-                    metrics.count(&format!("iolens_{histogram}_count")),
-                    calls,
-                    "{histogram}"
-                );
-            }
-        }
-    };
-    thread::scope(|scope| {
-        for (index, variant) in variants.iter().enumerate() {
-            let (check, named) = (&check, thread::Builder::new().name((*variant).into()));
-            named.spawn_scoped(scope, move || check(&format!("fio{index}"), variant)).unwrap();
-        }
-    });
+/// How the daemon's counts follow from fio's.
+#[derive(Clone, Copy)]
+enum Rule {
+    /// One call of this interface for each I/O.
+    Calls(&'static str),
+    /// fio joins neighbouring I/Os into one call.
+    Bytes,
+    /// Each I/O touches one page of a mapping, for the first time.
+    Faults,
 }
+use Rule::{Bytes, Calls, Faults};
+
+/// Each runs on ext4, with `MIX` unless it has a pattern of its own.
+const BOTH_MODES: &[(&str, Rule)] = &[
+    ("sync", Calls("posix")),
+    ("sync --direct=1", Calls("posix")),
+    ("psync --direct=1", Calls("posix")),
+    ("vsync", Calls("posix")),
+    ("vsync --rw=rw --bs=16k --iodepth=8 --iodepth_batch=8", Bytes),
+    ("pvsync", Calls("posix")),
+    ("pvsync2", Calls("posix")),
+    ("pvsync2 --direct=1", Calls("posix")),
+    ("posixaio --iodepth=8", Calls("posix")),
+    // A block fits in a pipe, so one splice moves it.
+    ("splice --rw=randrw --bs=16k", Calls("splice")),
+];
+
+const FENTRY_ONLY: &[(&str, Rule)] = &[
+    ("libaio --iodepth=8", Calls("aio")),
+    ("libaio --iodepth=8 --iodepth_batch=4 --direct=1", Calls("aio")),
+    ("io_uring --iodepth=8", Calls("io_uring")),
+    ("io_uring --iodepth=8 --direct=1", Calls("io_uring")),
+    ("io_uring --iodepth=8 --force_async=1", Calls("io_uring")),
+    ("io_uring --iodepth=8 --force_async=1 --direct=1 --nonvectored=0", Calls("io_uring")),
+    ("io_uring --iodepth=8 --fixedbufs --registerfiles --direct=1", Calls("io_uring")),
+    ("io_uring --iodepth=8 --sqthread_poll=1 --registerfiles", Calls("io_uring")),
+    ("mmap --rw=randwrite --bs=4k --number_ios=100", Faults),
+    // A read fault maps up to 64 KiB around it.
+    ("mmap --rw=read:124k --bs=4k --number_ios=16", Faults),
+];
 
 #[test]
 #[ignore = "needs root: cargo xtask test"]
-fn psync_and_sync_buffered_and_direct_are_exact_on_ext4() {
-    let variants = [
-        "--ioengine=psync",
-        "--ioengine=psync --direct=1",
-        "--ioengine=sync",
-        "--ioengine=sync --direct=1",
-    ];
-    // A loop device is slow under emulation, and a guest has a disk.
-    let own = (!in_guest()).then(Mount::ext4);
-    agrees_with_fio(own.as_deref().unwrap_or(Path::new("/mnt/ext4")), "ext4", &variants);
+fn every_engine_and_filesystem_agrees_with_fio() {
+    let filesystems = Filesystem::each_kind();
+    let ext4 = filesystems.iter().find(|it| it.fstype == "ext4").unwrap();
+    let engines = BOTH_MODES.iter().chain(if in_guest() { FENTRY_ONLY } else { &[] });
+    let mut jobs: Vec<_> = engines.map(|&(engine, rule)| (ext4, engine, rule)).collect();
+    jobs.extend(filesystems.iter().map(|filesystem| (filesystem, "psync", Calls("posix"))));
+    let mut cases = Cases::start("");
+    for (filesystem, engine, _) in &jobs {
+        cases.add(format!("{engine} on {}", filesystem.fstype));
+    }
+
+    let reports = fio::run_each(cases.all().iter().zip(&jobs).map(|(case, job)| {
+        let (file, engine) = (job.0.file(FILE_BYTES), job.1);
+        let pattern = if engine.contains("--rw=") { "" } else { MIX };
+        (&case.cgroup, format!("--filename={} --ioengine={engine} {pattern}", file.display()))
+    }));
+
+    assert_eq!(reports.len(), jobs.len());
+    for ((case, (filesystem, engine, rule)), report) in
+        cases.all().iter_mut().zip(jobs).zip(reports)
+    {
+        assert!(report.reads.0 + report.writes.0 >= 16, "{engine} did too little: {report:?}");
+        expect(case, filesystem, rule, report);
+    }
+    cases.check();
 }
 
-mod on_guests {
-    use super::*;
-
-    #[test]
-    #[ignore = "needs root: cargo xtask test"]
-    fn psync_is_exact_on_xfs() {
-        agrees_with_fio(Path::new("/mnt/xfs"), "xfs", &["--ioengine=psync"]);
+fn expect(case: &mut Case, mount: &Filesystem, rule: Rule, Report { reads, writes }: Report) {
+    for (op, (calls, bytes)) in [("read", reads), ("write", writes)] {
+        let labels = [on(mount), ("fstype", mount.fstype), ("op", op)];
+        match rule {
+            Faults => case.expect_calls(mount, op, 0),
+            Bytes => case.expect("bytes_total", &labels, bytes),
+            Calls(_) => {
+                case.expect_moved(mount, op, (calls, bytes));
+                // Nothing is counted a second time, such as on the layer below an overlay.
+                case.expect("ops_total", &[("op", op)], calls);
+                case.expect("request_size_bytes_sum", &labels, bytes);
+                for name in ["latency_seconds", "request_size_bytes", "throughput_bytes_per_second"]
+                {
+                    case.expect(&format!("{name}_count"), &labels, calls);
+                }
+            }
+        }
+    }
+    match rule {
+        Faults => case.expect_calls(mount, "fault", reads.0 + writes.0),
+        Bytes => case.expect_interface(mount, "posix", reads.1 + writes.1),
+        Calls(interface) => case.expect_interface(mount, interface, reads.1 + writes.1),
     }
 }

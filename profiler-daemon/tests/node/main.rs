@@ -4,16 +4,24 @@
 //! tracepoint mode, and in guests in fentry mode. A module named `on_host`, `on_guests` or the
 //! like moves its tests elsewhere; docs/development.md has the list.
 
+mod cache;
 mod cgroup_namespace;
 mod containers;
 mod counts;
 mod fio;
+mod hangs;
 mod harness;
+mod hooks;
+mod interfaces;
 mod latency;
 mod lifecycle;
+// It makes calls that newer architectures lack.
+#[cfg(target_arch = "x86_64")]
+mod metadata;
 mod mounts;
 mod outputs;
 mod scope;
 mod series;
+mod site_probes;
 mod slurm;
 mod units;

@@ -1,15 +1,19 @@
 //! What node tests are made of. Each test makes its own daemon, cgroups and mounts, so tests run in
 //! parallel, and each of those cleans up when dropped. Anything unexpected panics.
 
+mod calls;
+mod cases;
 mod cgroup;
 mod child;
 mod daemon;
+mod filesystem;
 pub mod fio;
 mod fuse;
 pub mod http;
 mod image;
 mod metrics;
 mod mount;
+mod nfs;
 mod process;
 mod site;
 mod slurm;
@@ -18,9 +22,13 @@ mod writers;
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
+pub(crate) use calls::{call, try_call};
+pub use calls::{pause, threads, wait_until_stopped};
+pub use cases::{Case, Cases, on};
 pub use cgroup::Cgroup;
 pub use child::{Child, become_user};
 pub use daemon::{Daemon, DaemonOptions, IOLENS, iolens};
+pub use filesystem::Filesystem;
 pub use fuse::SlowFuse;
 pub use image::{Images, Podman, apptainer};
 pub use metrics::Metrics;

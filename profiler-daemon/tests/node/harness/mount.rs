@@ -24,15 +24,25 @@ impl Mount {
 
     /// On a loop device, for what tmpfs cannot do, such as direct I/O.
     pub fn ext4() -> Self {
+        Self::on_loop("ext4", &["-q", "-b", "4096"])
+    }
+
+    pub fn xfs() -> Self {
+        Self::on_loop("xfs", &["-q"])
+    }
+
+    fn on_loop(fstype: &str, mkfs_options: &[&str]) -> Self {
         let new = Self::unmounted();
         let image = new.folder.path().join("image");
-        File::create(&image).unwrap().set_len(64 << 20).unwrap();
-        command("mkfs.ext4", &["-q", "-b", "4096"]).arg(&image).succeeds();
-        command("mount", &["-t", "ext4", "-o", "loop"]).arg(&image).arg(&new.point).succeeds();
+        // It is sparse, and XFS takes no less.
+        File::create(&image).unwrap().set_len(300 << 20).unwrap();
+        command(format!("mkfs.{fstype}"), mkfs_options).arg(&image).succeeds();
+        command("mount", &["-t", fstype, "-o", "loop"]).arg(&image).arg(&new.point).succeeds();
         new
     }
 
-    fn unmounted() -> Self {
+    /// An empty mount point. What is mounted on it goes when it is dropped.
+    pub(super) fn unmounted() -> Self {
         let folder = scratch();
         let point = folder.path().canonicalize().unwrap().join("mount");
         fs::create_dir(&point).unwrap();
