@@ -105,6 +105,11 @@ const UNITS: &[(&str, &str)] = &[
     ("podman", "podman-restart.service"),
     ("podman", "podman-auto-update.service"),
     ("podman", "podman-auto-update.timer"),
+    ("nfs-kernel-server", "nfs-server.service"),
+    ("nfs-kernel-server", "nfs-client.target"),
+    ("nfs-kernel-server", "nfs-blkmap.service"),
+    ("nfs-kernel-server", "rpcbind.service"),
+    ("nfs-kernel-server", "rpcbind.socket"),
 ];
 
 /// Refreshes apt's lists, once per run.
