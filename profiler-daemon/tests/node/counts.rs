@@ -67,10 +67,10 @@ fn series_past_the_cap_count_under_overflow_and_totals_stay_exact() {
     const CAP: usize = 3;
     let (parent, mount) = (Cgroup::new(), Mount::tmpfs());
     let cgroups: Vec<_> = (0..8).map(|index| parent.child(&index.to_string())).collect();
-    let daemon =
-        DaemonOptions::watching(&parent).config(&format!("[limits]\nseries = {CAP}\n")).start();
+    let config = format!("[limits]\nseries = {CAP}\n[hooks]\ndisabled = ['metadata', 'fault']");
+    let daemon = DaemonOptions::watching(&parent).config(&config).start();
 
-    // The shell's own printf loads no program, so these writes are the cgroups' only I/O.
+    // The shell's own printf loads no program, so these writes are the cgroups' only counted I/O.
     // Each size is a different bit, so a total tells who is in it.
     for (index, cgroup) in cgroups.iter().enumerate() {
         cgroup.run(&mount, &format!("printf %{}s x >file", 1 << index));
