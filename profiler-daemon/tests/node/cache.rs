@@ -6,7 +6,7 @@ use std::path::Path;
 
 use memmap2::MmapMut;
 
-use crate::harness::{Cases, Filesystem, on};
+use crate::harness::{Cases, Filesystem, on, only_hooks};
 
 const BYTES: u64 = 512 << 10;
 const SMALL: u64 = 16 << 10;
@@ -26,7 +26,7 @@ fn read(path: &Path, flags: i32, block: u64, passes: u64) {
 fn a_cold_read_is_storage_and_its_repeat_is_cache() {
     let mut filesystems = Filesystem::each_kind();
     let overlay = filesystems.extract_if(.., |it| it.fstype == "overlay").next().unwrap();
-    let mut cases = Cases::start("[hooks]\ndisabled = ['metadata']");
+    let mut cases = Cases::start(&only_hooks(&["read_write", "cache"]));
     let mut case = |name: &str, mount: &Filesystem, sources: &[&str], work: &dyn Fn()| {
         let case = cases.add(format!("{name} on {}", mount.fstype));
         case.cgroup.does(work);

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::harness::{Cgroup, Daemon, DaemonOptions, Metrics, Mount};
+use crate::harness::{Cgroup, Daemon, DaemonOptions, Metrics, Mount, only_hooks};
 
 #[test]
 #[ignore = "needs root: cargo xtask test"]
@@ -67,7 +67,7 @@ fn series_past_the_cap_count_under_overflow_and_totals_stay_exact() {
     const CAP: usize = 3;
     let (parent, mount) = (Cgroup::new(), Mount::tmpfs());
     let cgroups: Vec<_> = (0..8).map(|index| parent.child(&index.to_string())).collect();
-    let config = format!("[limits]\nseries = {CAP}\n[hooks]\ndisabled = ['metadata', 'fault']");
+    let config = format!("[limits]\nseries = {CAP}\n") + &only_hooks(&["read_write"]);
     let daemon = DaemonOptions::watching(&parent).config(&config).start();
 
     // The shell's own printf loads no program, so these writes are the cgroups' only counted I/O.

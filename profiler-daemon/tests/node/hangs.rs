@@ -9,11 +9,14 @@ use std::time::Instant;
 use nix::sys::signal::{Signal, kill};
 
 use crate::harness::{
-    Cgroup, Child, Daemon, Filesystem, Metrics, pause, threads, wait_for, wait_until_stopped,
+    Cgroup, Child, Daemon, DaemonOptions, Filesystem, Metrics, only_hooks, pause, threads,
+    wait_for, wait_until_stopped,
 };
 
 const PENDING: &str = "iolens_oldest_pending_seconds";
 const CROWD: u64 = 300;
+/// The daemon's pools let idle threads go and start them again.
+const POOLED_THREADS: usize = 3;
 
 /// Opens the file now. Once resumed, reads a byte of it in each of `count` threads.
 fn readers(cgroup: &Cgroup, path: &Path, count: u64) -> Child {
@@ -54,7 +57,8 @@ fn a_stuck_call_shows_its_age_until_it_returns_or_its_task_dies() {
     let (fuse, healthy, parent) = (Filesystem::fuse(), Filesystem::tmpfs(), Cgroup::new());
     let [crowd, doomed, seeker, bystander] =
         ["crowd", "doomed", "seeker", "bystander"].map(|name| parent.child(name));
-    let daemon = Daemon::watching(&parent);
+    let daemon =
+        DaemonOptions::watching(&parent).config(&only_hooks(&["read_write", "metadata"])).start();
     let age = |metrics: &Metrics, cgroup| metrics.of(cgroup).on(&fuse).reads().sum(PENDING);
     let many = readers(&crowd, &fuse.cold_file(4096), CROWD);
     let one = readers(&doomed, &fuse.cold_file(4096), 1);
@@ -77,7 +81,8 @@ fn a_stuck_call_shows_its_age_until_it_returns_or_its_task_dies() {
     for _ in 0..100 {
         assert!(daemon.get("/metrics").contains(PENDING));
     }
-    assert!(daemon_threads() <= before, "the daemon had {before} threads, and has more");
+    let after = daemon_threads();
+    assert!(after <= before + POOLED_THREADS, "the daemon's {before} threads became {after}");
     let later = rises_past(&daemon, first + 0.5, |metrics| age(metrics, &crowd));
     assert!(later <= start.elapsed().as_secs_f64(), "{later} s is older than the call");
 

@@ -5,7 +5,7 @@ use std::io::{IoSlice, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
 
-use crate::harness::{Cases, Filesystem, call, on};
+use crate::harness::{Cases, Filesystem, call, on, only_hooks};
 
 /// Writes 1 byte by `write`, 20 by `writev` and 300 by `sendfile`, reads 5, and makes two `fsync`s.
 fn work(mount: &Filesystem, source: &std::path::Path) {
@@ -21,9 +21,7 @@ fn work(mount: &Filesystem, source: &std::path::Path) {
 #[ignore = "needs root: cargo xtask test"]
 fn groups_that_are_switched_off_count_nothing() {
     let mount = Filesystem::disk("ext4");
-    let mut cases = Cases::start(
-        "[hooks]\ndisabled = ['vectored', 'splice', 'aio', 'io_uring', 'fault', 'metadata', 'cache']",
-    );
+    let mut cases = Cases::start(&only_hooks(&["read_write"]));
     let (case, source) = (cases.add("only read_write"), mount.file(300));
 
     case.cgroup.does(|| work(&mount, &source));
@@ -87,7 +85,7 @@ mod on_6_12 {
     fn a_hook_that_the_kernel_lacks_is_shown_and_the_rest_run() {
         let (mount, mut report) = (Filesystem::tmpfs(), String::new());
         let mut cases = Cases::start_by(|options| {
-            let options = options.config("[hooks]\ndisabled = ['metadata']");
+            let options = options.config(&only_hooks(&["read_write", "aio", "splice"]));
             without_aio_write(|| {
                 let check = iolens(&["check"]).args(options.flags()).output().unwrap();
                 report = String::from_utf8(check.stdout).unwrap();
@@ -98,7 +96,7 @@ mod on_6_12 {
 
         case.cgroup.does(|| work(&mount, &source));
 
-        case.expect_moved(&mount, "write", (3, 321));
+        case.expect_moved(&mount, "write", (2, 301));
         let metrics = cases.check();
         let mut lacking = metrics.values("hook");
         lacking.retain(|hook| metrics.with("hook", hook).count("iolens_hook_attached") == 0);

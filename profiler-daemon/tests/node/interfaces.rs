@@ -7,7 +7,7 @@ use std::path::Path;
 
 use memmap2::{Mmap, MmapMut};
 
-use crate::harness::{Cases, Filesystem, call, in_guest, on, try_call};
+use crate::harness::{Cases, Filesystem, call, in_guest, on, only_hooks, try_call};
 
 const BYTES: u64 = 8192;
 
@@ -16,7 +16,7 @@ const BYTES: u64 = 8192;
 fn vectored_calls_copies_and_faults_each_count_once() {
     let filesystems = [Filesystem::disk("ext4"), Filesystem::tmpfs(), Filesystem::overlay()];
     let other = Filesystem::tmpfs();
-    let mut cases = Cases::start("[hooks]\ndisabled = ['metadata']");
+    let mut cases = Cases::start(&only_hooks(&["read_write", "vectored", "splice", "fault"]));
     for mount in &filesystems {
         vectored(&mut cases, mount);
         copies(&mut cases, mount, &other);

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
-use crate::harness::{Cases, Child, Mount, call, in_guest};
+use crate::harness::{Cases, Child, Mount, call, in_guest, only_hooks};
 
 const COUNT: &str = "probe_latency_seconds_count";
 const NAP: Duration = Duration::from_millis(20);
@@ -40,9 +40,9 @@ fn probes_count_their_calls_exactly_and_a_wrong_symbol_fails_alone() {
     let mount = Mount::tmpfs();
     let (library, program) = (mount.join("libz.so"), env::current_exe().unwrap());
     fs::copy(format!("/usr/lib/{}-linux-gnu/libz.so.1", env::consts::ARCH), &library).unwrap();
-    let mut config = format!(
-        "[hooks]\ndisabled = ['metadata']
-        [[probe]]\nname = 'wrong'\nlibrary = {library:?}\nsymbol = 'no_such_symbol'
+    let mut config = only_hooks(&["read_write"]);
+    config += &format!(
+        "[[probe]]\nname = 'wrong'\nlibrary = {library:?}\nsymbol = 'no_such_symbol'
         [[probe]]\nlibrary = {library:?}\nsymbol = 'zlibCompileFlags'
         [[probe]]\nname = 'descend'\nlibrary = {program:?}\nsymbol = 'iolens_test_descend'\n"
     );

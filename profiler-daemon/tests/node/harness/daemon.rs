@@ -19,6 +19,14 @@ pub fn iolens(args: &[&str]) -> Command {
     command(IOLENS, args)
 }
 
+/// Configuration that switches off every group of hooks but these. A guest is slow to attach each.
+pub fn only_hooks(wanted: &[&str]) -> String {
+    let mut groups =
+        vec!["read_write", "vectored", "splice", "aio", "io_uring", "fault", "metadata", "cache"];
+    groups.retain(|group| !wanted.contains(group));
+    format!("[hooks]\ndisabled = {groups:?}\n")
+}
+
 /// How to start a daemon. It reads and writes nothing outside a folder of its own.
 pub struct DaemonOptions {
     flags: Vec<String>,

@@ -27,7 +27,7 @@ pub use calls::{pause, threads, wait_until_stopped};
 pub use cases::{Case, Cases, on};
 pub use cgroup::Cgroup;
 pub use child::{Child, become_user};
-pub use daemon::{Daemon, DaemonOptions, IOLENS, iolens};
+pub use daemon::{Daemon, DaemonOptions, IOLENS, iolens, only_hooks};
 pub use filesystem::Filesystem;
 pub use fuse::SlowFuse;
 pub use image::{Images, Podman, apptainer};
