@@ -6,6 +6,8 @@ mod heap;
 pub mod http;
 pub mod identity;
 pub mod ldms;
+pub mod log_limit;
+pub mod munge;
 pub mod probe;
 pub mod sampler;
 pub mod sighting;

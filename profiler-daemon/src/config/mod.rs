@@ -3,21 +3,20 @@
 mod file;
 mod flags;
 mod hooks;
+mod producer;
 mod scope;
 mod values;
 mod workloads;
 
 use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
-use anyhow::Context;
 pub use flags::Flags;
 use serde::Deserialize;
 
 use crate::{
-    http, identity, ldms,
+    http, identity,
     probe::{self, Attach},
     sampler,
-    snapshot::Op,
 };
 
 /// Top-level keys are named as their flags are. `deploy/iolens.toml` describes every key.
@@ -36,6 +35,8 @@ pub struct Config {
     attach: Attach,
     #[serde(deserialize_with = "values::cgroups_key")]
     cgroup: Vec<String>,
+    /// Empty for munge's default.
+    munge_socket: String,
     include: scope::Include,
     exclude: scope::Exclude,
     hooks: hooks::Hooks,
@@ -44,7 +45,7 @@ pub struct Config {
     probe: Vec<probe::Site>,
     limits: Limits,
     metrics: Metrics,
-    producer: Producer,
+    producer: producer::Producer,
     workloads: workloads::Workloads,
 }
 
@@ -63,19 +64,6 @@ struct Metrics {
     all_buckets: bool,
 }
 
-/// How the daemon presents itself to LDMS.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(default, deny_unknown_fields, expecting = "a table, [producer]")]
-struct Producer {
-    /// Empty for the host name.
-    #[serde(deserialize_with = "values::producer_key")]
-    name: String,
-    #[serde(deserialize_with = "values::id_key")]
-    component_id: u64,
-    #[serde(deserialize_with = "values::ops_key")]
-    sampler_ops: Vec<Op>,
-}
-
 impl Default for Config {
     fn default() -> Self {
         Self {
@@ -85,6 +73,7 @@ impl Default for Config {
             interval: Duration::from_secs(1),
             attach: Attach::Auto,
             cgroup: Vec::new(),
+            munge_socket: String::new(),
             include: scope::Include::default(),
             exclude: scope::Exclude::default(),
             hooks: hooks::Hooks::default(),
@@ -92,7 +81,7 @@ impl Default for Config {
             probe: Vec::new(),
             limits: Limits::default(),
             metrics: Metrics::default(),
-            producer: Producer::default(),
+            producer: producer::Producer::default(),
             workloads: workloads::Workloads::default(),
         }
     }
@@ -101,12 +90,6 @@ impl Default for Config {
 impl Default for Limits {
     fn default() -> Self {
         Self { series: 2000, keep_finished: Duration::from_secs(300) }
-    }
-}
-
-impl Default for Producer {
-    fn default() -> Self {
-        Self { name: String::new(), component_id: 0, sampler_ops: vec![Op::Read, Op::Write] }
     }
 }
 
@@ -144,15 +127,5 @@ impl Config {
 
     pub fn http_settings(&self) -> http::Settings {
         http::Settings { all_buckets: self.metrics.all_buckets }
-    }
-
-    pub fn ldms_settings(&self) -> anyhow::Result<ldms::Settings> {
-        let Producer { name: mut host, component_id, sampler_ops } = self.producer.clone();
-        if host.is_empty() {
-            let name = nix::unistd::gethostname()
-                .context("cannot read the host name; set `name` under [producer]")?;
-            host = name.to_string_lossy().into_owned();
-        }
-        Ok(ldms::Settings { host, component_id, sampler_ops })
     }
 }
