@@ -128,6 +128,8 @@ fields! {
     FaultArea 8 "vm_fault.vma",
     FaultAddress 8 "vm_fault.address",
     AreaFile 8 "vm_area_struct.vm_file",
+    FileMode 4 "file.f_mode",
+    BackingUserMount 8 "backing_file.user_path.mnt",
 
     AioFile 8 "kiocb.ki_filp",
     UringFile 8 "io_kiocb.file",

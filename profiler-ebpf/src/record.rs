@@ -26,12 +26,24 @@ pub fn call_on(
     op: u8,
     interface: Interface,
 ) -> Option<(&'static mut Thread, Call)> {
+    call_through(file, |_| file.follow(Field::FileMount), op, interface)
+}
+
+/// Like [`call_on`], with the `vfsmount` to charge chosen by `mount`.
+#[inline(always)]
+pub fn call_through<Vfs: Pointer>(
+    file: impl Pointer,
+    mount: impl FnOnce(&mut Thread) -> Vfs,
+    op: u8,
+    interface: Interface,
+) -> Option<(&'static mut Thread, Call)> {
     if !is_counted(file.follow(Field::FileInode)) {
         return None;
     }
     let task = Typed::current_task();
     let thread = thread::watched(task)?;
-    let route = route::find(task, thread, file.follow(Field::FileMount), op.into())?;
+    let vfs = mount(thread);
+    let route = route::find(task, thread, vfs, op.into())?;
     let rule = if op == Op::Read as u8 {
         cache::prepare(task, &mut thread.reading, file, route)
     } else {

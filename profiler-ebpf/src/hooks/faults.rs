@@ -8,7 +8,7 @@ use aya_ebpf::{
 use profiler_common::{Field, Interface, Op, layout::Thread};
 
 use crate::{
-    kernel::{Pointer, Typed},
+    kernel::{Address, Pointer, Typed, offset},
     record, thread,
 };
 
@@ -17,11 +17,32 @@ const FAILED: u32 = 0x73;
 const MAPPED: u32 = 0x100;
 const RETRY: u32 = 0x400;
 
+/// The mount through which a mapped file was opened. On overlayfs newer kernels map the layer's own
+/// file, whose mount is private to the overlay, and keep the opener's path just after it.
+#[inline(always)]
+fn mapped_mount(file: Typed, thread: &mut Thread) -> Address {
+    // `FMODE_BACKING` has been each of these bits, so the filesystem's type has the last word.
+    const MAYBE_BACKING: u32 = 0b11 << 24;
+    const OVERLAYFS_SUPER_MAGIC: u64 = 0x794c_7630;
+    let address = file.address(&mut thread.scratch);
+    if offset(Field::BackingUserMount) != 0 && file.get::<u32>(Field::FileMode) & MAYBE_BACKING != 0
+    {
+        let vfs = address.follow(Field::BackingUserMount);
+        if vfs.follow(Field::VfsSuper).get::<u64>(Field::SuperMagic) == OVERLAYFS_SUPER_MAGIC {
+            return vfs;
+        }
+    }
+    address.follow(Field::FileMount)
+}
+
 #[fentry]
 fn fault_entry(context: FEntryContext) {
     let fault = Typed(context.arg(0));
     let file = fault.follow(Field::FaultArea).follow(Field::AreaFile);
-    let Some((thread, mut call)) = record::call_on(file, Op::Fault as u8, Interface::Posix) else {
+    let mount = |thread: &mut Thread| mapped_mount(file, thread);
+    let Some((thread, mut call)) =
+        record::call_through(file, mount, Op::Fault as u8, Interface::Posix)
+    else {
         return;
     };
     // A fault that waits for storage lets go of its lock, returns, and is tried again.
