@@ -218,6 +218,9 @@ impl Attacher<'_> {
                         ))
                     };
                     links.push(one().map_err(|cause: String| {
+                        // aya's last resort for a symbol is a debug file, which is seldom there.
+                        let cause =
+                            if cause.contains("debuglink") { "no such symbol" } else { &cause };
                         format!(
                             "no uprobe on {symbol} in {}: {cause}; check the name with `nm -D`",
                             path.display()

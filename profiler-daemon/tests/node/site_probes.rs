@@ -83,5 +83,5 @@ fn probes_count_their_calls_exactly_and_a_wrong_symbol_fails_alone() {
         assert_eq!(metrics.with("hook", hook).count("iolens_hook_attached"), attached, "{hook}");
     }
     let log = cases.daemon.process.stderr();
-    assert!(log.contains("no_such_symbol"), "{log}");
+    assert!(log.contains("no_such_symbol") && log.contains("no such symbol"), "{log}");
 }
