@@ -1,10 +1,16 @@
 //! Attaching the programs. The mode is settled first; after that each hook attaches or fails alone.
 
-use std::sync::Arc;
+use std::{
+    fs,
+    os::fd::{AsFd, AsRawFd},
+    sync::Arc,
+};
 
 use aya::{
     Ebpf,
-    programs::{FEntry, FExit, KProbe, ProgramError, RawTracePoint, UProbe, uprobe::UProbeScope},
+    programs::{
+        FEntry, FExit, KProbe, ProgramError, ProgramFd, RawTracePoint, UProbe, uprobe::UProbeScope,
+    },
 };
 use profiler_common::Group;
 
@@ -21,12 +27,32 @@ const TRACEPOINT: &str = "tracepoint";
 /// The group of the hooks that cannot be switched off.
 const CORE: &str = "core";
 
-/// Dropping a link detaches its program.
-type Link = Box<dyn Send>;
+struct Link {
+    /// Dropping it detaches the program.
+    _link: Box<dyn Send>,
+    program: ProgramFd,
+}
 
 pub struct Attached {
     pub hooks: Arc<[Hook]>,
-    _links: Vec<Link>,
+    links: Vec<Link>,
+}
+
+impl Attached {
+    /// How often the kernel has not run a program because it was already running on that CPU, in a
+    /// task that was preempted.
+    pub fn skipped_runs(&self) -> u64 {
+        let skipped = |link: &Link| {
+            let info = fs::read_to_string(format!(
+                "/proc/self/fdinfo/{}",
+                link.program.as_fd().as_raw_fd()
+            ))
+            .ok()?;
+            info.lines()
+                .find_map(|line| line.strip_prefix("recursion_misses:")?.trim().parse::<u64>().ok())
+        };
+        self.links.iter().filter_map(skipped).sum()
+    }
 }
 
 pub fn attach(ebpf: &mut Ebpf, kernel: &Kernel, settings: &Settings) -> Result<Attached, Error> {
@@ -55,7 +81,7 @@ pub fn attach(ebpf: &mut Ebpf, kernel: &Kernel, settings: &Settings) -> Result<A
     let Attacher { hooks, mut links, .. } = attacher;
     // Beginnings are detached before their ends.
     links.reverse();
-    Ok(Attached { hooks: hooks.into(), _links: links })
+    Ok(Attached { hooks: hooks.into(), links })
 }
 
 struct Attacher<'a> {
@@ -74,8 +100,9 @@ macro_rules! link {
         let program: &mut $kind = program.try_into().map_err(describe)?;
         program.load($($load),*).map_err(describe)?;
         let link = program.attach($($attach),*).and_then(|id| program.take_link(id));
+        let kept = program.fd().map_err(describe)?.try_clone();
         program.unload().map_err(describe)?;
-        Box::new(link.map_err(describe)?) as Link
+        Link { _link: Box::new(link.map_err(describe)?), program: kept.map_err(|error| error.to_string())? }
     }};
 }
 

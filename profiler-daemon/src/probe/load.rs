@@ -20,7 +20,7 @@ use profiler_common::{
 
 use super::{Error, Settings, btf::Kernel, memory::Plain, points::SOURCE_FIELDS, syscalls};
 
-static OBJECT: &[u8] = aya::include_bytes_aligned!(env!("IOLENS_PROBES"));
+pub static OBJECT: &[u8] = aya::include_bytes_aligned!(env!("IOLENS_PROBES"));
 
 const FILES_AND_DIRECTORIES: u32 = 1 << (libc::S_IFREG >> 12) | 1 << (libc::S_IFDIR >> 12);
 

@@ -10,6 +10,8 @@ mod load;
 mod memory;
 mod pending;
 mod points;
+#[cfg(test)]
+mod portability;
 mod syscalls;
 
 use std::{
@@ -93,6 +95,8 @@ pub struct Probe {
     logger: EbpfLogger<&'static dyn log::Log>,
     /// The kernel's count of failed announcements when it was last told to try them again.
     unannounced: u64,
+    /// The kernel's count of skipped runs at the last sweep.
+    skipped: u64,
 }
 
 impl Probe {
@@ -114,7 +118,17 @@ impl Probe {
         let tokens = load::open(&ebpf, "TOKENS")?;
         let logger = EbpfLogger::init(&mut ebpf).map_err(Error::failed("read the probes' log"))?;
         let attached = hooks::attach(&mut ebpf, &kernel, settings)?;
-        Ok(Self { attached, control, cells, pending, events, tokens, logger, unannounced: 0 })
+        Ok(Self {
+            attached,
+            control,
+            cells,
+            pending,
+            events,
+            tokens,
+            logger,
+            unannounced: 0,
+            skipped: 0,
+        })
     }
 
     pub fn hooks(&self) -> Arc<[Hook]> {
@@ -157,9 +171,10 @@ impl Probe {
         self.cells.keys().flat_map(|key| [key.origin, key.mount]).collect()
     }
 
-    /// Makes the kernel announce these tokens again if it meets them.
-    pub fn forget(&mut self, tokens: &[Token]) {
+    /// The chores that need not be done with each sample. The kernel will announce `tokens` again if it meets them.
+    pub fn sweep(&mut self, tokens: &[Token]) {
         self.events.drop_abandoned();
+        self.skipped = self.skipped.max(self.attached.skipped_runs());
         for token in tokens {
             // The only failure is that the kernel has evicted it already.
             let _ = self.tokens.remove(token);
@@ -178,7 +193,7 @@ impl Probe {
 
     /// Calls that could not be counted, by reason.
     pub fn lost(&self) -> BTreeMap<&'static str, u64> {
-        self.control.lost().into()
+        self.control.lost().into_iter().chain([("preempted", self.skipped)]).collect()
     }
 
     pub fn tables(&self) -> [TableUse; 3] {

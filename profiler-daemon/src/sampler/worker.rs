@@ -98,7 +98,7 @@ impl Worker {
         if now - self.swept >= self.sweep_period {
             self.swept = now;
             self.ledger.expire(now, self.names.survey());
-            self.probe.forget(&self.names.sweep(&self.probe.tokens_in_use()));
+            self.probe.sweep(&self.names.sweep(&self.probe.tokens_in_use()));
             heap::release();
         }
 

@@ -13,7 +13,7 @@ use crate::harness::{
 };
 
 /// The ids of the BPF objects of `kind`, `prog` or `map`, that a process holds.
-fn held(pid: u32, kind: &str) -> BTreeSet<u64> {
+pub fn held(pid: u32, kind: &str) -> BTreeSet<u64> {
     let descriptors = fs::read_dir(format!("/proc/{pid}/fdinfo")).unwrap();
     let infos: String =
         descriptors.filter_map(|entry| fs::read_to_string(entry.ok()?.path()).ok()).collect();
@@ -23,7 +23,7 @@ fn held(pid: u32, kind: &str) -> BTreeSet<u64> {
         .collect()
 }
 
-fn is_loaded(kind: &str, id: u64) -> bool {
+pub fn is_loaded(kind: &str, id: u64) -> bool {
     command("bpftool", &[kind, "show", "id", &id.to_string()]).output().unwrap().status.success()
 }
 

@@ -10,7 +10,7 @@ use std::path::Path;
 use nix::mount::{MntFlags, MsFlags, mount, umount2};
 use nix::sched::{CloneFlags, unshare};
 
-use crate::harness::{Cgroup, Daemon, DaemonOptions, Metrics, Mount, Run, command};
+use crate::harness::{Cgroup, Daemon, DaemonOptions, Metrics, Mount, Run, command, only_hooks};
 
 const NONE: Option<&str> = None;
 
@@ -160,7 +160,8 @@ fn the_configuration_chooses_mounts_types_and_cgroups() {
         "[include]\nspecial = ['pipefs']\n[exclude]\nmounts = [{excluded:?}]\nfstypes = ['ramfs']\ncgroups = [{:?}]",
         skipped.path
     );
-    let daemon = DaemonOptions::watching(&cgroup).config(&config).start();
+    let daemon =
+        DaemonOptions::watching(&cgroup).config(&(only_hooks(&["read_write"]) + &config)).start();
 
     skipped.does(|| write(&kept, 1000));
     cgroup.does(|| {

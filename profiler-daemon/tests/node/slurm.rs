@@ -26,8 +26,8 @@ const PODMAN_IMAGE: &str = "localhost/solver:1.2";
 fn jobs_are_named(step_cgroup: fn(User, &str, &str) -> String) {
     let (user, images, mount) = (User::ordinary(), Images::new(), Mount::ext4());
     let (slurm, daemon, sif, [rootless, rootful]) = thread::scope(|scope| {
-        let servers =
-            scope.spawn(|| (Slurm::cluster(), DaemonOptions::whole_node().patient().start()));
+        let servers = scope
+            .spawn(|| (Slurm::cluster(), DaemonOptions::whole_node().config("").patient().start()));
         let sif = images.sif("climate.sif");
         let podmans = [user, User::ROOT].map(|it| Podman::with_image(it, &images, PODMAN_IMAGE));
         let (slurm, daemon) = servers.join().unwrap();

@@ -58,10 +58,14 @@ impl DaemonOptions {
             ("--interval", if in_guest() { "250ms" } else { "100ms" }.into()),
         ];
         flags.extend(usual.into_iter().flat_map(|(flag, value)| [flag.into(), value]));
-        Self { flags, folder }.config("")
+        Self { flags, folder }.config(&if in_guest() {
+            only_hooks(&["read_write"])
+        } else {
+            String::new()
+        })
     }
 
-    /// Sets the text of the configuration file.
+    /// Sets the text of the configuration file. Without this, a guest's daemon hooks only plain reads and writes.
     pub fn config(self, toml: &str) -> Self {
         fs::write(self.folder.path().join("config"), toml).unwrap();
         self
