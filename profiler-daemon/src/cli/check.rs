@@ -1,6 +1,7 @@
 //! `iolens check`: what this kernel and configuration support, with a remedy for each lack.
 
 mod hooks;
+mod web;
 
 use std::io::{self, Write};
 
@@ -30,7 +31,7 @@ enum Status {
     Ok,
     /// Switched off in the configuration.
     Off,
-    /// The daemon runs, but sees less than it could.
+    /// The daemon runs, but sees less than it could or shows more than it should.
     Warn,
     /// The daemon would not start.
     Fail,
@@ -65,6 +66,7 @@ impl Report {
 pub fn run(args: Args) -> anyhow::Result<()> {
     let mut report = Report::default();
     let config = check_configuration(&mut report, &args.flags);
+    web::add(&mut report, &config);
     let btf = report.require("btf", probe::check_btf(), "describes all that the probes read");
     let privileges =
         report.require("privileges", probe::check_privileges(), "enough to load the probes");

@@ -1,8 +1,11 @@
 //! `iolens daemon`: joins the sampler to the outputs, and runs until told to stop.
 
+mod reload;
+
 use std::{io, net::SocketAddr, panic, process, sync::Arc};
 
 use anyhow::{Context, anyhow, bail};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use tokio::{
     net::{TcpListener, UnixListener},
     runtime,
@@ -11,9 +14,16 @@ use tokio::{
     task,
 };
 
+use self::reload::Reloader;
 use crate::{
     config::{Config, Flags},
-    heap, http, ldms,
+    heap,
+    http::{
+        self,
+        access::{Credentials, Gate},
+        listen::{Limits, Service},
+    },
+    ldms,
     sampler::Sampler,
     snapshot::{Snapshot, Snapshots},
 };
@@ -21,10 +31,14 @@ use crate::{
 /// The workers only move bytes, and the node's other CPUs belong to its jobs.
 const WORKER_THREADS: usize = 2;
 
+/// Room for every listener's connections beside the probes. A service often starts with 1,024.
+const OPEN_FILES: u64 = 16_384;
+
 pub fn run(flags: Flags) -> anyhow::Result<()> {
     let config = flags.load()?;
     exit_on_panic();
     heap::keep_small();
+    allow_open_files().context("cannot raise the limit on open files")?;
     runtime::Builder::new_multi_thread()
         .worker_threads(WORKER_THREADS)
         .enable_all()
@@ -43,12 +57,22 @@ fn exit_on_panic() {
     }));
 }
 
+fn allow_open_files() -> nix::Result<()> {
+    let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
+    if hard < OPEN_FILES {
+        tracing::warn!("clients could use up the {hard} open files allowed; allow {OPEN_FILES}");
+    }
+    setrlimit(Resource::RLIMIT_NOFILE, OPEN_FILES.clamp(soft, hard), hard)
+}
+
 async fn serve(config: Config) -> anyhow::Result<()> {
     let mut terminate = signal(SignalKind::terminate()).context("cannot handle SIGTERM")?;
     let mut interrupt = signal(SignalKind::interrupt()).context("cannot handle SIGINT")?;
+    let hangups = signal(SignalKind::hangup()).context("cannot handle SIGHUP")?;
 
     // Everything that can be refused cheaply comes before the probes.
     let (ldms_settings, sampler_settings) = (config.ldms_settings()?, config.sampler_settings());
+    let gate = Arc::new(Gate::new(Credentials::load(&config.web_files()?)?, config.munge()));
     let (local, _socket_file) = http::socket::bind(&config.socket).map_err(|error| {
         let remedy = match error.downcast_ref().map(io::Error::kind) {
             Some(io::ErrorKind::PermissionDenied) => "run the daemon as root, or choose",
@@ -67,10 +91,12 @@ async fn serve(config: Config) -> anyhow::Result<()> {
     // The outputs have a channel of their own, so that they answer while the probes load.
     let (outputs, snapshots) = watch::channel(Arc::new(Snapshot::empty(sampler_settings.interval)));
     let router = http::router(config.http_settings(), snapshots.clone());
+    let service = Service::new(router, Arc::clone(&gate), Limits::default());
     // These retry a failed accept, and end only with the runtime.
-    tokio::spawn(axum::serve(http, router.clone()).into_future());
-    tokio::spawn(axum::serve(local, router).into_future());
+    tokio::spawn(Arc::clone(&service).serve_tcp(http));
+    tokio::spawn(service.serve_unix(local));
     tokio::spawn(ldms::serve(ldms, ldms_settings, snapshots));
+    tokio::spawn(Reloader { config, gate }.run(hangups));
 
     let sampler = task::spawn_blocking(|| Sampler::start(sampler_settings)).await??;
     let received = tokio::select! {

@@ -6,6 +6,7 @@ mod hooks;
 mod producer;
 mod scope;
 mod values;
+mod web;
 mod workloads;
 
 use std::{net::SocketAddr, path::PathBuf, time::Duration};
@@ -46,6 +47,7 @@ pub struct Config {
     limits: Limits,
     metrics: Metrics,
     producer: producer::Producer,
+    web: web::Web,
     workloads: workloads::Workloads,
 }
 
@@ -82,6 +84,7 @@ impl Default for Config {
             limits: Limits::default(),
             metrics: Metrics::default(),
             producer: producer::Producer::default(),
+            web: web::Web::default(),
             workloads: workloads::Workloads::default(),
         }
     }
@@ -123,6 +126,10 @@ impl Config {
             max_series: self.limits.series,
             keep_finished: self.limits.keep_finished,
         }
+    }
+
+    pub fn web_files(&self) -> anyhow::Result<http::access::Files> {
+        self.web.files(self.http)
     }
 
     pub fn http_settings(&self) -> http::Settings {

@@ -18,7 +18,7 @@ use memmap2::MmapMut;
 
 use crate::snapshot::{Snapshot, Snapshots};
 
-/// After an eviction, a stalled connection keeps only the few chunks in hyper's 400 KiB queue.
+/// After an eviction, a stalled connection keeps only the chunk or two in hyper's queue.
 const CHUNK_BYTES: usize = 64 << 10;
 
 /// The responses being sent. `K` tells apart the responses made from one snapshot.

@@ -1,15 +1,18 @@
 //! The HTTP output: `/metrics`, the health checks and the JSON API. It reads snapshots only.
 
+pub mod access;
 pub mod api;
 mod bodies;
+pub mod listen;
 mod metrics;
 mod negotiate;
+mod own;
 pub mod socket;
 
 use std::{io, sync::Arc};
 
 use axum::{
-    Router,
+    Extension, Router,
     extract::{Query, State},
     http::{HeaderMap, HeaderValue, StatusCode, header},
     response::{IntoResponse, Response},
@@ -19,10 +22,14 @@ use flate2::{Compression, write::GzEncoder};
 use serde::Deserialize;
 
 use self::{
+    access::{Access, Caller},
     bodies::Bodies,
     metrics::{Detail, Format},
 };
 use crate::snapshot::{Snapshot, Snapshots};
+
+const HEALTHY: &str = "/-/healthy";
+const READY: &str = "/-/ready";
 
 /// Rendered responses that clients are still reading may take this much memory, or one response
 /// if that is more. 2,000 series of reads and writes take about 35 MiB uncompressed.
@@ -37,14 +44,15 @@ pub struct Settings {
 /// Every route. Clones share their rendered responses, so one router serves all listeners.
 pub fn router(settings: Settings, snapshots: Snapshots) -> Router {
     let bodies = Bodies::new(snapshots.clone(), BODY_BUDGET_BYTES);
+    let document = |page| get(move |server, access, headers| json(server, access, headers, page));
     Router::new()
         .route("/metrics", get(scrape))
-        .route("/-/healthy", get(async || "healthy\n"))
-        .route("/-/ready", get(ready))
-        .route(api::SERIES, get(async |server, headers| json(server, headers, Page::Series).await))
-        .route(api::MOUNTS, get(async |server, headers| json(server, headers, Page::Mounts).await))
-        .route(api::PROBES, get(async |server, headers| json(server, headers, Page::Probes).await))
-        .route(api::HOOKS, get(async |server, headers| json(server, headers, Page::Hooks).await))
+        .route(HEALTHY, get(async || "healthy\n"))
+        .route(READY, get(ready))
+        .route(api::SERIES, document(Page::Series))
+        .route(api::MOUNTS, document(Page::Mounts))
+        .route(api::PROBES, document(Page::Probes))
+        .route(api::HOOKS, document(Page::Hooks))
         .fallback(async || (StatusCode::NOT_FOUND, "no such page; try /metrics\n"))
         .with_state(Arc::new(Server { settings, snapshots, bodies }))
 }
@@ -65,8 +73,8 @@ impl Server {
         }
     }
 
-    async fn respond(&self, page: Page, request: &HeaderMap) -> Response {
-        let variant = Variant { page, gzip: negotiate::accepts_gzip(request) };
+    async fn respond(&self, page: Page, only: Option<Caller>, request: &HeaderMap) -> Response {
+        let variant = Variant { page, only, gzip: negotiate::accepts_gzip(request) };
         let body = match self.bodies.get(variant, Variant::render).await {
             Ok(body) => body,
             Err(error) => {
@@ -76,7 +84,7 @@ impl Server {
         };
         let headers = [
             (header::CONTENT_TYPE, page.content_type()),
-            (header::VARY, "accept, accept-encoding"),
+            (header::VARY, "accept, accept-encoding, authorization"),
             (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
         ];
         let mut response = (headers, body).into_response();
@@ -100,28 +108,33 @@ struct ScrapeQuery {
 
 async fn scrape(
     State(server): State<Arc<Server>>,
+    Extension(access): Extension<Access>,
     Query(query): Query<ScrapeQuery>,
     request: HeaderMap,
-) -> Response {
+) -> Result<Response, Refusal> {
+    if access.confined_to().is_some() {
+        return Err((StatusCode::FORBIDDEN, "/metrics is for operators; try /api/v1/series\n"));
+    }
     let openmetrics = negotiate::prefers_openmetrics(&request);
     let options = metrics::Options {
         format: if openmetrics { Format::OpenMetrics } else { Format::Text },
         detail: query.detail,
         all_buckets: server.settings.all_buckets,
     };
-    server.respond(Page::Metrics(options), &request).await
+    Ok(server.respond(Page::Metrics(options), None, &request).await)
 }
 
 async fn json(
     State(server): State<Arc<Server>>,
+    Extension(access): Extension<Access>,
     request: HeaderMap,
     page: Page,
 ) -> Result<Response, Refusal> {
     server.require_a_sample()?;
-    Ok(server.respond(page, &request).await)
+    Ok(server.respond(page, access.confined_to(), &request).await)
 }
 
-/// A view of a whole snapshot that is the same for every caller.
+/// A view of a snapshot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Page {
     Metrics(metrics::Options),
@@ -158,11 +171,15 @@ impl Page {
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Variant {
     page: Page,
+    /// Show the workloads of this caller alone.
+    only: Option<Caller>,
     gzip: bool,
 }
 
 impl Variant {
     fn render(self, snapshot: Arc<Snapshot>, out: &mut dyn io::Write) -> io::Result<()> {
+        let own = self.only.map(|caller| Arc::new(own::part(&snapshot, caller)));
+        let snapshot = own.unwrap_or(snapshot);
         if !self.gzip {
             return self.page.write(snapshot, out);
         }

@@ -3,15 +3,14 @@
 use std::{
     io::{Read, Write},
     process::{Command, Stdio},
-    sync::Arc,
 };
 
 use iolens::{
     http::Settings,
-    snapshot::{Counters, Hook, Op, Series, SeriesId, Snapshot, TableUse, Workload},
+    snapshot::{Counters, Hook, Op, Snapshot, TableUse, Workload},
 };
 
-use crate::support::{Server, calls, hung, probed, snapshot, text};
+use crate::support::{Server, calls, full_node, hung, probed, snapshot, text};
 
 const OPENMETRICS: &str = "Accept: application/openmetrics-text; version=1.0.0\r\n";
 const JOB: &str = r#"cgroup="/job",job_id="",container="",mount="/data",fstype="ext4""#;
@@ -274,15 +273,7 @@ fn gzip_holds_the_same_page() {
 
 #[test]
 fn scrapers_that_never_read_do_not_keep_another_from_a_full_node() {
-    let mut full = node();
-    let model = Arc::clone(&full.series[0]);
-    full.series = (0..2000)
-        .map(|id| {
-            let workload = Arc::new(Workload::plain(format!("/job_{id}")));
-            Arc::new(Series { id: SeriesId(id), workload, ..(*model).clone() })
-        })
-        .collect();
-    let server = Server::start(full);
+    let server = Server::start(full_node());
     let _stalled: Vec<_> = (0..200).map(|_| server.ask("/metrics", "")).collect();
     assert_eq!(server.text("/metrics").matches("iolens_bytes_total{").count(), 2000);
 }

@@ -2,6 +2,7 @@
 
 use std::{
     io::{Read, Write},
+    net::{SocketAddr, TcpListener},
     os::unix::net::UnixStream,
     path::PathBuf,
     process::{Command, Output},
@@ -10,7 +11,13 @@ use std::{
 };
 
 use iolens::{
-    http::{self, socket},
+    http::{
+        self,
+        access::{Credentials, Gate},
+        listen::{Limits, Service},
+        socket,
+    },
+    munge::Munge,
     snapshot::{
         Counters, Hook, Mount, MountTotals, Op, ProbeSeries, Series, SeriesId, Snapshot, Workload,
     },
@@ -98,9 +105,11 @@ pub fn hung() -> Snapshot {
     node
 }
 
-/// The router on a socket of its own.
+/// The real listeners, on a socket and a port of their own.
 pub struct Server {
     pub socket: PathBuf,
+    pub address: SocketAddr,
+    pub gate: Arc<Gate>,
     pub sampler: watch::Sender<Arc<Snapshot>>,
     _held: (Runtime, socket::SocketFile, tempfile::TempDir),
 }
@@ -117,16 +126,29 @@ impl Server {
     }
 
     pub fn with(settings: http::Settings, snapshot: Snapshot) -> Self {
+        let gate = Gate::new(Credentials::default(), no_munge());
+        Self::serve(settings, gate, Limits::default(), snapshot)
+    }
+
+    pub fn guarded(gate: Gate, limits: Limits, snapshot: Snapshot) -> Self {
+        Self::serve(http::Settings::default(), gate, limits, snapshot)
+    }
+
+    fn serve(settings: http::Settings, gate: Gate, limits: Limits, snapshot: Snapshot) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("iolens.sock");
         let (listener, file) = socket::bind(&path).unwrap();
         let (sampler, snapshots) = watch::channel(Arc::new(snapshot));
         let runtime = Runtime::new().unwrap();
-        runtime.spawn(async move {
-            let listener = UnixListener::from_std(listener).unwrap();
-            axum::serve(listener, http::router(settings, snapshots)).await
+        let port = TcpListener::bind("127.0.0.1:0").unwrap();
+        port.set_nonblocking(true).unwrap();
+        let (address, gate) = (port.local_addr().unwrap(), Arc::new(gate));
+        let service = Service::new(http::router(settings, snapshots), Arc::clone(&gate), limits);
+        runtime.block_on(async {
+            tokio::spawn(Arc::clone(&service).serve_tcp(port.try_into().unwrap()));
+            tokio::spawn(service.serve_unix(UnixListener::from_std(listener).unwrap()));
         });
-        Self { socket: path, sampler, _held: (runtime, file, folder) }
+        Self { socket: path, address, gate, sampler, _held: (runtime, file, folder) }
     }
 
     /// Sends a request and leaves the response unread. Each header ends in CRLF.
@@ -150,6 +172,24 @@ impl Server {
         assert_eq!(response.status, 200, "{}", response.head);
         String::from_utf8(response.body).unwrap()
     }
+}
+
+/// Never the machine's own munged.
+pub fn no_munge() -> Munge {
+    Munge::new(Some("/dev/null/munge".into()))
+}
+
+/// A node at the default cap of 2,000 series.
+pub fn full_node() -> Snapshot {
+    let mut full = snapshot([("/job", "/data", calls(Op::Read, 3, 4096, 5000))]);
+    let model = Arc::clone(&full.series[0]);
+    full.series = (0..2000)
+        .map(|id| {
+            let workload = Arc::new(Workload::plain(format!("/job_{id}")));
+            Arc::new(Series { id: SeriesId(id), workload, ..(*model).clone() })
+        })
+        .collect();
+    full
 }
 
 pub fn iolens(args: &[&str]) -> Command {

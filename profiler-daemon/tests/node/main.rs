@@ -21,8 +21,11 @@ mod lifecycle;
 mod metadata;
 mod mounts;
 mod outputs;
+#[path = "../cli/pki.rs"]
+mod pki;
 mod scope;
 mod series;
 mod site_probes;
 mod slurm;
+mod tls;
 mod units;

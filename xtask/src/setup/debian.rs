@@ -33,6 +33,8 @@ const PACKAGES: &[(&str, Need, &str)] = &[
     ("bpftool", Need::Tests, "shows what is loaded in the kernel"),
     ("fuse3", Need::Tests, "a filesystem with a known delay"),
     ("prometheus", Need::Tests, "a real scraper, and promtool"),
+    ("openssl", Need::Tests, "makes certificates"),
+    ("curl", Need::Tests, "a real TLS client"),
     ("slurmctld", Need::Tests, "a real scheduler: its controller"),
     ("slurmd", Need::Tests, "its node daemon"),
     ("slurm-client", Need::Tests, "its commands"),

@@ -1,0 +1,34 @@
+//! The operators' bearer token.
+
+use std::path::Path;
+
+use anyhow::ensure;
+use sha2::{Digest, Sha256};
+use subtle::ConstantTimeEq;
+
+use super::files::{self, Readers};
+
+/// A shorter token could be guessed.
+const MIN_BYTES: usize = 16;
+const MAX_BYTES: usize = 4096;
+
+/// Only a digest is kept, so that a comparison does not tell the token's length either.
+pub struct Token([u8; 32]);
+
+impl Token {
+    pub fn read(path: &Path) -> anyhow::Result<Self> {
+        let bytes = files::read(path, Readers::Owner)?;
+        let token = bytes.trim_ascii();
+        ensure!(
+            (MIN_BYTES..=MAX_BYTES).contains(&token.len())
+                && token.iter().all(u8::is_ascii_graphic),
+            "expected one line of {MIN_BYTES} to {MAX_BYTES} ASCII characters without spaces; \
+             make one with `openssl rand -hex 32`"
+        );
+        Ok(Self(Sha256::digest(token).into()))
+    }
+
+    pub fn is(&self, presented: &str) -> bool {
+        self.0.ct_eq(&Sha256::digest(presented)).into()
+    }
+}

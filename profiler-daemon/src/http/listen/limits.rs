@@ -1,0 +1,33 @@
+//! What one client may cost. docs/security.md states these.
+
+use std::time::Duration;
+
+/// A request's line and headers.
+pub const MAX_HEAD_BYTES: usize = 32 << 10;
+pub const MAX_BODY_BYTES: u64 = 64 << 10;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// On each listener.
+    pub connections: usize,
+    /// For the whole TLS handshake.
+    pub handshake: Duration,
+    /// For a request, from its first byte; for a connection's first request, from the start.
+    pub request: Duration,
+    /// For a client that takes none of its response.
+    pub unread: Duration,
+    /// Between requests. Prometheus keeps its connection from one scrape to the next.
+    pub idle: Duration,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            connections: 1024,
+            handshake: Duration::from_secs(10),
+            request: Duration::from_secs(10),
+            unread: Duration::from_secs(60),
+            idle: Duration::from_secs(600),
+        }
+    }
+}

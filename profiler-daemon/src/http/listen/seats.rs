@@ -1,0 +1,128 @@
+//! The bounded table of a listener's connections, and who must leave when it is full.
+//!
+//! Refusing newcomers would let one party shut everyone out by holding every seat. So the party
+//! with the most seats gives up the one that has been still for longest. Operators never do.
+
+use std::{
+    cmp::Reverse,
+    collections::HashMap,
+    fmt,
+    net::IpAddr,
+    sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
+};
+
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use super::{
+    Limits,
+    activity::{Activity, Phase},
+};
+use crate::http::access::Caller;
+
+/// Whom a connection counts against.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Party {
+    Operator,
+    User(u32),
+    Stranger(IpAddr),
+}
+
+impl fmt::Display for Party {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Operator => out.write_str("an operator"),
+            Self::User(uid) => write!(out, "uid {uid}"),
+            Self::Stranger(address) => address.fmt(out),
+        }
+    }
+}
+
+/// One connection's place. Dropping it frees the place.
+pub struct Seat {
+    pub activity: Arc<Activity>,
+    party: Mutex<Party>,
+    _permit: OwnedSemaphorePermit,
+}
+
+impl Seat {
+    pub fn party(&self) -> MutexGuard<'_, Party> {
+        self.party.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn belongs_to(&self, caller: Caller) {
+        match caller {
+            Caller::Operator => *self.party() = Party::Operator,
+            Caller::User(uid) => *self.party() = Party::User(uid),
+            Caller::Anonymous => {}
+        }
+    }
+}
+
+pub struct Seats {
+    limits: Limits,
+    free: Arc<Semaphore>,
+    taken: Vec<Weak<Seat>>,
+}
+
+impl Seats {
+    pub fn new(limits: Limits) -> Self {
+        Self { limits, free: Arc::new(Semaphore::new(limits.connections)), taken: Vec::new() }
+    }
+
+    /// Waits until the connection that makes room has closed. `None` if operators hold every seat.
+    pub async fn take(&mut self, party: Party) -> Option<Arc<Seat>> {
+        self.taken.retain(|seat| seat.strong_count() > 0);
+        if self.free.available_permits() == 0 {
+            self.first_to_leave()?.activity.enter(Phase::Evicted);
+        }
+        let seat = Arc::new(Seat {
+            _permit: Arc::clone(&self.free).acquire_owned().await.ok()?,
+            activity: Arc::new(Activity::new(self.limits)),
+            party: Mutex::new(party),
+        });
+        self.taken.push(Arc::downgrade(&seat));
+        Some(seat)
+    }
+
+    fn first_to_leave(&self) -> Option<Arc<Seat>> {
+        let mut held = HashMap::<Party, usize>::new();
+        let mut seats = Vec::new();
+        for seat in self.taken.iter().filter_map(Weak::upgrade) {
+            let party = *seat.party();
+            if party != Party::Operator {
+                *held.entry(party).or_default() += 1;
+                seats.push((party, seat));
+            }
+        }
+        let first = seats.into_iter().max_by_key(|(party, seat)| {
+            (held[party], matches!(party, Party::Stranger(_)), Reverse(seat.activity.since()))
+        });
+        first.map(|(_, seat)| seat)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The index of the one among `parties`, who came in that order, that must leave.
+    async fn leaver(parties: &[Party]) -> Option<usize> {
+        let mut seats = Seats::new(Limits::default());
+        let mut all = Vec::new();
+        for &party in parties {
+            all.push(seats.take(party).await.unwrap());
+        }
+        let first = seats.first_to_leave()?;
+        all.iter().position(|seat| Arc::ptr_eq(seat, &first))
+    }
+
+    #[tokio::test]
+    async fn the_party_with_most_seats_loses_its_oldest_and_operators_lose_none() {
+        use Party::{Operator, Stranger, User};
+        let stranger = Stranger([127, 0, 0, 1].into());
+        assert_eq!(leaver(&[User(1), User(2), User(2)]).await, Some(1));
+        assert_eq!(leaver(&[Operator, Operator, User(1), stranger]).await, Some(3));
+        assert_eq!(leaver(&[stranger, User(1), User(1)]).await, Some(1));
+        assert_eq!(leaver(&[Operator, Operator]).await, None);
+    }
+}

@@ -1,0 +1,129 @@
+//! Users who present munge credentials, checked by a munged of the test's own.
+
+use std::{
+    fs::{self, Permissions},
+    os::unix::{fs::PermissionsExt, net::UnixStream, process::CommandExt},
+    process::{Child, Command, Stdio},
+    sync::Arc,
+    thread,
+    time::Duration,
+};
+
+use iolens::{
+    http::{access::Gate, api, listen::Limits},
+    munge::Munge,
+    snapshot::{Op, Workload},
+};
+use nix::unistd::getuid;
+use serde_json::Value;
+
+use crate::{
+    access::credentials,
+    pki::Pki,
+    support::{Server, calls, probed, snapshot, text},
+};
+
+/// A server whose workloads belong to `uid`, to another user and to nobody.
+struct Site {
+    pki: Pki,
+    munged: Child,
+    server: Server,
+    uid: u32,
+}
+
+impl Site {
+    fn new() -> Self {
+        let pki = Pki::new();
+        fs::set_permissions(pki.path(""), Permissions::from_mode(0o755)).unwrap();
+        pki.secret("munge.key", &"k".repeat(64));
+        let files = [
+            ("socket", "munge"),
+            ("key-file", "munge.key"),
+            ("pid-file", "pid"),
+            ("seed-file", "seed"),
+        ];
+        let mut munged = Command::new("/usr/sbin/munged")
+            .args(["--foreground", "--force"])
+            .args(files.map(|(flag, name)| format!("--{flag}={}", pki.path(name).display())))
+            .stderr(Stdio::null())
+            .spawn()
+            .expect("munged is needed; run `cargo xtask setup`");
+        while UnixStream::connect(pki.path("munge")).is_err() {
+            assert_eq!(munged.try_wait().unwrap(), None, "munged ended");
+            thread::sleep(Duration::from_millis(10));
+        }
+
+        let uid = if getuid().is_root() { 4242 } else { getuid().as_raw() };
+        let mut node = snapshot([
+            ("/mine", "/data", calls(Op::Read, 3, 1, 1)),
+            ("/theirs", "/data", calls(Op::Read, 50, 1, 1)),
+            ("/theirs", "/theirs", calls(Op::Read, 1, 1, 1)),
+            ("/unowned", "/data", calls(Op::Read, 700, 1, 1)),
+        ]);
+        for (series, uid) in node.series.iter_mut().zip([uid, uid + 1, uid + 1]) {
+            let workload = Workload { uid: Some(uid), ..(*series.workload).clone() };
+            node.probes.push(probed(10 + series.id.0, workload.clone(), "probe", 1, 1));
+            Arc::make_mut(series).workload = Arc::new(workload);
+        }
+        let gate = Gate::new(credentials(&pki, "ca.crt"), Munge::new(Some(pki.path("munge"))));
+        Self { server: Server::guarded(gate, Limits::default(), node), pki, munged, uid }
+    }
+
+    fn credential(&self, uid: u32, payload: &str) -> String {
+        let mut munge = Command::new("munge");
+        munge.args(["-s", payload, "-S"]).arg(self.pki.path("munge")).uid(uid);
+        let output = munge.output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        text(&output.stdout).trim().into()
+    }
+
+    fn present(&self, credential: &str, route: &str) -> (u16, String) {
+        let header = format!("Authorization: Munge {credential}");
+        self.pki.curl(self.server.address, route, &["-H", &header])
+    }
+
+    fn get(&self, uid: u32, route: &str) -> (u16, String) {
+        self.present(&self.credential(uid, "iolens-http"), route)
+    }
+}
+
+impl Drop for Site {
+    fn drop(&mut self) {
+        let _ = self.munged.kill();
+        let _ = self.munged.wait();
+    }
+}
+
+#[test]
+fn a_user_sees_only_their_own_workloads_and_no_metrics() {
+    let site = Site::new();
+    let only = |name: &str| {
+        let (status, body) = site.get(site.uid, &format!("/api/v1/{name}"));
+        assert_eq!(status, 200, "{body}");
+        let document: Value = serde_json::from_str(&body).unwrap();
+        let [only] = document[name].as_array().unwrap().as_slice() else { panic!("{body}") };
+        only.clone()
+    };
+    assert_eq!(only("series")["workload"]["cgroup"], "/mine");
+    assert_eq!(only("probes")["workload"]["cgroup"], "/mine");
+    assert_eq!(only("mounts")["ops"]["read"]["calls"], 3);
+    assert_eq!(site.get(site.uid, "/metrics").0, 403);
+    if getuid().is_root() {
+        assert!(site.get(0, "/metrics").1.contains("\"/theirs\""));
+    }
+}
+
+#[test]
+fn a_credential_that_is_for_another_service_or_used_or_altered_is_refused() {
+    let site = Site::new();
+    let (status, body) = site.present(&site.credential(site.uid, "slurm"), api::SERIES);
+    assert!(status == 401 && body.contains("munge -s iolens-http"), "{body}");
+
+    let credential = site.credential(site.uid, "iolens-http");
+    assert_eq!([(); 2].map(|()| site.present(&credential, api::SERIES).0), [200, 401]);
+
+    let mut altered = site.credential(site.uid, "iolens-http");
+    let other = if &altered[50..51] == "A" { "B" } else { "A" };
+    altered.replace_range(50..51, other);
+    assert_eq!(site.present(&altered, api::SERIES).0, 401);
+}
