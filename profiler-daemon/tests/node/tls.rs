@@ -59,7 +59,11 @@ mod on_host {
         });
         fs::write(pki.path("prometheus.yml"), format!("scrape_configs:\n{}", scrapes.concat()))
             .unwrap();
-        let flags = ["--storage.tsdb.path=data", "--web.listen-address=127.0.0.1:0"];
+        let flags = [
+            "--config.file=prometheus.yml",
+            "--storage.tsdb.path=data",
+            "--web.listen-address=127.0.0.1:0",
+        ];
         let mut prometheus =
             command("prometheus", &flags).current_dir(pki.path("")).in_background();
         let api = prometheus.logged_address("\"Listening on\" address=");
