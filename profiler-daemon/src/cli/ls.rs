@@ -1,24 +1,40 @@
 //! `iolens ls`: lists and prints metric sets, with the flags and the output of `ldms_ls`.
 
 use std::{
+    env,
     io::{self, BufWriter, Write},
+    path::PathBuf,
     time::Duration,
 };
 
-use anyhow::{Context, anyhow};
-use clap::ArgAction;
+use anyhow::{Context, anyhow, ensure};
+use clap::{ArgAction, ValueEnum};
 use jiff::tz::TimeZone;
 use regex_lite::Regex;
 
-use crate::ldms::{
-    self,
-    client::Client,
-    image, print,
-    wire::{LinkError, directory::Entry},
+use crate::{
+    ldms::{
+        self, Auth, Secret,
+        client::Client,
+        image,
+        print::{self, Failure, Listing, Reading},
+        wire::{LinkError, directory::Entry},
+    },
+    munge::Munge,
 };
 
-/// How long `ldms_ls` waits for an answer.
-const PATIENCE: Duration = Duration::from_secs(10);
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Json,
+    Tab,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Method {
+    None,
+    Ovis,
+    Munge,
+}
 
 #[derive(clap::Args)]
 #[command(disable_help_flag = true)]
@@ -39,9 +55,41 @@ pub struct Args {
     #[arg(short = 'l')]
     long: bool,
 
-    /// Show each set's schema, sizes, owner and time
-    #[arg(short = 'v')]
-    verbose: bool,
+    /// Show each set's schema, sizes, owner and time; twice, its digest too
+    #[arg(short = 'v', action = ArgAction::Count)]
+    verbosity: u8,
+
+    /// Each NAME is a regular expression that may match anywhere
+    #[arg(short = 'E')]
+    patterns: bool,
+
+    /// Each NAME is a schema's
+    #[arg(short = 'S', overrides_with = "instances")]
+    schemas: bool,
+
+    /// Each NAME is a set's (the default)
+    #[arg(short = 'I', overrides_with = "schemas")]
+    instances: bool,
+
+    /// Print for programs
+    #[arg(short = 'f')]
+    format: Option<Format>,
+
+    /// As -l, but have the server push each set's next sample
+    #[arg(short = 'P')]
+    push: bool,
+
+    /// How to authenticate
+    #[arg(short = 'a', default_value = "none")]
+    auth: Method,
+
+    /// conf=FILE with the secret for ovis, or socket=PATH of munged
+    #[arg(short = 'A', value_name = "KEY=VALUE", value_parser = auth_option)]
+    auth_options: Vec<(String, PathBuf)>,
+
+    /// How long to wait for each answer
+    #[arg(short = 'w', value_name = "SECONDS", default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..))]
+    wait: u32,
 
     /// Print help
     #[arg(long, action = ArgAction::Help)]
@@ -61,60 +109,102 @@ pub fn run(args: Args) -> anyhow::Result<()> {
 
 async fn show(args: &Args, out: &mut impl Write) -> anyhow::Result<()> {
     let explain = |error| explain(args, error);
-    let mut client = Client::connect(&args.host, args.port, PATIENCE).await.map_err(explain)?;
+    let (auth, patterns) = (auth(args)?, patterns(args)?);
+    let patience = Duration::from_secs(args.wait.into());
+    let connected = Client::connect(&args.host, args.port, &auth, patience).await;
+    let mut client = connected.map_err(explain)?;
+    let address = client.address().map_err(|error| explain(error.into()))?;
     let mut entries = client.list().await.map_err(explain)?;
-    select(&mut entries, &args.names);
+    let (filtered, long) = (!args.names.is_empty(), args.long || args.push);
+    entries.retain(|Entry { name, schema, .. }| {
+        let name = if args.schemas { schema } else { name };
+        !filtered || args.names.contains(name) || patterns.iter().any(|it| it.is_match(name))
+    });
 
-    if args.verbose {
-        print::details(out, &entries)?;
-    } else if !args.long {
-        print::names(out, &entries)?;
-    }
-    if entries.is_empty() && !args.names.is_empty() {
-        print::no_match(out)?;
-    }
-    if entries.is_empty() || !args.long {
-        return Ok(());
-    }
-    if args.verbose {
-        print::divider(out)?;
-    }
+    let format: &mut dyn print::Format = match args.format {
+        None => &mut print::Text,
+        Some(Format::Tab) => &mut print::Tab,
+        Some(Format::Json) => &mut print::Json::default(),
+    };
+    let (host, verbosity) = (&args.host, args.verbosity);
+    format
+        .listing(out, &Listing { host, address, entries: &entries, verbosity, long, filtered })?;
     let zone = TimeZone::system();
     // `ldms_ls` reads the sets in the reverse of the listed order.
-    for Entry { name, .. } in entries.iter().rev() {
-        match client.look_up(name).await.map_err(explain)? {
-            Err(errno) => print::lookup_failed(out, errno)?,
-            Ok(region) => match client.read(region).await.map_err(explain)? {
-                Err(status) => print::read_failed(out, status)?,
-                Ok(bytes) => {
-                    let set =
-                        image::decode(&bytes).with_context(|| format!("cannot read {name:?}"))?;
-                    print::set(out, &set, &zone)?;
-                }
-            },
+    for entry in entries.iter().rev().filter(|_| long) {
+        match fetch(&mut client, &entry.name, args.push).await.map_err(explain)? {
+            Err(failure) => format.failure(out, entry, failure)?,
+            Ok(bytes) => {
+                let set = image::decode(&bytes);
+                let set = set.with_context(|| format!("cannot read {:?}", entry.name))?;
+                format.set(out, entry, &Reading { set: &set, pushed: args.push, zone: &zone })?;
+            }
         }
     }
-    Ok(())
+    Ok(format.end(out)?)
+}
+
+async fn fetch(
+    client: &mut Client,
+    name: &str,
+    push: bool,
+) -> Result<Result<Vec<u8>, Failure>, LinkError> {
+    let image = match client.look_up(name).await? {
+        Err(errno) => return Ok(Err(Failure::Lookup { errno })),
+        Ok(region) if push => client.await_push(region).await?,
+        Ok(region) => client.read(region).await?,
+    };
+    Ok(image.map_err(|status| Failure::Read { status }))
 }
 
 /// `ldms_ls` takes a name as a pattern even without `-E`, and scripts rely on that.
-fn select(entries: &mut Vec<Entry>, names: &[String]) {
-    if names.is_empty() {
-        return;
+fn patterns(args: &Args) -> anyhow::Result<Vec<Regex>> {
+    let names = args.names.iter();
+    if !args.patterns {
+        return Ok(names.filter_map(|name| Regex::new(&format!("^{name}$")).ok()).collect());
     }
-    let patterns: Vec<Regex> =
-        names.iter().filter_map(|name| Regex::new(&format!("^{name}$")).ok()).collect();
-    entries.retain(|Entry { name, .. }| {
-        names.contains(name) || patterns.iter().any(|pattern| pattern.is_match(name))
-    });
+    names
+        .map(|it| Regex::new(it).with_context(|| format!("{it:?} is not a regular expression")))
+        .collect()
+}
+
+fn auth_option(text: &str) -> Result<(String, PathBuf), &'static str> {
+    match text.split_once('=') {
+        Some((key @ ("conf" | "socket"), path)) => Ok((key.into(), path.into())),
+        _ => Err("expected conf=FILE or socket=PATH"),
+    }
+}
+
+fn auth(args: &Args) -> anyhow::Result<Auth> {
+    let option = |wanted: &str| {
+        for (key, _) in &args.auth_options {
+            ensure!(key == wanted, "-A conf= goes with -a ovis, and -A socket= with -a munge");
+        }
+        Ok(args.auth_options.last().map(|(_, path)| path.clone()))
+    };
+    Ok(match args.auth {
+        Method::None => option("").map(|_| Auth::None)?,
+        Method::Munge => Auth::Munge(Munge::new(option("socket")?)),
+        Method::Ovis => {
+            let file = option("conf")?
+                .or_else(|| env::var_os("LDMS_AUTH_FILE").map(PathBuf::from))
+                .or_else(|| Some(env::home_dir()?.join(".ldmsauth.conf")).filter(|it| it.exists()));
+            Auth::Ovis(Secret::read(&file.context("name the secret's file with -A conf=FILE")?)?)
+        }
+    })
 }
 
 fn explain(args: &Args, error: LinkError) -> anyhow::Error {
     let remedy = match error {
-        LinkError::Io(_) | LinkError::Timeout(_) => {
+        LinkError::Timeout(_) => "check -h and -p, or wait longer with -w",
+        LinkError::Io(_) => {
             "start `iolens daemon` there, or give its --ldms address with -h and -p"
         }
-        LinkError::Rejected { .. } => "the server must be LDMS 4 with auth `none`",
+        LinkError::Rejected { .. } => "the server must be LDMS 4; name its auth method with -a",
+        LinkError::Denied { .. } => "check the secret or the munged that -A names",
+        LinkError::Closed if !matches!(args.auth, Method::None) => {
+            "check that the server has the same secret or munge key, and see its log"
+        }
         LinkError::Closed | LinkError::Unexpected { .. } | LinkError::Malformed(_) => {
             "check that this is an LDMS `sock` port, and see the server's log"
         }

@@ -120,7 +120,7 @@ mod tests {
     #[test]
     fn the_producer_table_reaches_ldms_without_repeated_operations() {
         let text = b"[producer]\nname = 'n1'\ncomponent_id = 9\nsampler_ops = ['fsync', 'fsync']";
-        let ldms = parse(text).unwrap().ldms_settings().unwrap();
+        let (ldms, _) = parse(text).unwrap().ldms_settings().unwrap();
         assert_eq!((&*ldms.host, ldms.component_id), ("n1", 9));
         assert_eq!(ldms.sampler_ops, [Op::Fsync]);
     }

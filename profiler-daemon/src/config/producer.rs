@@ -2,11 +2,15 @@
 
 use std::path::PathBuf;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use serde::Deserialize;
 
-use super::{Config, values};
-use crate::{ldms, munge::Munge, snapshot::Op};
+use super::{Config, values, workloads::Account};
+use crate::{
+    ldms::{self, Access, Auth, Ownership, Secret},
+    munge::Munge,
+    snapshot::Op,
+};
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a table, [producer]")]
@@ -18,42 +22,143 @@ pub struct Producer {
     component_id: u64,
     #[serde(deserialize_with = "values::ops_key")]
     sampler_ops: Vec<Op>,
-    #[serde(skip)]
     auth: Method,
+    secret_file: PathBuf,
+    aggregator_accounts: Vec<Account>,
+    allow_unauthenticated: bool,
+    uid: u32,
+    gid: u32,
+    perm: Mode,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
 enum Method {
-    #[default]
     None,
+    Ovis,
+    Munge,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "toml::Value")]
+struct Mode(u32);
+
+impl TryFrom<toml::Value> for Mode {
+    type Error = &'static str;
+
+    fn try_from(value: toml::Value) -> Result<Self, Self::Error> {
+        let bits = value.as_str().and_then(|text| u32::from_str_radix(text, 8).ok());
+        let expected = r#"expected permission bits in octal and in quotes, such as "0440""#;
+        bits.filter(|&bits| bits <= 0o777).map(Self).ok_or(expected)
+    }
 }
 
 impl Default for Producer {
     fn default() -> Self {
-        let sampler_ops = vec![Op::Read, Op::Write];
-        Self { name: String::new(), component_id: 0, sampler_ops, auth: Method::None }
+        let Ownership { uid, gid, mode, .. } = Ownership::default();
+        Self {
+            name: String::new(),
+            component_id: 0,
+            sampler_ops: vec![Op::Read, Op::Write],
+            auth: Method::None,
+            secret_file: PathBuf::new(),
+            aggregator_accounts: Vec::new(),
+            allow_unauthenticated: false,
+            uid,
+            gid,
+            perm: Mode(mode),
+        }
     }
 }
 
 impl Config {
     pub fn munge(&self) -> Munge {
-        Munge::new(
-            Some(PathBuf::from(&self.munge_socket)).filter(|_| !self.munge_socket.is_empty()),
-        )
+        Munge::new((!self.munge_socket.is_empty()).then(|| self.munge_socket.clone().into()))
     }
 
     /// Whether LDMS shows a user only the sets of their own jobs.
     pub fn ldms_hides_sets(&self) -> bool {
-        self.producer.auth != Method::None
+        self.producer.auth == Method::Munge
     }
 
-    pub fn ldms_settings(&self) -> anyhow::Result<ldms::Settings> {
-        let Producer { name: mut host, component_id, sampler_ops, .. } = self.producer.clone();
+    pub fn ldms_settings(&self) -> anyhow::Result<(ldms::Settings, Access)> {
+        let Producer { name: mut host, component_id, sampler_ops, uid, gid, perm, .. } =
+            self.producer.clone();
         if host.is_empty() {
             let name = nix::unistd::gethostname()
                 .context("cannot read the host name; set `name` under [producer]")?;
             host = name.to_string_lossy().into_owned();
         }
-        Ok(ldms::Settings { host, component_id, sampler_ops })
+        let ownership = Ownership { uid, gid, mode: perm.0, by_user: self.ldms_hides_sets() };
+        let aggregators = self.producer.aggregator_accounts.iter().map(|it| it.0).collect();
+        let access = Access { auth: self.ldms_auth()?, aggregators, ..Access::default() };
+        Ok((ldms::Settings { host, component_id, sampler_ops, ownership }, access))
+    }
+
+    fn ldms_auth(&self) -> anyhow::Result<Auth> {
+        let Producer { auth, secret_file, allow_unauthenticated, .. } = &self.producer;
+        // A secret that is silently unused would leave the port open.
+        ensure!(
+            (*auth == Method::Ovis) != secret_file.as_os_str().is_empty(),
+            r#"`auth = "ovis"` and `secret_file` go together; set both under [producer], or neither"#
+        );
+        Ok(match auth {
+            Method::None => {
+                ensure!(
+                    *allow_unauthenticated || self.ldms.ip().to_canonical().is_loopback(),
+                    "anyone who reaches {} could read every LDMS set; under [producer], set `auth` \
+                     to \"munge\" or \"ovis\", or `allow_unauthenticated = true`",
+                    self.ldms
+                );
+                Auth::None
+            }
+            Method::Ovis => Auth::Ovis(Secret::read(secret_file)?),
+            Method::Munge => Auth::Munge(self.munge()),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{fs, os::unix::fs::PermissionsExt};
+
+    use super::*;
+
+    fn load(text: &str) -> Result<(ldms::Settings, Access), String> {
+        let config: Config = toml::from_str(text).map_err(|error| error.to_string())?;
+        config.ldms_settings().map_err(|error| format!("{error:#}"))
+    }
+
+    #[test]
+    fn an_address_beyond_loopback_takes_auth_or_consent() {
+        let with = |key| load(&format!("ldms = '0.0.0.0:411'\n[producer]\n{key}"));
+        assert!(with("").unwrap_err().contains("allow_unauthenticated = true"));
+        assert!(with("allow_unauthenticated = true").is_ok() && with("auth = 'munge'").is_ok());
+        assert!(load("ldms = '[::1]:411'").is_ok());
+    }
+
+    #[test]
+    fn a_secret_must_be_private_long_enough_and_in_use_and_is_never_shown() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let with = |auth, word, mode| {
+            fs::write(&file, format!("# site\nsecretword={word} # note\n")).unwrap();
+            fs::set_permissions(&file, fs::Permissions::from_mode(mode)).unwrap();
+            let text = format!("[producer]\nauth = '{auth}'\nsecret_file = {:?}", file.path());
+            let shown = format!("{:?}", load(&text));
+            assert!(!shown.contains(word), "{shown}");
+            shown
+        };
+        assert!(with("ovis", "hunter22", 0o600).contains("Ovis(Secret)"));
+        assert!(with("ovis", "hunter22", 0o640).contains("chmod 600"));
+        assert!(with("ovis", "hunter2", 0o600).contains("at least 8"));
+        assert!(with("none", "hunter22", 0o600).contains("go together"));
+    }
+
+    #[test]
+    fn owner_and_permissions_reach_the_sets() {
+        let Ownership { uid, gid, mode, .. } =
+            load("[producer]\nuid = 5\ngid = 6\nperm = '0444'").unwrap().0.ownership;
+        assert_eq!((uid, gid, mode), (5, 6, 0o444));
+        assert!(load("[producer]\nperm = 440").unwrap_err().contains("octal"));
     }
 }

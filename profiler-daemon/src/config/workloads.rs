@@ -47,7 +47,7 @@ impl Workloads {
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "AccountText")]
-struct Account(u32);
+pub struct Account(pub u32);
 
 #[derive(Deserialize)]
 #[serde(untagged, expecting = "expected a user's name in quotes, or a uid")]

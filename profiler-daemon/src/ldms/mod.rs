@@ -2,7 +2,9 @@
 //!
 //! `wire` and `image` are the formats and know nothing of iolens. `sets` turns snapshots into
 //! metric sets and `server` offers them. `client` fetches sets and `print` shows them.
+//! `auth` serves both roles.
 
+mod auth;
 mod bytes;
 pub mod client;
 pub mod image;
@@ -12,9 +14,10 @@ mod sets;
 pub mod wire;
 
 pub use self::{
+    auth::{Auth, Secret},
     bytes::Malformed,
-    server::{MAX_CONNECTIONS, serve},
-    sets::Settings,
+    server::{Access, MAX_CONNECTIONS, serve},
+    sets::{Ownership, Settings},
 };
 
 pub const DEFAULT_PORT: u16 = 10444;

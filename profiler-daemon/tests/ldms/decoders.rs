@@ -4,7 +4,7 @@ use bytes::BytesMut;
 use iolens::ldms::{
     Malformed,
     image::{self, Field, Place, Schema, Shape},
-    print,
+    print::{self, Format, Reading},
     wire::{Found, Frame, Greeting, Message, directory},
 };
 use proptest::{
@@ -19,7 +19,9 @@ use crate::replay::{READ_REPLY, conversation};
 const LIMIT: usize = 1 << 20;
 
 fn recorded_frames() -> Vec<Vec<u8>> {
-    let exchanges = ["ls-l-v", "auth-mismatch", "aggregator"].into_iter().flat_map(conversation);
+    let exchanges = ["ls-l-v", "auth-mismatch", "aggregator", "ls-push", "auth-ovis"]
+        .into_iter()
+        .flat_map(conversation);
     exchanges.flat_map(|exchange| [vec![exchange.request], exchange.replies].concat()).collect()
 }
 
@@ -90,8 +92,14 @@ proptest! {
     #[test]
     fn damaged_image_is_refused_or_prints_as_plain_text(bytes in damaged(vec![recorded_image("ls-l-records")])) {
         let Ok(set) = image::decode(&bytes) else { return Ok(()) };
-        let mut text = Vec::new();
-        print::set(&mut text, &set, &jiff::tz::TimeZone::UTC).unwrap();
+        let listed = conversation("ls-plain").remove(2).replies.remove(0);
+        let entry = &directory::decode(&listed[56..]).unwrap()[0];
+        let reading = Reading { set: &set, pushed: false, zone: &jiff::tz::TimeZone::UTC };
+        let (mut text, mut json, mut format) = (Vec::new(), b"{\"sets\":[]".to_vec(), print::Json::default());
+        print::Text.set(&mut text, entry, &reading).unwrap();
+        format.set(&mut json, entry, &reading).and_then(|()| format.end(&mut json)).unwrap();
+        prop_assert!(serde_json::from_slice::<serde::de::IgnoredAny>(&json).is_ok());
+        text.extend(json);
         prop_assert!(String::from_utf8(text).unwrap().chars().all(|c| c == '\n' || !c.is_control()));
     }
 }

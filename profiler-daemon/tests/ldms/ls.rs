@@ -1,19 +1,30 @@
 //! The `iolens ls` binary, against what a real `ldmsd` sent and the real `ldms_ls` printed.
 
-use std::process::{Command, Output};
+use std::{
+    ffi::OsStr,
+    process::{Command, Output},
+};
+
+use serde_json::Value;
 
 use crate::replay::{self, conversation, file, serve, substitute};
 
-pub fn run(port: u16, args: &[&str]) -> Output {
+pub fn run(port: u16, args: &[impl AsRef<OsStr>]) -> Output {
     let mut command = Command::new(env!("CARGO_BIN_EXE_iolens"));
     command.args(["ls", "-x", "sock", "-h", "127.0.0.1", "-p", &port.to_string()]);
     command.args(args).env("TZ", "UTC").output().unwrap()
 }
 
-pub fn printed(port: u16, args: &[&str]) -> String {
+pub fn printed(port: u16, args: &[impl AsRef<OsStr>]) -> String {
     let output = run(port, args);
     assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
     String::from_utf8(output.stdout).unwrap()
+}
+
+/// Without the ages of samples, which depend on the clock.
+pub fn ageless(text: &str) -> String {
+    let ages = r#""age_seconds":[-\d.]+,"age_intervals":-?\d+|\t-?\d+\.\d{3}\t-?\d+\t"#;
+    regex_lite::Regex::new(ages).unwrap().replace_all(text, "AGE").into_owned()
 }
 
 fn complaint(port: u16, args: &[&str]) -> String {
@@ -32,13 +43,53 @@ fn prints_exactly_what_ldms_ls_printed() {
         ("ls-l", &["-l", "node01/mem.*"]),
         ("ls-l-v", &["-l", "-v"]),
         ("ls-l-records", &["-l", "node01/records"]),
+        ("ls-l-regex", &["-l", "-E", "mem.*"]),
+        ("ls-schema", &["-S", "meminfo"]),
+        ("ls-instance", &["-S", "-I", "node01/meminfo"]),
+        ("ls-push", &["-P", "node01/meminfo"]),
+        ("ls-json", &["-f", "json", "-lv", "node01/meminfo"]),
+        ("ls-tab", &["-f", "tab", "-lv", "node01/meminfo"]),
+        ("ls-vv", &["-vv"]),
         ("ls-nomatch", &["-l", "nosuch"]),
     ] {
-        assert_eq!(
-            printed(serve(conversation(name)), args),
-            file(&format!("{name}.txt")),
-            "{name}"
-        );
+        let port = serve(conversation(name));
+        let recorded = file(&format!("{name}.txt")).replace(": 21500", &format!(": {port}"));
+        assert_eq!(ageless(&printed(port, args)), ageless(&recorded), "{name}");
+    }
+}
+
+#[test]
+fn json_of_lists_and_records_is_valid_and_has_their_values() {
+    let text = printed(serve(conversation("ls-l-records")), &["-lf", "json", "node01/records"]);
+    let json: Value = serde_json::from_str(&text).unwrap();
+    let list = &json["long_sets"][0]["metrics"][5];
+    assert_eq!(list["name"], "device_list");
+    let first = list["value"][0].as_object().unwrap();
+    let text = file("ls-l-records.txt");
+    let row = text.lines().skip_while(|line| !line.contains("device_list")).nth(2).unwrap();
+    let cells: Vec<_> = row.split_whitespace().collect();
+    assert_eq!(first.len(), cells.len());
+    assert!(cells.contains(&&*first["LDMS_V_U64"].to_string()), "{first:?}");
+}
+
+#[test]
+fn silent_truncated_or_oversized_answer_gets_one_message() {
+    let directory = conversation("ls-plain").remove(2).replies.remove(0);
+    let mut oversized = directory.clone();
+    oversized[4] = 0x7f;
+    let mut garbled = directory.clone();
+    garbled[60..70].fill(0x1b);
+    for (replies, cause) in [
+        (vec![], "within 1 s"),
+        (vec![directory[..99].to_vec()], "within 1 s"),
+        (vec![oversized], "exceeds the limit"),
+        (vec![garbled], "directory is invalid"),
+    ] {
+        let mut exchanges = conversation("ls-plain");
+        exchanges[2].replies = replies;
+        let wait = if cause == "within 1 s" { "1" } else { "60" };
+        let message = complaint(serve(exchanges), &["-w", wait]);
+        assert!(message.contains(cause), "{message}");
     }
 }
 

@@ -1,5 +1,6 @@
 //! LDMS in both roles: against recorded conversations, against each other, and against real LDMS.
 
+mod auth;
 mod decoders;
 mod ls;
 mod node;
@@ -7,3 +8,4 @@ mod protocol;
 mod real;
 mod replay;
 mod sets;
+mod site;

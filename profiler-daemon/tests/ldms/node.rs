@@ -6,13 +6,16 @@ use std::{
 };
 
 use iolens::{
-    ldms::{self, Settings},
+    ldms::{self, Access, Auth, Ownership, Secret, Settings},
+    munge::Munge,
     snapshot::{
         Counters, Interface, Mount, MountTotals, Op, ProbeSeries, Series, SeriesId, Snapshot,
         Source, Workload,
     },
 };
 use tokio::{net::TcpListener, runtime::Runtime, sync::watch, task::JoinHandle};
+
+use crate::site::Site;
 
 pub const SAMPLER: &str = "n1/ebpfsampler";
 pub const PATIENCE: Duration = Duration::from_secs(60);
@@ -26,18 +29,39 @@ pub struct Node {
 
 impl Node {
     pub fn start(series: &[Series]) -> Self {
+        Self::guarded(series, Access::default())
+    }
+
+    pub fn guarded(series: &[Series], access: Access) -> Self {
         let runtime = Runtime::new().unwrap();
         let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
         let port = listener.local_addr().unwrap().port();
         let mut first = Snapshot::empty(Duration::from_secs(1));
         first.started = UNIX_EPOCH + Duration::from_millis(0xabc);
         let (snapshots, receiver) = watch::channel(Arc::new(first));
-        let settings =
-            Settings { host: "n1".into(), component_id: 7, sampler_ops: vec![Op::Read, Op::Write] };
-        let server = runtime.spawn(ldms::serve(listener, settings, receiver));
+        let by_user = matches!(access.auth, Auth::Munge(_));
+        let ownership = Ownership { by_user, ..Ownership::default() };
+        let settings = Settings {
+            host: "n1".into(),
+            component_id: 7,
+            sampler_ops: vec![Op::Read, Op::Write],
+            ownership,
+        };
+        let server = runtime.spawn(ldms::serve(listener, (settings, access), receiver));
         let node = Self { port, snapshots, server, runtime };
         node.publish(series);
         node
+    }
+
+    /// From now on, offers the same sample again and again, so that pushes come and say the same.
+    pub fn keep_ticking(&self) {
+        let snapshots = self.snapshots.clone();
+        self.runtime.spawn(async move {
+            loop {
+                snapshots.send_modify(|_| {});
+                tokio::time::sleep(Duration::from_millis(50)).await;
+            }
+        });
     }
 
     /// From now on the site probe `H5Dwrite` has seen the calls of a [`writer`].
@@ -64,6 +88,24 @@ impl Node {
             .collect();
         self.snapshots.send_replace(Arc::new(next));
     }
+}
+
+impl Site {
+    /// Whoever runs the test sees every set.
+    pub fn access(&self, method: &str) -> Access {
+        let auth = match method {
+            "ovis" => Auth::Ovis(Secret::read(&self.secret).unwrap()),
+            "munge" => Auth::Munge(Munge::new(Some(self.socket.clone()))),
+            _ => Auth::None,
+        };
+        Access { auth, aggregators: vec![nix::unistd::getuid().as_raw()], ..Access::default() }
+    }
+}
+
+pub fn owned_by(id: u64, uid: u32) -> Series {
+    let mut series = writer(id, "/a", 1);
+    Arc::make_mut(&mut series.workload).uid = Some(uid);
+    series
 }
 
 pub fn set_name(id: u64) -> String {

@@ -1,11 +1,11 @@
 //! Our server as an aggregator meets it, opening with a real aggregator's recorded frames.
 
-use std::{io::Write, net::TcpStream};
+use std::{io::Write, net::TcpStream, time::Duration};
 
 use iolens::ldms::{
-    MAX_CONNECTIONS,
+    Access, Auth, MAX_CONNECTIONS,
     client::Client,
-    wire::{Change, Frame, Message, ReadTokens, directory},
+    wire::{Change, Found, Frame, Message, PushRequest, ReadTokens, directory},
 };
 
 use crate::{
@@ -13,10 +13,10 @@ use crate::{
     replay::{conversation, read_frame},
 };
 
-struct Peer(TcpStream);
+pub struct Peer(pub TcpStream);
 
 impl Peer {
-    fn open(node: &Node) -> Self {
+    pub fn open(node: &Node) -> Self {
         let stream = TcpStream::connect(("127.0.0.1", node.port)).unwrap();
         stream.set_read_timeout(Some(PATIENCE)).unwrap();
         Self(stream)
@@ -33,33 +33,57 @@ impl Peer {
         (peer, json)
     }
 
-    fn receive(&mut self) -> Frame {
+    pub fn receive(&mut self) -> Frame {
         let bytes = read_frame(&mut self.0).expect("a frame");
         Frame::take(&mut bytes[..].into(), 1 << 20).unwrap().unwrap()
     }
 
-    fn message(&mut self) -> Message {
+    pub fn message(&mut self) -> Message {
         let Frame::Message(message) = self.receive() else { panic!("not a message") };
         Message::decode(&message).unwrap()
     }
 
-    fn change(&mut self) -> (Change, Vec<String>) {
+    pub fn change(&mut self) -> (Change, Vec<String>) {
         let Message::DirectoryChange { change, json, .. } = self.message() else {
             panic!("no change")
         };
         (change, names(&json))
     }
 
-    fn ask(&mut self, frame: Frame) -> Frame {
+    pub fn send(&mut self, frame: Frame) {
         self.0.write_all(&frame.encode()).unwrap();
+    }
+
+    /// The names of the sets that a lookup finds, or its errno.
+    pub fn find(&mut self, flags: u32, name: &str) -> Result<Vec<String>, u32> {
+        self.send(Message::Lookup { token: 9, flags, name: name.into() }.frame());
+        let mut names = Vec::new();
+        loop {
+            let found = match self.receive() {
+                Frame::Share { payload, .. } => Found::decode(&payload).unwrap(),
+                Frame::Message(message) => match Message::decode(&message).unwrap() {
+                    Message::LookupFailed { errno, .. } => return Err(errno),
+                    other => panic!("{other:?}"),
+                },
+                other => panic!("{other:?}"),
+            };
+            names.push(found.name);
+            if !found.more {
+                return Ok(names);
+            }
+        }
+    }
+
+    fn ask(&mut self, frame: Frame) -> Frame {
+        self.send(frame);
         self.receive()
     }
 
-    fn look_up(&mut self, name: &str) -> Frame {
+    pub fn look_up(&mut self, name: &str) -> Frame {
         self.ask(Message::Lookup { token: 9, flags: 0, name: name.into() }.frame())
     }
 
-    fn read(&mut self, region: u32, address: u64, len: u32) -> (u16, Vec<u8>) {
+    pub fn read(&mut self, region: u32, address: u64, len: u32) -> (u16, Vec<u8>) {
         let asked = ReadTokens { sequence: 5, context: 6 };
         let reply = self.ask(Frame::Read { tokens: asked, region, address, len });
         let Frame::ReadReply { tokens, status, bytes } = reply else { panic!("{reply:?}") };
@@ -67,7 +91,7 @@ impl Peer {
         (status, bytes)
     }
 
-    fn assert_closed(mut self) {
+    pub fn assert_closed(mut self) {
         let end = self.0.peek(&mut [0]).map_err(|error| error.kind());
         assert!(
             matches!(end, Ok(0) | Err(std::io::ErrorKind::ConnectionReset)),
@@ -77,7 +101,7 @@ impl Peer {
     }
 }
 
-fn names(json: &[u8]) -> Vec<String> {
+pub fn names(json: &[u8]) -> Vec<String> {
     directory::decode(json).unwrap().into_iter().map(|entry| entry.name).collect()
 }
 
@@ -124,7 +148,8 @@ fn reshaped_sampler_set_returns_one_sample_after_its_removal() {
 fn reads_follow_the_samples_and_outlast_the_set() {
     let node = Node::start(&[writer(1, "/a", 1)]);
     node.runtime.block_on(async {
-        let mut client = Client::connect("127.0.0.1", node.port, PATIENCE).await.unwrap();
+        let mut client =
+            Client::connect("127.0.0.1", node.port, &Auth::None, PATIENCE).await.unwrap();
         let series = client.look_up(&set_name(1)).await.unwrap().unwrap();
         let sampler = client.look_up(SAMPLER).await.unwrap().unwrap();
         let first = client.read(series).await.unwrap().unwrap();
@@ -179,12 +204,84 @@ fn bad_client_costs_only_its_own_connection() {
 }
 
 #[test]
-fn connection_beyond_the_limit_is_closed() {
+fn at_the_limit_the_longest_silent_gives_way_and_a_subscriber_stays() {
     let node = Node::start(&[]);
-    let mut open: Vec<_> =
+    let (mut aggregator, _) = Peer::replay(&node, "aggregator");
+    let mut idle: Vec<_> =
         (0..MAX_CONNECTIONS).map(|_| Peer::replay(&node, "ls-plain").0).collect();
-    Peer::open(&node).assert_closed();
-    assert!(matches!(open[0].look_up(SAMPLER), Frame::Share { .. }));
+    idle.remove(0).assert_closed();
+    for peer in [&mut aggregator, &mut idle[0]] {
+        assert!(matches!(peer.look_up(SAMPLER), Frame::Share { .. }));
+    }
+}
+
+#[test]
+fn silence_ends_a_connection_unless_it_subscribed() {
+    let second = Duration::from_secs(1);
+    let node = Node::guarded(&[], Access { idle: second, ..Access::default() });
+    let (mut aggregator, _) = Peer::replay(&node, "aggregator");
+    Peer::replay(&node, "ls-plain").0.assert_closed();
+    assert!(matches!(aggregator.look_up(SAMPLER), Frame::Share { .. }));
+
+    let node = Node::guarded(&[], Access { patience: second, ..Access::default() });
+    let mut truncated = Peer::open(&node);
+    truncated.0.write_all(&conversation("ls-plain")[0].request[..30]).unwrap();
+    truncated.assert_closed();
+}
+
+#[test]
+fn client_that_never_reads_is_dropped() {
+    let series: Vec<_> = (0..200).map(|id| writer(id, "/a", 1)).collect();
+    let node =
+        Node::guarded(&series, Access { patience: Duration::from_secs(2), ..Access::default() });
+    let (mut deaf, _) = Peer::replay(&node, "ls-plain");
+    deaf.0.set_write_timeout(Some(PATIENCE)).unwrap();
+    let list = Message::List { token: 1, subscribe: false }.frame().encode().repeat(100);
+    let error = std::iter::repeat_with(|| deaf.0.write_all(&list)).find_map(Result::err).unwrap();
+    assert_ne!(error.kind(), std::io::ErrorKind::WouldBlock);
+    assert!(matches!(Peer::replay(&node, "ls-plain").0.look_up(SAMPLER), Frame::Share { .. }));
+}
+
+#[test]
+fn lookup_finds_sets_by_schema_and_by_pattern() {
+    let node = Node::start(&[writer(1, "/a", 1), writer(2, "/a", 1)]);
+    let (mut peer, _) = Peer::replay(&node, "ls-plain");
+    assert_eq!(peer.find(1, "iolens_io"), Ok(vec![set_name(1), set_name(2)]));
+    assert_eq!(peer.find(2, "abc-[[:digit:]]$"), Ok(vec![set_name(1), set_name(2)]));
+    assert_eq!(peer.find(3, "^EBPF"), Ok(vec![SAMPLER.into()]));
+    assert_eq!(peer.find(1, "iolens"), Err(2));
+    for bad in ["(", "(a{999}){999}"] {
+        assert_eq!(peer.find(2, bad), Err(22));
+    }
+}
+
+#[test]
+fn pushes_follow_the_samples_until_cancelled_or_the_set_goes() {
+    let node = Node::start(&[writer(1, "/a", 1)]);
+    let (mut peer, _) = Peer::replay(&node, "ls-push");
+    let Frame::Share { region, base, size, payload } = peer.look_up(&set_name(1)) else { panic!() };
+    let set_token = Found::decode(&payload).unwrap().set_token;
+    // The recorded request and cancellation, for our set.
+    let [mut request, mut cancel] = [5, 6].map(|at| conversation("ls-push").remove(at).request);
+    request[56..64].copy_from_slice(&set_token.to_be_bytes());
+    cancel[40..48].copy_from_slice(&set_token.to_be_bytes());
+    let reader_token = PushRequest::decode(&request[40..]).unwrap().reader_token;
+    let push = |last, bytes| Message::Push { reader_token, last, more: false, offset: 0, bytes };
+
+    peer.0.write_all(&request).unwrap();
+    // The answer shows that the request has arrived.
+    peer.read(region, base, 1);
+    node.publish(&[writer(1, "/a", 2)]);
+    let pushed = peer.message();
+    let (_, image) = peer.read(region, base, size);
+    assert_eq!(pushed, push(false, image.clone()));
+    peer.0.write_all(&cancel).unwrap();
+    assert_eq!(peer.message(), push(true, Vec::new()));
+
+    peer.0.write_all(&request).unwrap();
+    peer.read(region, base, 1);
+    node.publish(&[]);
+    assert_eq!(peer.message(), push(true, image));
 }
 
 #[test]

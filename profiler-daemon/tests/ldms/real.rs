@@ -2,8 +2,8 @@
 
 use std::{
     fs,
-    io::{self, Write},
-    process::{Child, Command, Stdio},
+    net::TcpListener,
+    process::{Command, Stdio},
     thread,
     time::{Duration, Instant},
 };
@@ -11,17 +11,23 @@ use std::{
 use iolens::snapshot::Series;
 
 use crate::{
-    ls::printed,
-    node::{Node, PATIENCE, busy, writer},
+    ls::{ageless, printed, run},
+    node::{Node, PATIENCE, SAMPLER, busy, writer},
+    site::{Server, Site, installed},
 };
 
-#[expect(clippy::explicit_write, reason = "the test harness would hide `eprintln!`")]
-fn installed(program: &str) -> bool {
-    let found = Command::new(program).arg("-V").output().is_ok();
-    if !found {
-        writeln!(io::stderr(), "skipped: {program} is not on PATH").unwrap();
-    }
-    found
+/// Checks that both programs print the same, which must hold `mark`.
+#[track_caller]
+fn assert_same(port: u16, auth: &[String], args: &str, mark: &str) {
+    let args: Vec<_> = auth.iter().map(String::as_str).chain(args.split_whitespace()).collect();
+    let mut command = Command::new("ldms_ls");
+    command.args(["-x", "sock", "-h", "127.0.0.1", "-p", &port.to_string()]);
+    let real = command.args(&args).env("TZ", "UTC").output().unwrap();
+    assert!(real.status.success(), "{args:?}: {real:?}");
+    let (real, ours) =
+        (ageless(&String::from_utf8_lossy(&real.stdout)), ageless(&printed(port, &args)));
+    let difference = real.split(['\n', ',']).zip(ours.split(['\n', ','])).find(|(a, b)| a != b);
+    assert!(real == ours && real.contains(mark), "{args:?} differs: {difference:?}");
 }
 
 #[test]
@@ -31,28 +37,68 @@ fn ldms_ls_prints_our_sets_as_we_do() {
     }
     let node = Node::start(&(0..600).map(busy).collect::<Vec<_>>());
     node.add_probe(600, 3);
-    for args in [&[][..], &["-v"], &["-l", "-v"], &["-l", "n1/ebpf.*"], &["-l", "-v", "nosuch"]] {
-        let mut command = Command::new("ldms_ls");
-        command.args(["-x", "sock", "-h", "127.0.0.1", "-p", &node.port.to_string()]);
-        let real = command.args(args).env("TZ", "UTC").output().unwrap();
-        assert!(real.status.success(), "{real:?}");
-        assert!(
-            String::from_utf8_lossy(&real.stdout) == printed(node.port, args),
-            "{args:?} differs"
-        );
+    for args in ["", "-v", "-l -v", "-l n1/ebpf.*"] {
+        assert_same(node.port, &[], args, SAMPLER);
     }
+    assert_same(node.port, &[], "-l -v nosuch", "No metric sets");
 }
 
-struct Aggregator(Child);
-
-impl Drop for Aggregator {
-    fn drop(&mut self) {
-        self.0.kill().and_then(|()| self.0.wait()).unwrap();
+#[test]
+fn ldms_ls_and_we_agree_with_each_auth_method_and_format() {
+    if !installed("ldms_ls") {
+        return;
+    }
+    let site = Site::new("right-secret");
+    for method in ["none", "ovis", "munge"] {
+        let node = Node::guarded(&[busy(1)], site.access(method));
+        node.keep_ticking();
+        for format in ["", "-f tab", "-f json"] {
+            for args in ["", "-l", "-l -v", "-vv", "-P", "-S -E io"] {
+                assert_same(node.port, &site.flags(method), &format!("{format} {args}"), "n1/");
+            }
+        }
     }
 }
 
 #[test]
-fn aggregator_stores_sets_that_come_go_and_change_shape() {
+fn we_read_a_real_ldmsd_with_each_auth_method() {
+    if !installed("ldmsd") {
+        return;
+    }
+    let (site, folder) = (Site::new("right-secret"), tempfile::tempdir().unwrap());
+    let configuration = "load name=meminfo
+        config name=meminfo producer=real instance=real/meminfo
+        start name=meminfo interval=100000\n";
+    fs::write(folder.path().join("conf"), configuration).unwrap();
+    for method in ["none", "ovis", "munge"] {
+        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let mut command = Command::new("ldmsd");
+        command.args(["-x", &format!("sock:{port}:127.0.0.1"), "-c", "conf", "-l", "log"]);
+        let _ldmsd = Server(command.args(site.flags(method)).current_dir(&folder).spawn().unwrap());
+        let deadline = Instant::now() + PATIENCE;
+        while run(port, &site.flags(method)).stdout.is_empty() {
+            assert!(Instant::now() < deadline, "{:?}", run(port, &site.flags(method)));
+            thread::sleep(Duration::from_millis(100));
+        }
+        assert_same(port, &site.flags(method), "", "real/meminfo");
+        let text = printed(port, &[site.flags(method), vec!["-P".into()]].concat());
+        let kernel = fs::read_to_string("/proc/meminfo").unwrap();
+        let total = kernel.split_whitespace().nth(1).unwrap();
+        assert!(text.contains("PUSH LAST") && text.contains(&format!(" {total} ")), "{text}");
+    }
+}
+
+#[test]
+fn aggregator_on_a_rail_pulls_sets_that_come_go_and_change_shape() {
+    aggregate("rail=3", "");
+}
+
+#[test]
+fn aggregator_is_pushed_sets_that_come_go_and_change_shape() {
+    aggregate("", "push=onchange");
+}
+
+fn aggregate(producer_option: &str, updater_option: &str) {
     if !installed("ldmsd") {
         return;
     }
@@ -61,9 +107,9 @@ fn aggregator_stores_sets_that_come_go_and_change_shape() {
     let (path, port) = (folder.path().display(), node.port);
     fs::write(folder.path().join("as_is.json"), r#"{"type": "as_is", "indices": []}"#).unwrap();
     let configuration = format!(
-        "prdcr_add name=n1 host=127.0.0.1 port={port} xprt=sock type=active reconnect=1000000
+        "prdcr_add name=n1 host=127.0.0.1 port={port} xprt=sock type=active reconnect=1000000 {producer_option}
          prdcr_start name=n1
-         updtr_add name=all interval=200000
+         updtr_add name=all interval=200000 {updater_option}
          updtr_prdcr_add name=all regex=.*
          updtr_start name=all
          load name=store_csv
@@ -78,7 +124,7 @@ fn aggregator_stores_sets_that_come_go_and_change_shape() {
     fs::write(folder.path().join("ldmsd.conf"), configuration).unwrap();
     let mut command = Command::new("ldmsd");
     command.args(["-c", &format!("{path}/ldmsd.conf"), "-l", &format!("{path}/log")]);
-    let _aggregator = Aggregator(command.stdout(Stdio::null()).spawn().unwrap());
+    let _aggregator = Server(command.stdout(Stdio::null()).spawn().unwrap());
 
     let stored = |container: &str, parts: &[&str], series: &[Series]| {
         let deadline = Instant::now() + PATIENCE;

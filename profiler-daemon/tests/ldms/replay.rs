@@ -11,6 +11,7 @@ pub const CONNECT: u8 = 1;
 pub const MESSAGE: u8 = 2;
 pub const SHARE: u8 = 3;
 pub const READ_REPLY: u8 = 5;
+const AUTH: u8 = 6;
 
 /// A client's frame, and the server's frames up to the client's next.
 pub struct Exchange {
@@ -73,6 +74,10 @@ fn essence(frame: &[u8]) -> Vec<u8> {
     match frame[1] {
         // Up to the auth method's end; a greeting's length depends on the version.
         CONNECT => [&frame[20..32], &frame[36..45]].concat(),
+        // A challenge is random.
+        MESSAGE if frame[35] == AUTH && frame[44] == 1 => frame[32..48].to_vec(),
+        // A request for pushes, without the reader's own region.
+        SHARE => frame[40..].to_vec(),
         MESSAGE => [&frame[..8], &frame[20..24], &frame[32..]].concat(),
         _ => [&frame[..8], &frame[20..]].concat(),
     }

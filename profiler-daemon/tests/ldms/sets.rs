@@ -107,13 +107,13 @@ fn departed_mount_keeps_its_metrics_until_another_mount_needs_some() {
 #[test]
 fn restarted_daemon_does_not_reuse_set_names() {
     let node = Node::start(&[busy(1)]);
-    assert_eq!(printed(node.port, &[]), format!("{SAMPLER}\n{}\n", set_name(1)));
+    assert_eq!(printed(node.port, &["-I"]), format!("{SAMPLER}\n{}\n", set_name(1)));
     node.snapshots.send_modify(|s| Arc::make_mut(s).started += Duration::from_millis(1));
-    assert_eq!(printed(node.port, &[]), format!("{SAMPLER}\nn1/iolens/abd-1\n"));
+    assert_eq!(printed(node.port, &["-I"]), format!("{SAMPLER}\nn1/iolens/abd-1\n"));
 }
 
 #[test]
 fn directory_too_large_for_one_message_is_listed_whole() {
     let node = Node::start(&(0..4095).map(busy).collect::<Vec<_>>());
-    assert_eq!(printed(node.port, &[]).lines().count(), 4096);
+    assert_eq!(printed(node.port, &["-I"]).lines().count(), 4096);
 }

@@ -15,6 +15,7 @@ mod harness;
 mod hooks;
 mod interfaces;
 mod latency;
+mod ldms;
 mod lifecycle;
 // It makes calls that newer architectures lack.
 #[cfg(target_arch = "x86_64")]

@@ -15,6 +15,8 @@ pub struct DecodedSet<'a> {
     pub name: &'a [u8],
     pub consistent: bool,
     pub time: Timestamp,
+    pub took: Timestamp,
+    pub generation: u64,
     pub metrics: Vec<Metric<'a>>,
 }
 
@@ -70,6 +72,8 @@ pub fn decode(image: &[u8]) -> Result<DecodedSet<'_>, Malformed> {
         name: until_nul(image.counted(META_HEADER + 4 * count)?),
         consistent: data.le32(16)? == CONSISTENT,
         time: timestamp(data)?,
+        took: timestamp(data.skip(8)?)?,
+        generation: u64::from_le_bytes(data.array(24)?),
         metrics: (0..count).map(|index| reader.metric(index)).collect::<Result<_, _>>()?,
     })
 }

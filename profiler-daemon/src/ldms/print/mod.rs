@@ -1,117 +1,125 @@
-//! Directories and sets as text, byte for byte as `ldms_ls` 4.5.3 prints them, trailing spaces too.
+//! Directories and sets as `ldms_ls` 4.5.3 prints them, byte for byte, trailing spaces too.
 //!
-//! The exception is a producer's control characters, which are escaped.
+//! The exceptions are a producer's control characters, which are escaped, and JSON, which is valid.
 
+mod json;
 mod pad;
+mod tab;
+mod text;
 mod value;
 
-use std::io::{self, Write};
+use std::{
+    io::{self, Write},
+    net::SocketAddr,
+    time::{SystemTime, UNIX_EPOCH},
+};
 
 use jiff::tz::TimeZone;
 
-use self::pad::{left, right};
+pub use self::{json::Json, tab::Tab, text::Text};
 use super::{
-    image::{DecodedSet, Place},
+    image::{DecodedSet, Metric, Place, Timestamp},
     wire::directory::Entry,
 };
 use crate::terminal::inert;
 
-/// The heading and width of each column of the verbose listing.
-const COLUMNS: [(&str, usize); 12] = [
-    ("Schema", 14),
-    ("Instance", 24),
-    ("Flags", 6),
-    ("Msize", 6),
-    ("Dsize", 6),
-    ("Hsize", 6),
-    ("UID", 6),
-    ("GID", 6),
-    ("Perm", 10),
-    ("Update", 17),
-    ("Duration", 17),
-    ("Info", 8),
-];
+/// The directory, and how much of it was asked for.
+pub struct Listing<'a> {
+    /// As the user named it.
+    pub host: &'a str,
+    pub address: SocketAddr,
+    pub entries: &'a [Entry],
+    /// How many times `-v` was given.
+    pub verbosity: u8,
+    /// Whether the sets follow.
+    pub long: bool,
+    /// Whether `entries` were chosen by name.
+    pub filtered: bool,
+}
 
-pub fn names(out: &mut impl Write, entries: &[Entry]) -> io::Result<()> {
+pub struct Reading<'a> {
+    pub set: &'a DecodedSet<'a>,
+    pub pushed: bool,
+    pub zone: &'a TimeZone,
+}
+
+/// Why a listed set cannot be shown.
+#[derive(Clone, Copy, Debug)]
+pub enum Failure {
+    Lookup { errno: u32 },
+    Read { status: u16 },
+}
+
+/// The listing comes first, then any sets and failures, then the end.
+pub trait Format {
+    fn listing(&mut self, out: &mut dyn Write, listing: &Listing) -> io::Result<()>;
+
+    fn set(&mut self, out: &mut dyn Write, entry: &Entry, reading: &Reading) -> io::Result<()>;
+
+    /// On standard error, where it cannot break what a program reads.
+    fn failure(&mut self, _out: &mut dyn Write, entry: &Entry, why: Failure) -> io::Result<()> {
+        let name = inert(&entry.name);
+        match why {
+            Failure::Lookup { errno } => {
+                writeln!(io::stderr(), "cannot find {name}: error {errno}")
+            }
+            Failure::Read { status } => {
+                writeln!(io::stderr(), "cannot read {name}: error {status}")
+            }
+        }
+    }
+
+    fn end(&mut self, _out: &mut dyn Write) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Listing<'_> {
+    /// The kilobytes of metadata, of data, and of both.
+    fn totals(&self) -> [f64; 3] {
+        let meta: u64 = self.entries.iter().map(|entry| u64::from(entry.meta_size)).sum();
+        let data: u64 = self.entries.iter().map(|entry| u64::from(entry.data_size)).sum();
+        [meta, data, meta + data].map(|bytes| bytes as f64 / 1000.0)
+    }
+
+    fn address_key(&self) -> &'static str {
+        if self.address.is_ipv4() { "ip_address" } else { "ipv6_address" }
+    }
+}
+
+impl Reading<'_> {
+    fn date(&self) -> io::Result<String> {
+        let time = jiff::Timestamp::from_second(self.set.time.sec.into());
+        let time = time.map_err(io::Error::other)?.to_zoned(self.zone.clone());
+        Ok(time.strftime("%a %b %d %H:%M:%S %Y %z").to_string())
+    }
+}
+
+fn names(out: &mut dyn Write, entries: &[Entry]) -> io::Result<()> {
     entries.iter().try_for_each(|entry| writeln!(out, "{}", inert(&entry.name)))
 }
 
-/// The verbose listing. An empty one has no totals.
-pub fn details(out: &mut impl Write, entries: &[Entry]) -> io::Result<()> {
-    let rule = COLUMNS.map(|(_, width)| "-".repeat(width)).join(" ");
-    writeln!(out, "{}\n{rule}", COLUMNS.map(|(heading, width)| left(heading, width)).join(" "))?;
-    if entries.is_empty() {
-        return Ok(());
-    }
-    entries.iter().try_for_each(|entry| detail(out, entry))?;
-    let meta: u64 = entries.iter().map(|entry| u64::from(entry.meta_size)).sum();
-    let data: u64 = entries.iter().map(|entry| u64::from(entry.data_size)).sum();
-    let [meta, data, both] = [meta, data, meta + data].map(|bytes| bytes as f64 / 1000.0);
-    writeln!(
-        out,
-        "{rule}\nTotal Sets: {}, Meta Data (kB): {meta:.2}, Data (kB) {data:.2}, Memory (kB): {both:.2}",
-        entries.len()
-    )
+fn info(entry: &Entry) -> String {
+    entry
+        .info
+        .iter()
+        .map(|it| format!("\"{}\"=\"{}\" ", inert(&it.key), inert(&it.value)))
+        .collect()
 }
 
-fn detail(out: &mut impl Write, entry: &Entry) -> io::Result<()> {
-    write!(
-        out,
-        "{} {} {} {:6} {:6} {:6} {:6} {:6} {} ",
-        left(&inert(&entry.schema), 14),
-        left(&inert(&entry.name), 24),
-        right(&inert(&entry.flags), 6),
-        entry.meta_size,
-        entry.data_size,
-        entry.heap_size,
-        entry.uid as i32,
-        entry.gid as i32,
-        right(&inert(&entry.perm), 10),
-    )?;
-    for time in [entry.timestamp, entry.duration] {
-        write!(out, "{:10}.{:06} ", time.sec, time.usec)?;
-    }
-    for info in &entry.info {
-        write!(out, "\"{}\"=\"{}\" ", inert(&info.key), inert(&info.value))?;
-    }
-    writeln!(out)
+fn seconds(time: Timestamp) -> String {
+    format!("{}.{:06}", time.sec, time.usec)
 }
 
-/// What stands between the verbose listing and the sets.
-pub fn divider(out: &mut impl Write) -> io::Result<()> {
-    writeln!(out, "\n{}\n", "=".repeat(71))
+/// The age of a set's sample in seconds, and in intervals or -1.
+fn age(entry: &Entry) -> (f64, i32) {
+    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64();
+    let age = now - f64::from(entry.timestamp.sec) - f64::from(entry.timestamp.usec) / 1e6;
+    let hint = entry.info.iter().find(|info| info.key == "updt_hint_us");
+    let interval = hint.and_then(|hint| hint.value.split(':').next()?.parse::<u32>().ok());
+    (age, interval.filter(|&us| us > 0).map_or(-1, |us| (age * 1e6 / f64::from(us)) as i32))
 }
 
-pub fn set(out: &mut impl Write, set: &DecodedSet, zone: &TimeZone) -> io::Result<()> {
-    let time = jiff::Timestamp::from_second(set.time.sec.into()).map_err(io::Error::other)?;
-    writeln!(
-        out,
-        "{}: {}, last update: {} [{}us] ",
-        inert(set.name),
-        if set.consistent { "consistent" } else { "inconsistent" },
-        time.to_zoned(zone.clone()).strftime("%a %b %d %H:%M:%S %Y %z"),
-        set.time.usec
-    )?;
-    for metric in &set.metrics {
-        let place = if metric.place == Place::Data { 'D' } else { 'M' };
-        write!(out, "{place} {:12} {} ", metric.kind.name(), left(&inert(metric.label.name), 42))?;
-        value::write(out, &metric.value)?;
-        if let Some(unit) = metric.label.unit {
-            write!(out, " {}", inert(unit))?;
-        }
-        writeln!(out)?;
-    }
-    writeln!(out)
-}
-
-pub fn no_match(out: &mut impl Write) -> io::Result<()> {
-    writeln!(out, "ldms_ls: No metric sets matched the given criteria")
-}
-
-pub fn lookup_failed(out: &mut impl Write, errno: u32) -> io::Result<()> {
-    writeln!(out, "ldms_ls: Error {errno} looking up metric set.")
-}
-
-pub fn read_failed(out: &mut impl Write, status: u16) -> io::Result<()> {
-    writeln!(out, "    Error {status:x} updating metric set.\n")
+fn place(metric: &Metric) -> char {
+    if metric.place == Place::Data { 'D' } else { 'M' }
 }

@@ -30,7 +30,7 @@ pub fn write(out: &mut dyn Write, value: &Value) -> io::Result<()> {
     }
 }
 
-fn scalar_text(scalar: Scalar, bytes: &[u8]) -> String {
+pub fn scalar_text(scalar: Scalar, bytes: &[u8]) -> String {
     let bits = bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
     match scalar {
         Scalar::Char => format!("'{}'", inert(bytes)),

@@ -1,59 +1,82 @@
 //! The producer: accepts readers and gives each a task, so that a bad one costs only its own.
 
+mod pushes;
 mod regions;
+mod seats;
 mod session;
 mod subscription;
+mod view;
 
 use std::{sync::Arc, time::Duration};
 
-use tokio::{net::TcpListener, task::JoinSet};
-use tracing::{debug, warn};
+use tokio::net::TcpListener;
 
-use super::{Settings, sets::Catalog, wire::LinkError};
-use crate::snapshot::Snapshots;
+pub use self::seats::MAX_CONNECTIONS;
+use self::seats::Seats;
+use super::{Auth, Settings, sets::Catalog, wire::LinkError};
+use crate::{log_limit::LogLimit, snapshot::Snapshots};
 
-/// A node has a few aggregators, each with a few connections.
-pub const MAX_CONNECTIONS: usize = 256;
+static LOG: LogLimit = LogLimit::new();
+
+/// Who may read, and how slowly.
+#[derive(Clone, Debug)]
+pub struct Access {
+    pub auth: Auth,
+    /// The users besides root who see every set under munge.
+    pub aggregators: Vec<u32>,
+    /// For each step of the handshake, and for taking each reply.
+    pub patience: Duration,
+    /// How long a client that awaits neither changes nor pushes may be silent. One connection of
+    /// an aggregator's rail can be that, and closing it ends the whole rail.
+    pub idle: Duration,
+}
+
+impl Default for Access {
+    fn default() -> Self {
+        let (patience, idle) = (Duration::from_secs(60), Duration::from_secs(24 * 3600));
+        Self { auth: Auth::None, aggregators: Vec::new(), patience, idle }
+    }
+}
 
 /// Offers the sets of the newest snapshot. Ends, closing every connection, when it is dropped or
 /// `snapshots` closes.
-pub async fn serve(listener: TcpListener, settings: Settings, mut snapshots: Snapshots) {
-    let catalog = Arc::new(Catalog::new(settings, snapshots.clone()));
-    let mut sessions = JoinSet::new();
-    // Whoever can connect can cause refusals, so only the first in a sample interval is logged.
-    let mut warned = false;
+pub async fn serve(
+    listener: TcpListener,
+    (settings, access): (Settings, Access),
+    mut snapshots: Snapshots,
+) {
+    let (catalog, access) = (Arc::new(Catalog::new(settings, snapshots.clone())), Arc::new(access));
+    let mut seats = Seats::default();
     loop {
         let accepted = tokio::select! {
             accepted = listener.accept() => accepted,
-            changed = snapshots.changed() => {
-                if changed.is_err() {
-                    return;
-                }
-                warned = false;
-                continue;
+            changed = snapshots.changed() => match changed {
+                Ok(()) => continue,
+                Err(_) => return,
             }
         };
-        while sessions.try_join_next().is_some() {}
-        let refusal = match accepted {
-            Ok((stream, peer)) if sessions.len() < MAX_CONNECTIONS => {
-                let session = session::run(stream, catalog.clone(), snapshots.clone());
-                sessions.spawn(async move {
-                    match session.await {
-                        Ok(()) | Err(LinkError::Closed) => {}
-                        Err(error) => debug!("dropped the LDMS connection from {peer}: {error}"),
-                    }
-                });
-                continue;
-            }
-            Ok((_, peer)) => format!("{MAX_CONNECTIONS} are open, and {peer} wanted another"),
+        let (stream, peer) = match accepted {
+            Ok(accepted) => accepted,
             Err(error) => {
+                LOG.warn(format_args!("cannot accept an LDMS connection: {error}"));
                 // Out of file descriptors, say: trying again at once would spin.
                 tokio::time::sleep(Duration::from_millis(100)).await;
-                error.to_string()
+                continue;
             }
         };
-        if !std::mem::replace(&mut warned, true) {
-            warn!("cannot accept an LDMS connection: {refusal}");
+        if let Some(evicted) = seats.make_room().await {
+            LOG.warn(format_args!(
+                "dropped the LDMS connection from {evicted}: {MAX_CONNECTIONS} were open"
+            ));
         }
+        let (access, catalog, snapshots) = (access.clone(), catalog.clone(), snapshots.clone());
+        seats.spawn(peer, |seat| async move {
+            match session::run(stream, &seat, &access, catalog, snapshots).await {
+                Ok(()) | Err(LinkError::Closed) => {}
+                Err(error) => {
+                    LOG.warn(format_args!("dropped the LDMS connection from {peer}: {error}"));
+                }
+            }
+        });
     }
 }

@@ -38,6 +38,11 @@ impl Regions {
         Frame::Share { region: set.id, base: BASE, size: set.size() as u32, payload }
     }
 
+    /// The set with this token, if this connection has looked it up.
+    pub fn get(&self, set_token: u64) -> Option<&Set> {
+        self.shared.get(&set_token.try_into().ok()?).map(|region| &region.set)
+    }
+
     /// The error is the status of the reply.
     pub fn read(
         &mut self,
@@ -81,7 +86,12 @@ mod tests {
     #[test]
     fn removed_set_is_forgotten_only_after_the_grace_period() {
         let (_sender, snapshots) = tokio::sync::watch::channel(Arc::new(Snapshot::empty(GRACE)));
-        let settings = Settings { host: "n".into(), component_id: 0, sampler_ops: Vec::new() };
+        let settings = Settings {
+            host: "n".into(),
+            component_id: 0,
+            sampler_ops: Vec::new(),
+            ownership: Default::default(),
+        };
         let listing = Catalog::new(settings, snapshots).listing();
         let mut regions = Regions::default();
         regions.share(&listing, &listing["n/ebpfsampler"], Vec::new());

@@ -1,15 +1,27 @@
 //! One reader's connection: the handshake, then an answer to each request, in order.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
-use tokio::net::TcpStream;
+use socket2::{SockRef, TcpKeepalive};
+use tokio::{net::TcpStream, time::sleep_until};
 
-use super::{regions::Regions, subscription::Subscription};
+use super::{
+    Access,
+    pushes::Pushes,
+    regions::Regions,
+    seats::{Party, Seat},
+    subscription::Subscription,
+    view::{self, View},
+};
 use crate::{
     ldms::{
+        auth::{Auth, Proof},
         sets::{Catalog, Set},
         wire::{
-            AUTH_NONE, Frame, Greeting, Link, LinkError, Message,
+            Frame, Greeting, Link, LinkError, Message, PushRequest,
             directory::{self, ENTRIES_PER_PART},
         },
     },
@@ -18,33 +30,66 @@ use crate::{
 
 /// The longest real request, a lookup, is under 600 bytes.
 const MAX_FRAME: usize = 64 << 10;
-/// For each step of the handshake, and for taking each reply.
-const PATIENCE: Duration = Duration::from_secs(60);
+/// LDMS has no heartbeat, so only TCP can tell a quiet aggregator from a dead one.
+const KEEPALIVE: TcpKeepalive = TcpKeepalive::new().with_time(Duration::from_secs(300));
 
 pub async fn run(
     stream: TcpStream,
+    seat: &Seat,
+    access: &Access,
     catalog: Arc<Catalog>,
     mut snapshots: Snapshots,
 ) -> Result<(), LinkError> {
-    let mut link = Link::new(stream, MAX_FRAME, PATIENCE)?;
-    handshake(&mut link).await?;
-    let mut session = Session { link, catalog, regions: Regions::default(), subscription: None };
+    SockRef::from(&stream).set_tcp_keepalive(&KEEPALIVE)?;
+    let mut link = Link::new(stream, MAX_FRAME, access.patience)?;
+    greet(&mut link, &access.auth).await?;
+    let user = match access.auth.as_server(&mut link).await? {
+        Proof::Nothing => None,
+        Proof::Uid(uid) if uid != 0 && !access.aggregators.contains(&uid) => {
+            seat.standing().party = Party::User(uid);
+            Some(uid)
+        }
+        Proof::Uid(_) | Proof::Secret => {
+            seat.standing().party = Party::Trusted;
+            None
+        }
+    };
+    let mut session = Session {
+        link,
+        view: View::new(catalog, user),
+        regions: Regions::default(),
+        subscription: None,
+        pushes: Pushes::default(),
+    };
     loop {
+        let listens = session.subscription.is_some() || !session.pushes.is_empty();
+        seat.standing().listens = listens;
+        let deadline = seat.standing().heard + access.idle;
         tokio::select! {
-            frame = session.link.receive() => session.answer(frame?).await?,
-            changed = snapshots.changed(), if session.subscription.is_some() => match changed {
+            frame = session.link.receive() => {
+                seat.standing().heard = Instant::now();
+                if !listens {
+                    // A listener hears only of samples that come after its request.
+                    snapshots.mark_unchanged();
+                }
+                session.answer(frame?).await?;
+            }
+            changed = snapshots.changed(), if listens => match changed {
                 Ok(()) => session.announce().await?,
                 Err(_) => return Ok(()),
             },
+            () = sleep_until(deadline.into()), if !listens => {
+                return Err(LinkError::Timeout(access.idle));
+            }
         }
     }
 }
 
-async fn handshake(link: &mut Link) -> Result<(), LinkError> {
+async fn greet(link: &mut Link, auth: &Auth) -> Result<(), LinkError> {
     let Frame::Connect { greeting } = link.receive_due().await? else {
         return Err(LinkError::Unexpected { expected: "a greeting" });
     };
-    let own = Greeting::new(AUTH_NONE);
+    let own = Greeting::new(auth.name());
     if let Some(reason) = own.mismatch(&Greeting::decode(&greeting)?) {
         link.send(&Frame::Reject { reason: reason.into() }).await?;
         return Err(LinkError::Rejected { reason: reason.into() });
@@ -58,23 +103,29 @@ async fn handshake(link: &mut Link) -> Result<(), LinkError> {
 
 struct Session {
     link: Link,
-    catalog: Arc<Catalog>,
+    view: View,
     regions: Regions,
     subscription: Option<Subscription>,
+    pushes: Pushes,
 }
 
 impl Session {
     async fn answer(&mut self, frame: Frame) -> Result<(), LinkError> {
         let reply = match frame {
             Frame::Read { tokens, region, address, len } => {
-                match self.regions.read(self.catalog.listing(), region, address, len) {
+                match self.regions.read(self.view.listing(), region, address, len) {
                     Ok(bytes) => Frame::ReadReply { tokens, status: 0, bytes },
                     Err(status) => Frame::ReadReply { tokens, status, bytes: Vec::new() },
                 }
             }
             Frame::Message(message) => match Message::decode(&message)? {
                 Message::List { token, subscribe } => return self.list(token, subscribe).await,
-                Message::Lookup { token, flags, name } => self.look_up(token, flags, &name),
+                Message::Lookup { token, flags, name } => {
+                    return self.look_up(token, flags, &name).await;
+                }
+                Message::CancelPush { set_token } => {
+                    return self.pushes.cancel(&mut self.link, set_token).await;
+                }
                 Message::Unsubscribe { token } => {
                     self.subscription = None;
                     Message::Unsubscribed { token }.frame()
@@ -82,14 +133,19 @@ impl Session {
                 // Real readers carry on without an answer, and abort on one that they do not expect.
                 _ => return Ok(()),
             },
-            // That includes a request for pushes, whose sender would otherwise wait for ever.
-            _ => return Err(LinkError::Unexpected { expected: "a list, lookup or read request" }),
+            Frame::Share { payload, .. } => {
+                let PushRequest { set_token, reader_token } = PushRequest::decode(&payload)?;
+                let unknown = LinkError::Unexpected { expected: "a set that it had looked up" };
+                self.pushes.start(self.regions.get(set_token).ok_or(unknown)?, reader_token);
+                return Ok(());
+            }
+            _ => return Err(LinkError::Unexpected { expected: "a request" }),
         };
         self.link.send(&reply).await
     }
 
     async fn list(&mut self, token: u64, subscribe: bool) -> Result<(), LinkError> {
-        let listing = self.catalog.listing();
+        let listing = self.view.listing();
         if subscribe {
             self.subscription = Some(Subscription::new(token, &listing));
         }
@@ -104,20 +160,29 @@ impl Session {
         }
     }
 
-    fn look_up(&mut self, token: u64, flags: u32, name: &str) -> Frame {
-        let listing = self.catalog.listing();
-        let errno = match (flags, listing.get(name)) {
-            (0, Some(set)) => return self.regions.share(&listing, set, set.found(token).encode()),
-            (0, None) => libc::ENOENT,
-            _ => libc::EOPNOTSUPP,
+    async fn look_up(&mut self, token: u64, flags: u32, name: &str) -> Result<(), LinkError> {
+        let listing = self.view.listing();
+        let sets = match view::find(&listing, flags, name).await {
+            Ok(sets) => sets,
+            Err(errno) => {
+                let failed = Message::LookupFailed { token, errno: errno as u32 };
+                return self.link.send(&failed.frame()).await;
+            }
         };
-        Message::LookupFailed { token, errno: errno as u32 }.frame()
+        for (index, set) in sets.iter().enumerate() {
+            let found = set.found(token, index + 1 < sets.len()).encode();
+            self.link.send(&self.regions.share(&listing, set, found)).await?;
+        }
+        Ok(())
     }
 
     async fn announce(&mut self) -> Result<(), LinkError> {
+        let listing = self.view.listing();
+        // First, because a reader forgets a set's token when it hears of the removal.
+        self.pushes.send(&mut self.link, &listing).await?;
         let Some(subscription) = &mut self.subscription else { return Ok(()) };
         let token = subscription.token;
-        for (change, sets) in subscription.advance(&self.catalog.listing()) {
+        for (change, sets) in subscription.advance(&listing) {
             for sets in sets.chunks(ENTRIES_PER_PART) {
                 let json = part(sets.iter());
                 self.link.send(&Message::DirectoryChange { token, change, json }.frame()).await?;

@@ -84,7 +84,11 @@ impl State {
                 settings: settings.clone(),
             };
             set.id = match self.listing.get(&set.name) {
-                Some(old) if std::ptr::eq(old.schema(), set.schema()) => old.id,
+                Some(old)
+                    if std::ptr::eq(old.schema(), set.schema()) && old.owner() == set.owner() =>
+                {
+                    old.id
+                }
                 _ => {
                     self.last_id = self.last_id.wrapping_add(1);
                     self.last_id

@@ -19,9 +19,22 @@ use super::{
 };
 use crate::snapshot::{Op, ProbeSeries, Series};
 
-/// Every set belongs to root, with the default permissions of LDMS.
-const OWNER: u32 = 0;
-const MODE: (u32, &str) = (0o440, "-r--r-----");
+/// The owner and permission bits in each set, by which aggregators decide who may read their copy.
+#[derive(Clone, Copy, Debug)]
+pub struct Ownership {
+    pub uid: u32,
+    pub gid: u32,
+    pub mode: u32,
+    /// Whether the set of a user's workload belongs to that user instead of `uid`.
+    pub by_user: bool,
+}
+
+impl Default for Ownership {
+    /// As in LDMS.
+    fn default() -> Self {
+        Self { uid: 0, gid: 0, mode: 0o440, by_user: false }
+    }
+}
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -30,12 +43,13 @@ pub struct Settings {
     pub component_id: u64,
     /// The operations that `<host>/ebpfsampler` counts.
     pub sampler_ops: Vec<Op>,
+    pub ownership: Ownership,
 }
 
 /// One set at one sample.
 #[derive(Clone)]
 pub struct Set {
-    /// The same for as long as name and shape are; a replacement has another.
+    /// The same for as long as name, shape and owner are; a replacement has another.
     pub id: u32,
     pub name: Arc<str>,
     content: Content,
@@ -60,6 +74,24 @@ impl Set {
         }
     }
 
+    pub fn schema_name(&self) -> &'static str {
+        self.schema().name()
+    }
+
+    /// The user whose workload this is.
+    pub fn user(&self) -> Option<u32> {
+        match &self.content {
+            Content::Io(series) => series.workload.uid,
+            Content::Probe(series) => series.workload.uid,
+            Content::Sampler(_) => None,
+        }
+    }
+
+    fn owner(&self) -> u32 {
+        let Ownership { uid, by_user, .. } = self.settings.ownership;
+        self.user().filter(|_| by_user).unwrap_or(uid)
+    }
+
     /// The size of the whole image.
     pub fn size(&self) -> usize {
         self.schema().meta_size(&self.name) + self.schema().data_size()
@@ -79,8 +111,8 @@ impl Set {
         if range.start < skipped {
             skipped = 0;
             let producer = &self.settings.host;
-            let identity =
-                Identity { producer, name: &self.name, uid: OWNER, gid: OWNER, mode: MODE.0 };
+            let Ownership { gid, mode, .. } = self.settings.ownership;
+            let identity = Identity { producer, name: &self.name, uid: self.owner(), gid, mode };
             schema.put_metadata(&mut image, &identity, fill);
         }
         schema.put_data(&mut image, &self.name, self.sample, fill);
@@ -89,6 +121,9 @@ impl Set {
 
     pub fn entry(&self) -> Entry {
         let schema = self.schema();
+        let Ownership { gid, mode, .. } = self.settings.ownership;
+        let letter =
+            |(at, letter): (usize, _)| if mode & (0o1000_u32 >> at) != 0 { letter } else { '-' };
         Entry {
             name: self.name.to_string(),
             schema: schema.name().into(),
@@ -98,9 +133,9 @@ impl Set {
             meta_size: schema.meta_size(&self.name) as u32,
             data_size: schema.data_size() as u32,
             heap_size: 0,
-            uid: OWNER.into(),
-            gid: OWNER.into(),
-            perm: MODE.1.into(),
+            uid: self.owner().into(),
+            gid: gid.into(),
+            perm: "-rwxrwxrwx".char_indices().map(letter).collect(),
             card: schema.metrics() as u32,
             array_card: 1,
             meta_gn: META_GENERATION,
@@ -114,13 +149,13 @@ impl Set {
         }
     }
 
-    /// The answer to the lookup with this `token`.
-    pub fn found(&self, token: u64) -> Found {
+    /// The answer to the lookup with this `token`. With `more`, another follows.
+    pub fn found(&self, token: u64, more: bool) -> Found {
         let Entry { name, schema, meta_size, data_size, card, array_card, info, .. } = self.entry();
         Found {
             token,
             set_token: self.id.into(),
-            more: false,
+            more,
             meta_size,
             data_size,
             metrics: card,

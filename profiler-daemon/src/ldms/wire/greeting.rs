@@ -5,7 +5,6 @@ use crate::ldms::{
     bytes::{Malformed, View, c_text},
 };
 
-pub const AUTH_NONE: &str = "none";
 const AUTH_SIZE: usize = 16;
 
 /// LDMS 4.5 appends a description of its *rail*, a bundle of connections. That is ignored and never

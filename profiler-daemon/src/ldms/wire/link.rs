@@ -1,6 +1,6 @@
 //! A TCP connection that carries whole frames, within limits of size and time.
 
-use std::{io, time::Duration};
+use std::{io, net::SocketAddr, time::Duration};
 
 use bytes::BytesMut;
 use tokio::{
@@ -20,6 +20,8 @@ pub enum LinkError {
     Timeout(Duration),
     #[error("the connection was rejected: {reason:?}")]
     Rejected { reason: String },
+    #[error("authentication failed: {cause}")]
+    Denied { cause: String },
     #[error("the peer sent something other than {expected}")]
     Unexpected { expected: &'static str },
     #[error(transparent)]
@@ -40,6 +42,11 @@ impl Link {
     pub fn new(stream: TcpStream, max_frame: usize, patience: Duration) -> io::Result<Self> {
         stream.set_nodelay(true)?;
         Ok(Self { stream, received: BytesMut::new(), max_frame, patience })
+    }
+
+    /// Our address, and the peer's.
+    pub fn addresses(&self) -> io::Result<(SocketAddr, SocketAddr)> {
+        Ok((self.stream.local_addr()?, self.stream.peer_addr()?))
     }
 
     /// Waits for the next frame, however long. Cancelling this loses nothing.

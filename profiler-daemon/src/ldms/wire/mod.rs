@@ -11,8 +11,8 @@ mod share;
 
 pub use self::{
     frame::{Frame, ReadTokens},
-    greeting::{AUTH_NONE, Greeting},
+    greeting::Greeting,
     link::{Link, LinkError},
     message::{Change, Message},
-    share::Found,
+    share::{Found, PushRequest},
 };

@@ -1,4 +1,4 @@
-//! The payload of the share frame that answers a lookup.
+//! The payloads of share frames: the answer to a lookup, and a request for pushes.
 
 use bytes::BufMut;
 
@@ -6,6 +6,9 @@ use super::directory::Info;
 use crate::ldms::bytes::{Malformed, View, c_text, put_counted};
 
 const LOOKUP: u32 = 1;
+const PUSH: u32 = 2;
+/// Push, and do so after every change.
+const PUSH_CHANGES: u32 = 3;
 
 /// A set that a lookup found. The shared region is its whole image.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -77,6 +80,33 @@ impl Found {
         // The one field that real peers leave in their native order.
         let size = out.len() as u32;
         out[12..16].copy_from_slice(&size.to_le_bytes());
+        out
+    }
+}
+
+/// A reader's wish to be sent every sample of a set that it has looked up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct PushRequest {
+    pub set_token: u64,
+    pub reader_token: u64,
+}
+
+impl PushRequest {
+    pub fn decode(bytes: &[u8]) -> Result<Self, Malformed> {
+        let payload = View::new("a request for pushes", bytes);
+        match payload.be32(8)? {
+            PUSH => Ok(Self { set_token: payload.be64(16)?, reader_token: payload.be64(24)? }),
+            value => Err(Malformed::Unknown { what: "kind of share", value }),
+        }
+    }
+
+    pub fn encode(&self) -> Vec<u8> {
+        let mut out = vec![0; 8];
+        out.put_u32(PUSH);
+        out.put_u32(36);
+        out.put_u64(self.set_token);
+        out.put_u64(self.reader_token);
+        out.put_u32(PUSH_CHANGES);
         out
     }
 }
