@@ -66,25 +66,30 @@ fn we_read_a_real_ldmsd_with_each_auth_method() {
         return;
     }
     let (site, folder) = (Site::new("right-secret"), tempfile::tempdir().unwrap());
-    let configuration = "load name=meminfo
-        config name=meminfo producer=real instance=real/meminfo
-        start name=meminfo interval=100000\n";
-    fs::write(folder.path().join("conf"), configuration).unwrap();
     for method in ["none", "ovis", "munge"] {
+        // An aggregator, because not every build of LDMS has samplers.
+        let node = Node::guarded(&[busy(1)], site.access(method));
+        let configuration = format!(
+            "prdcr_add name=n1 host=127.0.0.1 port={} xprt=sock type=active reconnect=1000000
+             prdcr_start name=n1
+             updtr_add name=all interval=100000
+             updtr_prdcr_add name=all regex=.*
+             updtr_start name=all\n",
+            node.port
+        );
+        fs::write(folder.path().join("conf"), configuration).unwrap();
         let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
         let mut command = Command::new("ldmsd");
         command.args(["-x", &format!("sock:{port}:127.0.0.1"), "-c", "conf", "-l", "log"]);
         let _ldmsd = Server(command.args(site.flags(method)).current_dir(&folder).spawn().unwrap());
         let deadline = Instant::now() + PATIENCE;
-        while run(port, &site.flags(method)).stdout.is_empty() {
-            assert!(Instant::now() < deadline, "{:?}", run(port, &site.flags(method)));
+        let long = [site.flags(method), vec!["-l".into()]].concat();
+        while String::from_utf8_lossy(&run(port, &long).stdout).matches(": consistent").count() < 2
+        {
+            assert!(Instant::now() < deadline, "{:?}", run(port, &long));
             thread::sleep(Duration::from_millis(100));
         }
-        assert_same(port, &site.flags(method), "", "real/meminfo");
-        let text = printed(port, &[site.flags(method), vec!["-P".into()]].concat());
-        let kernel = fs::read_to_string("/proc/meminfo").unwrap();
-        let total = kernel.split_whitespace().nth(1).unwrap();
-        assert!(text.contains("PUSH LAST") && text.contains(&format!(" {total} ")), "{text}");
+        assert_same(port, &site.flags(method), "-l -v", "/global/cfs");
     }
 }
 

@@ -57,6 +57,8 @@ pub fn serve(exchanges: Vec<Exchange>) -> u16 {
             let recorded = exchanges.iter().find(|e| essence(&e.request) == essence(&request));
             for mut reply in recorded.expect("an unrecorded request").replies.clone() {
                 match reply[1] {
+                    // Authentication has no tokens.
+                    MESSAGE if reply[35] == AUTH => {}
                     MESSAGE => reply[24..32].copy_from_slice(&request[24..32]),
                     SHARE => reply[40..48].copy_from_slice(&request[24..32]),
                     READ_REPLY => reply[8..20].copy_from_slice(&request[8..20]),
