@@ -1,4 +1,4 @@
-//! A running `iolens daemon`, for the demo and the benchmark.
+//! A running `iolens daemon`, for the demo, the benchmark and the soak.
 
 use std::fs::{self, File};
 use std::io::{Read, Write};
@@ -6,7 +6,7 @@ use std::net::{SocketAddr, TcpStream};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use tempfile::TempDir;
 
 use crate::host::{self, Run, Running};
@@ -14,7 +14,7 @@ use crate::host::{self, Run, Running};
 pub struct Daemon {
     pub http: SocketAddr,
     pub ldms: SocketAddr,
-    _process: Running,
+    pub process: Running,
     folder: TempDir,
 }
 
@@ -49,7 +49,7 @@ impl Daemon {
             };
             Ok(get(http, "/-/ready").is_ok().then_some((http, ldms)))
         })?;
-        Ok(Self { http, ldms, _process: process, folder })
+        Ok(Self { http, ldms, process, folder })
     }
 
     pub fn socket(&self) -> PathBuf {
@@ -64,14 +64,45 @@ impl Daemon {
         get(self.http, "/metrics")
     }
 
-    /// The sum of the samples of `metric` whose lines contain every one of `labels`.
     pub fn total(&self, metric: &str, labels: &[&str]) -> Result<f64> {
-        let (metrics, start) = (self.metrics()?, format!("{metric}{{"));
-        let samples = metrics
-            .lines()
-            .filter(|line| line.starts_with(&start) && labels.iter().all(|l| line.contains(l)));
-        Ok(samples.filter_map(|line| line.rsplit(' ').next()?.parse::<f64>().ok()).sum())
+        Ok(total(&self.metrics()?, metric, labels))
     }
+
+    pub fn resident_kib(&self) -> Result<u64> {
+        resident_kib(&self.process)
+    }
+
+    pub fn descriptors(&self) -> Result<u64> {
+        Ok(fs::read_dir(format!("/proc/{}/fd", self.process.0.id()))?.count() as u64)
+    }
+}
+
+pub fn resident_kib(process: &Running) -> Result<u64> {
+    let status = fs::read_to_string(format!("/proc/{}/status", process.0.id()))?;
+    let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:"));
+    Ok(line.context("the process has ended")?.trim_end_matches("kB").trim().parse()?)
+}
+
+/// The labels and the value of each sample of `metric`.
+pub fn samples<'a>(metrics: &'a str, metric: &str) -> impl Iterator<Item = (&'a str, f64)> {
+    metrics.lines().filter_map(move |line| {
+        let (labels, value) = line.strip_prefix(metric)?.strip_prefix('{')?.rsplit_once("} ")?;
+        Some((labels, value.parse().ok()?))
+    })
+}
+
+/// One of a sample's labels, none of which may hold a comma.
+pub fn label<'a>(labels: &'a str, name: &str) -> &'a str {
+    let value = labels.split(',').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='));
+    value.unwrap_or_default().trim_matches('"')
+}
+
+/// The sum of the samples of `metric` whose labels contain every one of `wanted`.
+pub fn total(metrics: &str, metric: &str, wanted: &[&str]) -> f64 {
+    samples(metrics, metric)
+        .filter(|(labels, _)| wanted.iter().all(|text| labels.contains(text)))
+        .map(|(_, value)| value)
+        .sum()
 }
 
 fn address(log: &str, server: &str) -> Option<SocketAddr> {
@@ -79,7 +110,7 @@ fn address(log: &str, server: &str) -> Option<SocketAddr> {
     rest.split_once(char::is_whitespace)?.0.parse().ok()
 }
 
-fn get(address: SocketAddr, path: &str) -> Result<String> {
+pub fn get(address: SocketAddr, path: &str) -> Result<String> {
     let mut stream = TcpStream::connect(address)?;
     stream.write_all(format!("GET {path} HTTP/1.0\r\nHost: {address}\r\n\r\n").as_bytes())?;
     let mut response = String::new();

@@ -1,14 +1,14 @@
 //! `cargo xtask demo`: runs the daemon on a cgroup of its own, does real I/O there and shows the results.
 
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::env;
+use std::path::Path;
 use std::time::Duration;
-use std::{env, fs, process};
 
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
 use crate::daemon::Daemon;
+use crate::fixtures::Cgroup;
 use crate::host::{self, Run};
 use crate::{cargo, setup};
 
@@ -32,7 +32,7 @@ pub fn run() -> Result<()> {
 }
 
 pub fn as_root(iolens: &Path) -> Result<()> {
-    let cgroup = Cgroup::new()?;
+    let cgroup = Cgroup::new("demo")?;
     let folders = [
         TempDir::with_prefix_in("iolens-demo-", "/var/tmp")?,
         TempDir::with_prefix_in("iolens-demo-", "/dev/shm")?,
@@ -90,43 +90,4 @@ pub fn as_root(iolens: &Path) -> Result<()> {
 
 fn heading(text: &str) {
     println!("\n== {text}");
-}
-
-/// A cgroup that is removed when dropped.
-struct Cgroup {
-    /// As in `/proc/PID/cgroup`.
-    name: String,
-    folder: PathBuf,
-}
-
-impl Cgroup {
-    fn new() -> Result<Self> {
-        let mounts = fs::read("/proc/self/mounts")?;
-        let mounts = String::from_utf8_lossy(&mounts);
-        let mounts: Vec<Vec<_>> = mounts.lines().map(|line| line.split(' ').collect()).collect();
-        let v2 = mounts.iter().find(|mount| mount[2] == "cgroup2");
-        let v1 = || mounts.iter().find(|mount| mount[2] == "cgroup" && mount[3].contains("memory"));
-        let top = v2.or_else(v1).context("no cgroup hierarchy is mounted")?[1];
-        let name = format!("/iolens-demo-{}", process::id());
-        let folder = PathBuf::from(format!("{top}{name}"));
-        fs::create_dir(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
-        Ok(Self { name, folder })
-    }
-
-    fn command(&self, program: &str) -> Command {
-        let mut shell = host::command("sh");
-        shell
-            .args(["-c", r#"echo $$ >"$0/cgroup.procs" && exec "$@""#])
-            .arg(&self.folder)
-            .arg(program);
-        shell
-    }
-}
-
-impl Drop for Cgroup {
-    fn drop(&mut self) {
-        if let Err(error) = fs::remove_dir(&self.folder) {
-            eprintln!("xtask: cannot remove {}: {error}", self.folder.display());
-        }
-    }
 }

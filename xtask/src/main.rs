@@ -4,9 +4,11 @@ mod bench;
 mod cargo;
 mod daemon;
 mod demo;
+mod fixtures;
 mod guest;
 mod host;
 mod setup;
+mod soak;
 mod test;
 
 use std::path::Path;
@@ -23,6 +25,8 @@ Usage: cargo xtask COMMAND
   test [--only PLACE]... [FILTER]
            run the tests whose names contain FILTER; places are unit, host, 6.1, 6.12, v1 and systemd
   bench    count the instructions that iolens and its peers add to a call
+  soak [--minutes N]
+           check for 30 minutes of churn that totals stay exact, and memory and descriptors flat
   guest [--kernel 6.1|6.12] [--cgroups v2|v1] [--systemd] [--icount] [--timeout SECONDS] -- COMMAND
            run a command as root in a throw-away guest that sees this machine's files";
 
@@ -47,6 +51,9 @@ fn parse(mut args: Parser) -> Result<Task> {
         Some("bench") => plain(args, bench::run),
         Some(demo::AS_ROOT) => second_half(args, demo::as_root),
         Some(bench::IN_GUEST) => second_half(args, bench::in_guest),
+        Some("soak") => soak::parse(args),
+        Some(soak::AS_ROOT) => soak::parse_as_root(args),
+        Some(soak::worker::COMMAND) => soak::worker::parse(args),
         Some("guest") => guest::parse(args),
         _ => bail!("unknown command {name:?}"),
     }
