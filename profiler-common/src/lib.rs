@@ -3,6 +3,7 @@
 #![cfg_attr(not(test), no_std)]
 
 pub mod buckets;
+pub mod capacity;
 pub mod events;
 mod fields;
 pub mod hash;

@@ -7,8 +7,10 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use serde_json::Value;
 use tempfile::TempDir;
 
+use crate::fixtures::Cgroup;
 use crate::host::{self, Run, Running};
 
 pub struct Daemon {
@@ -52,6 +54,11 @@ impl Daemon {
         Ok(Self { http, ldms, process, folder })
     }
 
+    /// Starts it in tracepoint mode, which any machine allows, on one cgroup.
+    pub fn on_tracepoints(iolens: &Path, cgroup: &Cgroup, limit: Duration) -> Result<Self> {
+        Self::start(iolens, &["--attach", "tracepoint", "--cgroup", &cgroup.name], limit)
+    }
+
     pub fn socket(&self) -> PathBuf {
         self.folder.path().join("socket")
     }
@@ -62,6 +69,18 @@ impl Daemon {
 
     pub fn metrics(&self) -> Result<String> {
         get(self.http, "/metrics")
+    }
+
+    /// The metrics of a sample that began after this call.
+    pub fn next_metrics(&self, limit: Duration) -> Result<String> {
+        let sequence = || {
+            let document: Value = serde_json::from_str(&get(self.http, "/api/v1/mounts")?)?;
+            document["sequence"].as_u64().context("the daemon gave no sequence number")
+        };
+        // The very next sample may have begun already.
+        let wanted = sequence()? + 2;
+        host::wait_for("a new sample", limit, || Ok((sequence()? >= wanted).then_some(())))?;
+        self.metrics()
     }
 
     pub fn total(&self, metric: &str, labels: &[&str]) -> Result<f64> {
@@ -111,12 +130,27 @@ fn address(log: &str, server: &str) -> Option<SocketAddr> {
 }
 
 pub fn get(address: SocketAddr, path: &str) -> Result<String> {
+    Ok(String::from_utf8(request(address, path, "")?)?)
+}
+
+/// Asks for the metrics as Prometheus does, and drops them.
+pub fn scrape(address: SocketAddr) -> Result<()> {
+    let headers = "Accept: application/openmetrics-text;version=1.0.0,text/plain;version=0.0.4;q=0.5\r\n\
+                   Accept-Encoding: gzip\r\n";
+    request(address, "/metrics", headers).map(drop)
+}
+
+fn request(address: SocketAddr, path: &str, headers: &str) -> Result<Vec<u8>> {
     let mut stream = TcpStream::connect(address)?;
-    stream.write_all(format!("GET {path} HTTP/1.0\r\nHost: {address}\r\n\r\n").as_bytes())?;
-    let mut response = String::new();
-    stream.read_to_string(&mut response)?;
-    match response.split_once("\r\n\r\n") {
-        Some((head, body)) if head.split(' ').nth(1) == Some("200") => Ok(body.into()),
-        _ => bail!("{path} answered {:?}", response.lines().next().unwrap_or_default()),
+    stream
+        .write_all(format!("GET {path} HTTP/1.0\r\nHost: {address}\r\n{headers}\r\n").as_bytes())?;
+    let mut response = Vec::new();
+    stream.read_to_end(&mut response)?;
+    let end = response.windows(4).position(|bytes| bytes == b"\r\n\r\n");
+    let body = response.split_off(end.map_or(response.len(), |end| end + 4));
+    let head = String::from_utf8_lossy(&response);
+    if head.split(' ').nth(1) != Some("200") {
+        bail!("{path} answered {:?}", head.lines().next().unwrap_or_default());
     }
+    Ok(body)
 }

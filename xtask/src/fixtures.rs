@@ -37,6 +37,18 @@ impl Cgroup {
         Ok(Self { name, folder })
     }
 
+    /// Runs `work` with this process in the cgroup, which must be in the v2 hierarchy.
+    pub fn visit<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let own = fs::read_to_string("/proc/self/cgroup")?;
+        let home = own.lines().find_map(|line| line.strip_prefix("0::/"));
+        let top = self.folder.ancestors().nth(self.name.matches('/').count());
+        let (top, home) = top.zip(home).context("this needs cgroup v2")?;
+        join(&self.folder)?;
+        let outcome = work();
+        join(&top.join(home))?;
+        outcome
+    }
+
     pub fn command(&self, program: &str) -> Command {
         let mut shell = host::command("sh");
         shell

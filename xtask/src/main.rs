@@ -24,7 +24,8 @@ Usage: cargo xtask COMMAND
   demo     watch some real I/O and show the results
   test [--only PLACE]... [FILTER]
            run the tests whose names contain FILTER; places are unit, host, 6.1, 6.12, v1 and systemd
-  bench    count the instructions that iolens and its peers add to a call
+  bench [--only PART]...
+           measure what iolens and its peers cost; parts are instructions, native, fio, daemon and memory
   soak [--minutes N]
            check for 30 minutes of churn that totals stay exact, and memory and descriptors flat
   guest [--kernel 6.1|6.12] [--cgroups v2|v1] [--systemd] [--icount] [--timeout SECONDS] -- COMMAND
@@ -48,9 +49,10 @@ fn parse(mut args: Parser) -> Result<Task> {
         Some("setup") => plain(args, setup::everything),
         Some("demo") => plain(args, demo::run),
         Some("test") => test::parse(args),
-        Some("bench") => plain(args, bench::run),
+        Some("bench") => bench::parse(args),
         Some(demo::AS_ROOT) => second_half(args, demo::as_root),
-        Some(bench::IN_GUEST) => second_half(args, bench::in_guest),
+        Some(bench::STEP) => bench::parse_step(args),
+        Some(bench::worker::COMMAND) => bench::worker::parse(args),
         Some("soak") => soak::parse(args),
         Some(soak::AS_ROOT) => soak::parse_as_root(args),
         Some(soak::worker::COMMAND) => soak::worker::parse(args),

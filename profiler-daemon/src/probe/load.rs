@@ -11,12 +11,7 @@ use aya::{
     maps::{HashMap, Map, MapData, MapError},
 };
 use nix::unistd::{SysconfVar, sysconf};
-use profiler_common::{
-    Group,
-    events::DEPTH,
-    hash,
-    layout::{Constants, NO_CELL},
-};
+use profiler_common::{Group, capacity, events::DEPTH, hash, layout::Constants};
 
 use super::{Error, Settings, btf::Kernel, memory::Plain, points::SOURCE_FIELDS, syscalls};
 
@@ -30,16 +25,10 @@ pub const SPILLED_THREADS: u32 = 16_384;
 /// Asynchronous requests that can be in flight at once.
 pub const REQUESTS: u32 = 32_768;
 
-/// 256 ranks with ten operations on each of six mounts need 15,360 cells, and one user can have
-/// under half of them all.
-fn cell_count(cpus: u32) -> u32 {
-    (cpus * 192).clamp(32_768, NO_CELL - 1023).next_multiple_of(1024)
-}
-
 pub fn load(settings: &Settings, kernel: &Kernel) -> Result<Ebpf, Error> {
     let cpus =
         aya::util::nr_cpus().map_err(|(_, error)| Error::failed("count the CPUs")(error))? as u32;
-    let cells = cell_count(cpus);
+    let cells = capacity::cells(cpus);
     let seed = RandomState::new().hash_one(());
     let rules = cgroup_rules(settings, seed)?;
     let tells_sources =
@@ -60,21 +49,19 @@ pub fn load(settings: &Settings, kernel: &Kernel) -> Result<Ebpf, Error> {
         padding: 0,
         syscalls: syscalls::table(&settings.disabled),
     });
-    let ebpf = EbpfLoader::new()
+    let mut loader = EbpfLoader::new();
+    for (map, entries) in capacity::by_cpus(cpus) {
+        loader.map_max_entries(map, entries);
+    }
+    let ebpf = loader
         .btf(None)
         .override_global("CONSTANTS", &constants, true)
-        .map_max_entries("CELLS", cells)
-        .map_max_entries("CELL_INDEX", cells)
-        .map_max_entries("FREE_CELLS", cells)
         .map_max_entries("SPILLED", SPILLED_THREADS)
         .map_max_entries("REQUESTS", REQUESTS)
         .map_max_entries(
             "SITE_CALLS",
-            if settings.sites.is_empty() { 1 } else { 16_384 + 128 * cpus },
+            if settings.sites.is_empty() { 1 } else { capacity::lru(16_384, cpus) },
         )
-        // An LRU map sets 128 entries aside for each CPU.
-        .map_max_entries("TOKENS", 16_384 + 128 * cpus)
-        .map_max_entries("STARTED", 4096 + 128 * cpus)
         .map_max_entries("CGROUP_RULES", rules.len().max(1) as u32)
         .load(OBJECT)
         .map_err(Error::failed("make the BPF maps"))?;

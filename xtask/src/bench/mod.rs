@@ -1,86 +1,145 @@
-//! `cargo xtask bench`: the instructions that each probe adds to each kind of call.
+//! `cargo xtask bench`: what iolens costs beside its peers, as the Markdown of docs/performance.md.
 //!
-//! It runs in a guest whose clock advances one nanosecond per instruction, so timing a loop counts them.
+//! Each part runs in a process of its own, as root on this machine or in a guest, and prints its
+//! rows of the table of targets and then its other figures.
 
 mod bare;
 mod cases;
+mod census;
+mod fio;
+mod footprint;
+mod instructions;
+mod memory;
+mod native;
 mod probes;
+mod report;
+pub mod worker;
 
-use std::path::Path;
-use std::process::Stdio;
-use std::time::Instant;
-use std::{env, fs};
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+use std::{env, thread};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use lexopt::{Arg, Parser, ValueExt};
+use tempfile::NamedTempFile;
 
-use self::cases::{CASES, Call};
-use self::probes::PROBES;
-use crate::cargo;
 use crate::guest::{Guest, shell_words};
+use crate::host::{self, Run};
 use crate::setup::{self, Kernel};
+use crate::{Task, cargo};
 
-pub const IN_GUEST: &str = "bench-in-guest";
+pub const STEP: &str = "bench-step";
 
-/// A batch is much shorter than a timer tick, so the median batch holds no interrupt and no other task.
-const CALLS_PER_BATCH: u64 = 100;
-const BATCHES: u64 = 101;
+const PATIENCE: Duration = Duration::from_secs(300);
 
-pub fn run() -> Result<()> {
-    setup::everything()?;
-    let (xtask, iolens) = (env::current_exe()?, cargo::build_iolens()?);
-    let script = shell_words(&[xtask.to_string_lossy(), IN_GUEST.into(), iolens.to_string_lossy()]);
-    let status =
-        Guest { icount: true, ..Guest::new(Kernel::V6_12) }.run(&script, Stdio::inherit())?;
-    ensure!(status == 0, "the benchmark failed");
-    Ok(())
+struct Step {
+    /// What `--only` calls it.
+    part: &'static str,
+    /// `None` for this machine.
+    guest: Option<Guest>,
+    /// Takes the path of `iolens`.
+    run: fn(&Path) -> Result<()>,
 }
 
-pub fn in_guest(iolens: &Path) -> Result<()> {
-    ensure!(
-        env::var_os("IOLENS_GUEST").is_some(),
-        "this watches the whole node: run `cargo xtask bench`"
-    );
-    let mut calls = CASES.iter().map(|case| (case.prepare)()).collect::<Result<Vec<_>>>()?;
-    let alone = calls.iter_mut().map(instructions).collect::<Result<Vec<_>>>()?;
+const GUEST: Guest = Guest::new(Kernel::V6_12);
 
-    row("Instructions", CASES.iter().map(|case| case.name.into()));
-    row("---", CASES.iter().map(|_| "---:".into()));
-    row("nothing attached", alone.iter().map(i64::to_string));
-    for probe in PROBES {
-        let mut added = Vec::new();
-        for ((case, call), alone) in CASES.iter().zip(&mut calls).zip(&alone) {
-            let context = || format!("{} on {}", probe.name, case.name);
-            let attached = (probe.attach)(iolens).with_context(context)?;
-            added.push(format!("{:+}", instructions(call)? - alone));
-            attached.confirm(case, call, BATCHES * CALLS_PER_BATCH).with_context(context)?;
-        }
-        row(probe.name, added.into_iter());
+const STEPS: &[Step] = &[
+    Step {
+        part: "instructions",
+        guest: Some(Guest { icount: true, ..GUEST }),
+        run: instructions::run,
+    },
+    Step { part: "native", guest: None, run: native::run },
+    Step { part: "fio", guest: None, run: fio::run },
+    Step { part: "daemon", guest: None, run: footprint::run },
+    Step { part: "memory", guest: Some(GUEST), run: memory::run },
+    // The most that QEMU's default machine takes.
+    Step {
+        part: "memory",
+        guest: Some(Guest { possible_cpus: Some(255), ..GUEST }),
+        run: memory::check,
+    },
+];
+
+pub fn parse(mut args: Parser) -> Result<Task> {
+    let mut only = Vec::new();
+    while let Some(arg) = args.next()? {
+        let Arg::Long("only") = arg else { bail!(arg.unexpected()) };
+        let part = args.value()?.string()?;
+        ensure!(STEPS.iter().any(|step| step.part == part), "there is no part {part:?}");
+        only.push(part);
     }
+    Ok(Box::new(move || run(&only).map(|()| ExitCode::SUCCESS)))
+}
 
-    let release = fs::read_to_string("/proc/sys/kernel/osrelease")?;
-    println!(
-        "\nLinux {} under QEMU with -icount shift=0 and one CPU. Each figure is per call, from the median\n\
-         of {BATCHES} batches of {CALLS_PER_BATCH} calls. The first row includes the loop; the others are added to it.\n\
-         Every probe was checked to have seen the calls. Cache misses and contention do not show.",
-        release.trim()
-    );
+pub fn parse_step(mut args: Parser) -> Result<Task> {
+    let step = STEPS.get(args.value()?.parse::<usize>()?).context("no such step")?;
+    let iolens = PathBuf::from(args.value()?);
+    Ok(Box::new(move || (step.run)(&iolens).map(|()| ExitCode::SUCCESS)))
+}
+
+fn run(only: &[String]) -> Result<()> {
+    setup::for_bench()?;
+    let (xtask, iolens) = (env::current_exe()?, cargo::build_iolens()?);
+    let (mut printed, mut failed) = (String::new(), Vec::new());
+    for (number, step) in STEPS.iter().enumerate() {
+        if !only.is_empty() && !only.iter().any(|part| part == step.part) {
+            continue;
+        }
+        eprintln!("bench: {}{}", step.part, step.guest.map_or("", |_| ", in a guest"));
+        let words = [
+            xtask.to_string_lossy(),
+            STEP.into(),
+            number.to_string().into(),
+            iolens.to_string_lossy(),
+        ];
+        let (script, output) = (shell_words(&words), NamedTempFile::new()?);
+        let file = File::create(&output)?;
+        let succeeded = match step.guest {
+            Some(guest) => guest.run(&script, file.into())? == 0,
+            None => {
+                let mut shell = host::as_root("sh");
+                shell.args(["-c", &script]).stdout(file).start()?.0.wait()?.success()
+            }
+        };
+        printed += &fs::read_to_string(&output)?;
+        failed.extend((!succeeded).then_some(step.part));
+    }
+    report::print(&printed, &machine()?);
+    ensure!(failed.is_empty(), "these parts failed: {}", failed.join(", "));
     Ok(())
 }
 
-fn instructions(call: &mut Call) -> Result<i64> {
-    let mut batches = Vec::new();
-    for _ in 0..BATCHES {
+fn machine() -> Result<String> {
+    let cpus = fs::read_to_string("/proc/cpuinfo")?;
+    let model = cpus.lines().find_map(|line| line.strip_prefix("model name")?.split_once(": "));
+    Ok(format!(
+        "{} CPUs ({}) with Linux {}",
+        thread::available_parallelism()?,
+        model.map_or("model unknown", |(_, model)| model),
+        release()?
+    ))
+}
+
+fn release() -> Result<String> {
+    Ok(fs::read_to_string("/proc/sys/kernel/osrelease")?.trim().into())
+}
+
+/// In a guest that counts instructions a batch is much shorter than a timer tick, so the median
+/// batch holds no interrupt and no other task.
+const CALLS_PER_BATCH: u64 = 50;
+
+/// Nanoseconds per call, in the median batch.
+fn time(call: &mut cases::Call, batches: u64) -> Result<f64> {
+    let mut times = Vec::new();
+    for _ in 0..batches {
         let start = Instant::now();
         for _ in 0..CALLS_PER_BATCH {
             call()?;
         }
-        batches.push(start.elapsed());
+        times.push(start.elapsed().as_nanos() as f64 / CALLS_PER_BATCH as f64);
     }
-    batches.sort();
-    Ok((batches[batches.len() / 2].as_nanos() as f64 / CALLS_PER_BATCH as f64).round() as i64)
-}
-
-/// Prints a row of a Markdown table.
-fn row(heading: &str, cells: impl Iterator<Item = String>) {
-    println!("| {heading:<36} |{}", cells.map(|cell| format!(" {cell:>24} |")).collect::<String>());
+    Ok(report::Spread::of(times).median)
 }

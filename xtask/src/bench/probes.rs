@@ -1,111 +1,108 @@
-//! What is attached while calls are measured: the rows of the table.
+//! The peers whose instructions are counted, and the proof that each saw the calls.
 
 use std::fs::{self, File};
-use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use serde_json::Value;
 use tempfile::NamedTempFile;
 
-use super::bare::{self, Program};
-use super::cases::{Call, Case};
-use crate::daemon::Daemon;
+use super::bare::Pair;
 use crate::host::{self, Run, Running};
 
-/// This guest's clock leaps whenever it is idle, so only the host can time it out.
-const NO_LIMIT: Duration = Duration::MAX;
+/// The clock of a guest that counts instructions leaps whenever it is idle, so only the host can time it out.
+pub const NO_LIMIT: Duration = Duration::MAX;
 
-pub struct Probe {
-    pub name: &'static str,
-    /// Takes the path of `iolens`.
-    pub attach: fn(&Path) -> Result<Box<dyn Attached>>,
-}
-
-pub trait Attached {
-    /// Fails unless the probe saw the `made` calls since it was attached. Then it detaches.
-    fn confirm(self: Box<Self>, case: &Case, call: &mut Call, made: u64) -> Result<()>;
-}
-
-pub const PROBES: &[Probe] = &[
-    Probe {
-        name: "empty fentry and fexit",
-        attach: |_| Ok(Box::new(bare::attach_pair("vfs_read", bare::EMPTY)?)),
-    },
-    Probe {
-        name: "floor: those, reading the clock",
-        attach: |_| Ok(Box::new(bare::attach_pair("vfs_read", bare::READ_CLOCK)?)),
-    },
-    Probe {
-        name: "iolens",
-        attach: |iolens| Ok(Box::new(Daemon::start(iolens, &["--attach", "fentry"], NO_LIMIT)?)),
-    },
-    Probe { name: "ext4dist", attach: |_| Ok(Box::new(Ext4dist::start()?)) },
-];
-
-impl Attached for [Program; 2] {
-    /// They count nothing, and the kernel's count of their runs has a cost, so it watches further calls.
-    fn confirm(self: Box<Self>, _: &Case, call: &mut Call, made: u64) -> Result<()> {
-        const STATISTICS: &str = "/proc/sys/kernel/bpf_stats_enabled";
-        fs::write(STATISTICS, "1")?;
-        let called = (0..made).try_for_each(|_| call());
-        fs::write(STATISTICS, "0")?;
-        called?;
-        for program in *self {
-            let runs = program.runs()?;
-            ensure!(runs >= made, "it ran {runs} times in {made} calls");
-        }
-        Ok(())
+/// Bare programs count nothing, and the kernel's count of their runs has a cost, so it watches `again`.
+pub fn confirm_runs(pairs: &[Pair], least: u64, again: impl FnOnce() -> Result<()>) -> Result<()> {
+    let statistics = super::bare::keep_statistics()?;
+    again()?;
+    drop(statistics);
+    for pair in pairs {
+        let runs = pair.runs()?;
+        ensure!(runs >= least, "a bare program ran {runs} times in {least} calls");
     }
+    Ok(())
 }
 
-impl Attached for Daemon {
-    fn confirm(self: Box<Self>, case: &Case, _: &mut Call, made: u64) -> Result<()> {
-        let (mount, op) = (format!("mount={:?}", case.mount), format!("op={:?}", case.op));
-        let mut seen = 0.0;
-        // Scrapes a sample apart, however the clock leaps.
-        for _ in 0..30 {
-            seen = self.total("iolens_ops_total", &[&mount, &op])?;
-            if seen == made as f64 {
-                return Ok(());
-            }
-            std::thread::sleep(Duration::from_secs(1));
-        }
-        anyhow::bail!("it counted {seen} of {made} calls")
-    }
-}
-
-struct Ext4dist {
+/// A tool that is attached, and prints what it counted when it is interrupted.
+pub struct Peer {
+    name: &'static str,
     process: Running,
     output: NamedTempFile,
 }
 
-impl Ext4dist {
-    fn start() -> Result<Self> {
+impl Peer {
+    pub fn ext4dist() -> Result<Self> {
+        Self::start("ext4dist", &[], Self::says_so)
+    }
+
+    /// It prints nothing until its interval, here a day, has passed.
+    pub fn filetop() -> Result<Self> {
+        Self::start("filetop", &["--noclear", "--rows", "100", "86400"], Self::sleeps)
+    }
+
+    pub fn bpftrace() -> Result<Self> {
+        Self::start("bpftrace", &["-f", "json", "-e", include_str!("histograms.bt")], Self::says_so)
+    }
+
+    fn says_so(&self) -> Result<bool> {
+        Ok(fs::read_to_string(&self.output)?.contains("Tracing"))
+    }
+
+    fn sleeps(&self) -> Result<bool> {
+        Ok(fs::read_to_string(format!("/proc/{}/wchan", self.process.0.id()))?
+            .contains("nanosleep"))
+    }
+
+    fn start(
+        name: &'static str,
+        arguments: &[&str],
+        attached: fn(&Self) -> Result<bool>,
+    ) -> Result<Self> {
         let output = NamedTempFile::new()?;
-        let mut process = host::command("stdbuf")
-            .args(["-oL", "ext4dist"])
-            .stdout(File::create(&output)?)
-            .start()?;
-        host::wait_for("ext4dist to attach", NO_LIMIT, || {
-            ensure!(process.0.try_wait()?.is_none(), "it ended early");
-            Ok(fs::read_to_string(&output)?.contains("Tracing").then_some(()))
+        let mut command = host::command("stdbuf");
+        let process =
+            command.args(["-oL", name]).args(arguments).stdout(File::create(&output)?).start()?;
+        let mut peer = Self { name, process, output };
+        host::wait_for(name, NO_LIMIT, || {
+            ensure!(peer.process.0.try_wait()?.is_none(), "{name} ended early");
+            Ok(attached(&peer)?.then_some(()))
         })?;
-        Ok(Self { process, output })
+        Ok(peer)
+    }
+
+    /// Detaches it, and fails unless `count` finds the calls that were `made` in its output.
+    pub fn confirm(mut self, made: u64, count: impl Fn(&str) -> Option<u64>) -> Result<()> {
+        self.process.signal("INT");
+        self.process.finish(self.name, NO_LIMIT)?;
+        let output = fs::read_to_string(&self.output)?;
+        let seen = count(&output).unwrap_or(0);
+        ensure!(seen == made, "{} counted {seen} of {made} calls:\n{output}", self.name);
+        Ok(())
     }
 }
 
-impl Attached for Ext4dist {
-    fn confirm(mut self: Box<Self>, case: &Case, _: &mut Call, made: u64) -> Result<()> {
-        self.process.signal("INT");
-        self.process.finish("ext4dist's histogram", NO_LIMIT)?;
-        let output = fs::read_to_string(&self.output)?;
-        let histogram =
-            output.split("operation = ").find(|part| part.starts_with(&format!("'{}'", case.op)));
-        // A bucket reads `4 -> 7 : 123 |****|`.
-        let count =
-            |line: &str| line.split_once(':')?.1.split_whitespace().next()?.parse::<u64>().ok();
-        let seen: u64 = histogram.unwrap_or_default().lines().filter_map(count).sum();
-        ensure!(seen == made, "it counted {seen} of {made} calls:\n{output}");
-        Ok(())
-    }
+pub fn reads_by_ext4dist(output: &str) -> Option<u64> {
+    let histogram = output.split("operation = ").find(|part| part.starts_with("'read'"))?;
+    // A bucket reads `4 -> 7 : 123 |****|`.
+    let count = |line: &str| line.split_once(':')?.1.split_whitespace().next()?.parse::<u64>().ok();
+    Some(histogram.lines().filter_map(count).sum())
+}
+
+/// A row reads `TID COMM READS WRITES R_Kb W_Kb T FILE`.
+pub fn reads_by_filetop(output: &str, file: &str) -> Option<u64> {
+    let row = output.lines().find(|row| row.split_whitespace().last() == Some(file))?;
+    row.split_whitespace().nth(2)?.parse().ok()
+}
+
+/// Those of 4 KiB in one cgroup.
+pub fn reads_by_bpftrace(output: &str, cgroup: u64) -> Option<u64> {
+    let documents = serde_json::Deserializer::from_str(output).into_iter::<Value>();
+    let sizes = documents
+        .map_while(Result::ok)
+        .find_map(|it| it["data"]["@read_size"].as_object().cloned())?;
+    let histograms = sizes.iter().filter(|(key, _)| key.starts_with(&format!("{cgroup},")));
+    let buckets = histograms.filter_map(|(_, buckets)| buckets.as_array()).flatten();
+    buckets.filter(|bucket| bucket["min"] == 4096).map(|bucket| bucket["count"].as_u64()).sum()
 }

@@ -34,6 +34,8 @@ pub struct Guest {
     pub systemd: bool,
     /// One CPU whose clock advances a nanosecond per instruction, so that times are instruction counts.
     pub icount: bool,
+    /// How many CPUs its kernel must allow for, if more than it has. Not with `icount`.
+    pub possible_cpus: Option<u32>,
     pub timeout: Duration,
 }
 
@@ -84,6 +86,7 @@ impl Guest {
             cgroups: Cgroups::V2,
             systemd: false,
             icount: false,
+            possible_cpus: None,
             timeout: Duration::from_secs(900),
         }
     }
@@ -127,7 +130,8 @@ impl Guest {
         if self.icount {
             qemu.args(["-accel", "tcg", "-icount", "shift=0,sleep=off", "-smp", "1"]);
         } else {
-            qemu.args(["-accel", "tcg,thread=multi", "-smp", "2"]);
+            let cpus = format!("2,maxcpus={}", self.possible_cpus.unwrap_or(2));
+            qemu.args(["-accel", "tcg,thread=multi", "-smp", &cpus]);
         }
         qemu.args([
             "-cpu",

@@ -13,6 +13,7 @@ use crate::host::{self, Run};
 pub enum Need {
     Guests,
     Tests,
+    Bench,
 }
 
 const PACKAGES: &[(&str, Need, &str)] = &[
@@ -43,8 +44,10 @@ const PACKAGES: &[(&str, Need, &str)] = &[
     ("crun", Need::Tests, "starts podman's containers"),
     ("charliecloud-runtime", Need::Tests, "a container runtime"),
     ("squashfs-tools", Need::Tests, "packs container images"),
-    ("libbpf-tools", Need::Tests, "ext4dist, the benchmark's peer"),
     ("shellcheck", Need::Tests, "lints the shell scripts"),
+    ("libbpf-tools", Need::Bench, "ext4dist and filetop, peers of the probes"),
+    ("bpftrace", Need::Bench, "another peer"),
+    ("prometheus-node-exporter", Need::Bench, "the daemon's peer"),
 ];
 
 pub fn is_this_system() -> bool {
@@ -99,6 +102,7 @@ pub fn install(needs: &[Need]) -> Result<()> {
 /// Services that a package above brings, and that only tests should ever start.
 const UNITS: &[(&str, &str)] = &[
     ("prometheus", "prometheus.service"),
+    ("prometheus-node-exporter", "prometheus-node-exporter.service"),
     ("slurmctld", "slurmctld.service"),
     ("slurmd", "slurmd.service"),
     ("munge", "munge.service"),

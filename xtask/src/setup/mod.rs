@@ -13,7 +13,7 @@ use self::debian::Need;
 pub use self::kernel::{Kernel, KernelFiles};
 use crate::host;
 
-/// All that the build, the tests and the benchmark use.
+/// All that the build and the tests use.
 pub fn everything() -> Result<()> {
     all_but_apptainer()?;
     let _lock = lock()?;
@@ -35,6 +35,13 @@ pub fn for_demo() -> Result<()> {
     }
     let _lock = lock()?;
     toolchain::install()
+}
+
+/// The peers too, which nothing else needs.
+pub fn for_bench() -> Result<()> {
+    all_but_apptainer()?;
+    let _lock = lock()?;
+    debian::install(&[Need::Bench])
 }
 
 /// Only what booting `kernel` takes.

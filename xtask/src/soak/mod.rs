@@ -67,8 +67,7 @@ fn run(iolens: &Path, minutes: u64) -> Result<()> {
     fs::copy(iolens, &copy)?;
     let parent = Cgroup::new("soak")?;
     let lasting = Mount::tmpfs(folder.path().join("lasting"))?;
-    let flags = ["--attach", "tracepoint", "--cgroup", &parent.name];
-    let daemon = Daemon::start(&copy, &flags, PATIENCE)?;
+    let daemon = Daemon::on_tracepoints(&copy, &parent, PATIENCE)?;
 
     let (start, rounds) = (Instant::now(), minutes * 60);
     let mut audit = Audit::default();

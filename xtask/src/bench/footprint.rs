@@ -1,0 +1,168 @@
+//! The daemon's CPU time and memory at 100 and 1,000 busy series, and node_exporter's beside them.
+
+use std::fs::{self, File};
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::{mem, thread};
+
+use anyhow::{Result, ensure};
+use tempfile::TempDir;
+
+use super::report::{self, Limits, Spread, number};
+use super::worker::Worker;
+use super::{PATIENCE, cases};
+use crate::daemon::{self, Daemon, samples};
+use crate::fixtures::{Cgroup, Mount};
+use crate::host::{self, Run, Running};
+
+const MOUNTS: usize = 4;
+const SCRAPE_SECONDS: usize = 15;
+const SCRAPES: usize = 3;
+const SECONDS: usize = SCRAPES * SCRAPE_SECONDS;
+
+/// A daemon with workloads of its own.
+struct Node {
+    daemon: Daemon,
+    workers: Vec<Worker>,
+    _cgroup: Cgroup,
+}
+
+impl Node {
+    fn start(iolens: &Path, series: usize, files: &[PathBuf]) -> Result<Self> {
+        let cgroup = Cgroup::new(&format!("bench-{series}"))?;
+        let daemon = Daemon::on_tracepoints(iolens, &cgroup, PATIENCE)?;
+        let worker = |number: usize| Worker::start(cgroup.child(&number.to_string())?, files);
+        let mut workers = (0..series / MOUNTS).map(worker).collect::<Result<Vec<_>>>()?;
+        workers.iter_mut().try_for_each(Worker::prod)?;
+        host::wait_for("every series", PATIENCE, || {
+            let metrics = daemon::get(daemon.http, "/metrics?detail=counters")?;
+            let reads =
+                samples(&metrics, "iolens_ops_total").filter(|it| it.0.contains(r#"op="read""#));
+            Ok((reads.count() == series).then_some(()))
+        })?;
+        Ok(Self { daemon, workers, _cgroup: cgroup })
+    }
+}
+
+/// What one process has used. Times are milliseconds of CPU.
+struct Meter<'a> {
+    process: &'a Running,
+    http: SocketAddr,
+    at_start: f64,
+    scrapes: Vec<f64>,
+    most_mib: f64,
+}
+
+impl<'a> Meter<'a> {
+    fn start(process: &'a Running, http: SocketAddr) -> Result<Self> {
+        // A first scrape does work that later ones do not.
+        daemon::scrape(http)?;
+        Ok(Self { process, http, at_start: cpu_ms(process)?, scrapes: Vec::new(), most_mib: 0.0 })
+    }
+
+    fn read(&mut self, scrape: bool) -> Result<()> {
+        if scrape {
+            let before = cpu_ms(self.process)?;
+            daemon::scrape(self.http)?;
+            self.scrapes.push(cpu_ms(self.process)? - before);
+        }
+        self.most_mib = self.most_mib.max(daemon::resident_kib(self.process)? as f64 / 1024.0);
+        Ok(())
+    }
+
+    /// In the order of the table's columns.
+    fn figures(self) -> Result<[f64; 4]> {
+        let all = cpu_ms(self.process)? - self.at_start;
+        let between = all - self.scrapes.iter().sum::<f64>();
+        Ok([
+            all / SECONDS as f64,
+            between / SECONDS as f64,
+            Spread::of(self.scrapes).median,
+            self.most_mib,
+        ])
+    }
+}
+
+pub fn run(iolens: &Path) -> Result<()> {
+    let folder = TempDir::with_prefix("iolens-bench-")?;
+    let mounts = (0..MOUNTS).map(|number| Mount::tmpfs(folder.path().join(number.to_string())));
+    let mounts = mounts.collect::<Result<Vec<_>>>()?;
+    let files: Vec<_> = mounts.iter().map(|mount| mount.point.join("data")).collect();
+    files.iter().try_for_each(|file| cases::fill(file))?;
+    let (mut small, mut large) =
+        (Node::start(iolens, 100, &files)?, Node::start(iolens, 1000, &files)?);
+    let (exporter, address) = node_exporter(folder.path())?;
+
+    let mut meters = [
+        Meter::start(&small.daemon.process, small.daemon.http)?,
+        Meter::start(&large.daemon.process, large.daemon.http)?,
+        Meter::start(&exporter, address)?,
+    ];
+    for second in 1..=SECONDS {
+        // Just after a sample, so that none falls into a scrape.
+        let past = SystemTime::now().duration_since(UNIX_EPOCH)?.subsec_millis();
+        thread::sleep(Duration::from_millis(u64::from(1100 - past)));
+        meters.iter_mut().try_for_each(|meter| meter.read(second % SCRAPE_SECONDS == 0))?;
+        small.workers.iter_mut().chain(&mut large.workers).try_for_each(Worker::prod)?;
+    }
+    let [small, large, peer] = meters.map(Meter::figures);
+    print(small?, large?, peer?);
+    Ok(())
+}
+
+fn print(small: [f64; 4], large: [f64; 4], peer: [f64; 4]) {
+    let columns =
+        ["CPU, ms per second", "Of that, between scrapes", "CPU per scrape, ms", "Resident, MiB"];
+    report::table(&format!("The daemon, over {SECONDS} seconds"), "Process", columns);
+    report::row("iolens, 100 series", small.map(number));
+    report::row("iolens, 1,000 series", large.map(number));
+    report::row("node_exporter", peer.map(number));
+    for (measure, column, unit) in [("CPU", 0, "ms per second"), ("memory", 3, "MiB")] {
+        let measure = format!("Daemon {measure} at 100 series, against node_exporter");
+        report::ratio(
+            &measure,
+            [small[column], peer[column]],
+            unit,
+            Limits { must: 1.0, aim: 0.5 },
+        );
+    }
+    for (measure, column, unit) in
+        [("Sample time", 1, "ms"), ("Scrape time", 2, "ms"), ("Memory", 3, "MiB")]
+    {
+        let measure = format!("{measure} at 1,000 series, against 100");
+        report::ratio(
+            &measure,
+            [large[column], small[column]],
+            unit,
+            Limits { must: 12.0, aim: 10.0 },
+        );
+    }
+}
+
+fn node_exporter(folder: &Path) -> Result<(Running, SocketAddr)> {
+    let log = folder.join("log");
+    // Without the collector that would call on this machine's systemd, and leave some of the work to it.
+    let mut process = host::command("prometheus-node-exporter")
+        .args(["--web.listen-address=127.0.0.1:0", "--no-collector.systemd"])
+        .stderr(File::create(&log)?)
+        .start()?;
+    let address = host::wait_for("node_exporter", PATIENCE, || {
+        let log = fs::read_to_string(&log)?;
+        ensure!(process.0.try_wait()?.is_none(), "node_exporter ended:\n{log}");
+        Ok(log.split_whitespace().find_map(|word| word.strip_prefix("address=")?.parse().ok()))
+    })?;
+    Ok((process, address))
+}
+
+/// Of all its threads, ended ones too. `/proc` gives that only in ticks.
+fn cpu_ms(process: &Running) -> Result<f64> {
+    // SAFETY: zeros are a valid `timespec`, and each call writes only the variable that it is given.
+    let (read, time) = unsafe {
+        let (mut clock, mut time) = (0, mem::zeroed::<libc::timespec>());
+        let found = libc::clock_getcpuclockid(process.0.id().try_into()?, &raw mut clock) == 0;
+        (found && libc::clock_gettime(clock, &raw mut time) == 0, time)
+    };
+    ensure!(read, "cannot read the CPU time of process {}", process.0.id());
+    Ok(time.tv_sec as f64 * 1e3 + time.tv_nsec as f64 / 1e6)
+}
