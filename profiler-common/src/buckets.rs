@@ -12,7 +12,7 @@ pub fn latency(ns: u64) -> usize {
 /// Bucket N holds over 2^(N-1) and up to 2^N bytes.
 #[inline(always)]
 pub fn size(bytes: u64) -> usize {
-    if bytes <= 1 { 0 } else { log2((bytes - 1).min(1 << 32) << 1) }
+    if bytes <= 1 { 0 } else { (log2(bytes - 1) + 1).min(BUCKETS - 1) }
 }
 
 /// A call's throughput in 1024ths of a byte per microsecond. `bytes` must be under 2^44, far above
@@ -28,22 +28,31 @@ pub fn throughput(rate: u64) -> usize {
     log2(rate)
 }
 
-/// The position of the highest set bit, at most 31. BPF has no instruction for it, and the bit
-/// tricks that `leading_zeros` expands to cost three times as much as this search.
+/// The position of the highest set bit, at most 31. BPF has no instruction for it, and a table
+/// costs a fraction of the bit tricks that `leading_zeros` expands to.
 #[inline(always)]
-fn log2(mut value: u64) -> usize {
-    if value >> 31 != 0 {
-        return BUCKETS - 1;
-    }
-    let mut bit = 0;
-    for shift in [16, 8, 4] {
-        if value >> shift != 0 {
-            value >>= shift;
-            bit += shift;
+fn log2(value: u64) -> usize {
+    static OF_BYTE: [u8; 256] = {
+        let (mut table, mut byte) = ([0; 256], 1);
+        while byte < table.len() {
+            table[byte] = byte.ilog2() as u8;
+            byte += 1;
         }
-    }
-    // The logarithms of 0 to 15, two bits each.
-    bit + (0xffff_aa50_u64 >> (value << 1) & 3) as usize
+        table
+    };
+    let (byte, shift) = if value < 1 << 8 {
+        (value, 0)
+    } else if value < 1 << 16 {
+        (value >> 8, 8)
+    } else if value < 1 << 24 {
+        (value >> 16, 16)
+    } else if value < 1 << 31 {
+        (value >> 24, 24)
+    } else {
+        return BUCKETS - 1;
+    };
+    // Hidden, or LLVM drops the cut to 8 bits, without which the verifier sees no bound.
+    shift + usize::from(OF_BYTE[usize::from(core::hint::black_box(byte) as u8)])
 }
 
 #[cfg(test)]

@@ -37,11 +37,8 @@ pub fn call_through<Vfs: Pointer>(
     op: u8,
     interface: Interface,
 ) -> Option<(&'static mut Thread, Call)> {
-    if !is_counted(file.follow(Field::FileInode)) {
-        return None;
-    }
     let task = Typed::current_task();
-    let thread = thread::watched(task)?;
+    let thread = thread::watched_if(task, || is_counted(file.follow(Field::FileInode)))?;
     let vfs = mount(thread);
     let route = route::find(task, thread, vfs, op.into())?;
     let rule = if op == Op::Read as u8 {

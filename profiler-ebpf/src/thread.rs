@@ -37,19 +37,37 @@ pub fn existing(tid: u32) -> Option<&'static mut Thread> {
 /// The current thread's state, brought up to date, unless the thread is not watched.
 #[inline(always)]
 pub fn watched(task: Typed) -> Option<&'static mut Thread> {
-    let tid = task.get(Field::TaskTid);
-    let thread = match existing(tid) {
+    watched_if(task, || true)
+}
+
+/// The same, if its call is `wanted`. That is not asked of a thread known not to be watched, and a
+/// thread whose calls are never wanted gets no state.
+#[inline(always)]
+pub fn watched_if(task: Typed, wanted: impl FnOnce() -> bool) -> Option<&'static mut Thread> {
+    let known = current(task);
+    if known.as_ref().is_some_and(|it| it.origin == token::IGNORED && has_not_moved(task, it))
+        || !wanted()
+    {
+        return None;
+    }
+    match known {
         Some(thread)
-            if thread.epoch == control()?.epoch
-                && thread.cgroups == task.get(Field::TaskCgroups)
+            if has_not_moved(task, thread)
                 && thread.namespaces == task.get(Field::TaskNamespaces) =>
         {
-            thread
+            Some(thread)
         }
-        _ if refresh_thread(tid) != 0 => existing(tid)?,
-        _ => return None,
-    };
-    (thread.origin != token::IGNORED).then_some(thread)
+        _ if refresh_thread(task.get(Field::TaskTid)) != 0 => current(task),
+        _ => None,
+    }
+    .filter(|thread| thread.origin != token::IGNORED)
+}
+
+/// Whether a thread is watched depends on its cgroups alone.
+#[inline(always)]
+fn has_not_moved(task: Typed, thread: &Thread) -> bool {
+    control().is_some_and(|control| thread.epoch == control.epoch)
+        && thread.cgroups == task.get(Field::TaskCgroups)
 }
 
 /// Finds the current thread's origin, and returns 1 if there was room to keep it.
