@@ -65,8 +65,10 @@ pub struct Control {
     /// While this stands, what threads and routes have cached is valid. The daemon adds 1 when it
     /// retires cells or tokens; the kernel adds [`Control::MOVED`].
     pub epoch: u64,
+    /// Set by the kernel after it adds to `REQUESTS`, and cleared by the daemon before it looks there.
+    pub new_requests: u64,
     /// Keeps the counters below out of the cache line that every call reads.
-    pub padding: [u64; 7],
+    pub padding: [u64; 6],
     /// Announcements that found the ring buffer full.
     pub unannounced: u64,
     /// Calls of threads that found no room in the thread tables.

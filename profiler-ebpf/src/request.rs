@@ -27,9 +27,17 @@ pub fn attempt(address: Typed, file: Typed, tag: u64, op: Op, interface: Interfa
             lose();
         }
         None if REQUESTS.insert(key, new, BPF_NOEXIST.into()).is_err() => lose(),
-        None => {}
+        None => tell_daemon(),
     }
     Some(())
+}
+
+/// Writes once between two samples, so that CPUs do not contend.
+#[inline(always)]
+fn tell_daemon() {
+    if let Some(control) = control().filter(|control| control.new_requests == 0) {
+        add(&mut control.new_requests, 1);
+    }
 }
 
 #[inline(always)]

@@ -128,6 +128,11 @@ impl Control {
         .map(|(reason, offset)| (reason, self.word(offset).load(SeqCst)))
     }
 
+    /// Whether a request has begun since this was last asked.
+    pub fn take_new_requests(&self) -> bool {
+        self.word(offset_of!(layout::Control, new_requests)).swap(0, SeqCst) != 0
+    }
+
     pub fn lose_request(&self) {
         self.word(offset_of!(layout::Control, lost_requests)).fetch_add(1, SeqCst);
     }
