@@ -243,7 +243,7 @@ fn a_hostile_name_stays_inside_its_label() {
 }
 
 #[test]
-fn detail_counters_leaves_out_only_the_histograms_of_workloads() {
+fn detail_counters_leaves_out_only_the_histograms_of_workloads_and_zero_errors() {
     let server = Server::start(node());
     let full = server.text("/metrics");
     let mut expected = samples(&full);
@@ -253,6 +253,7 @@ fn detail_counters_leaves_out_only_the_histograms_of_workloads() {
     expected.retain(|line| {
         !line.starts_with("iolens_probe_latency_seconds_bucket") || line.contains("+Inf")
     });
+    expected.retain(|line| !(line.starts_with("iolens_errors_total") && line.ends_with(" 0")));
     assert_promtool_is_silent(&server.text("/metrics?detail=counters"));
     assert_eq!(samples(&server.text("/metrics?detail=counters")), expected);
 

@@ -10,7 +10,7 @@ use crate::snapshot::{
 pub fn encode(snapshot: &Snapshot, options: Options, out: &mut Encoder) -> fmt::Result {
     let series = snapshot.series.iter().flat_map(|it| rows(series_labels(it), &it.counters));
     let series: Vec<_> = series.collect();
-    series_counters(&series, out)?;
+    series_counters(&series, options.detail, out)?;
     pending(snapshot, out)?;
     if options.detail == Detail::Full {
         series_histograms(&series, options.all_buckets, out)?;
@@ -66,9 +66,10 @@ impl Row<'_> {
     }
 }
 
-fn series_counters(rows: &[Row], out: &mut Encoder) -> fmt::Result {
+fn series_counters(rows: &[Row], detail: Detail, out: &mut Encoder) -> fmt::Result {
     out.counter("iolens_ops_total", "Calls that finished.", rows.iter().map(Row::ops))?;
     let errors = rows.iter().map(|row| (&row.labels, row.counters.errors));
+    let errors = errors.filter(|&(_, errors)| errors > 0 || detail == Detail::Full);
     out.counter("iolens_errors_total", "Calls that failed.", errors)?;
     out.counter("iolens_bytes_total", "Bytes moved.", rows.iter().filter_map(Row::bytes))?;
     let time = rows.iter().map(|row| (&row.labels, row.seconds()));

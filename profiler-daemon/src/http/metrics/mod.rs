@@ -44,7 +44,7 @@ impl Format {
 pub enum Detail {
     #[default]
     Full,
-    /// Without the histograms of each workload, and without the buckets of site probes.
+    /// Without the histograms of each workload, the buckets of site probes, and error counts of zero.
     Counters,
 }
 
