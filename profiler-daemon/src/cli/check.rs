@@ -67,6 +67,10 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let mut report = Report::default();
     let config = check_configuration(&mut report, &args.flags);
     web::add(&mut report, &config);
+    match config.ldms_settings() {
+        Ok(_) => report.add("ldms", Status::Ok, "its address and authentication fit"),
+        Err(error) => report.add("ldms", Status::Fail, format!("{error:#}")),
+    }
     let btf = report.require("btf", probe::check_btf(), "describes all that the probes read");
     let privileges =
         report.require("privileges", probe::check_privileges(), "enough to load the probes");

@@ -128,3 +128,29 @@ async fn forward(mut samples: Snapshots, outputs: &watch::Sender<Arc<Snapshot>>)
         outputs.send_replace(snapshot);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Runs itself again as a child, which is the process that must end.
+    #[test]
+    fn a_task_that_panics_ends_the_process() {
+        const CHILD: &str = "IOLENS_TEST_PANIC";
+        if std::env::var_os(CHILD).is_some() {
+            exit_on_panic();
+            let runtime = runtime::Builder::new_multi_thread().build().unwrap();
+            // tokio catches the panic, so without the hook this test would go on and pass.
+            let _ = runtime.block_on(runtime.spawn(async { panic!("a task's panic") }));
+            return;
+        }
+        let mut child = process::Command::new(std::env::current_exe().unwrap());
+        let output = child
+            .args(["a_task_that_panics_ends", "--nocapture"])
+            .env(CHILD, "1")
+            .output()
+            .unwrap();
+        assert_eq!(output.status.code(), Some(1));
+        assert!(String::from_utf8_lossy(&output.stderr).contains("a task's panic"));
+    }
+}

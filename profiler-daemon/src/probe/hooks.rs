@@ -1,23 +1,14 @@
 //! Attaching the programs. The mode is settled first; after that each hook attaches or fails alone.
 
-use std::{
-    fs,
-    os::fd::{AsFd, AsRawFd},
-    sync::Arc,
-};
+use std::sync::Arc;
 
-use aya::{
-    Ebpf,
-    programs::{
-        FEntry, FExit, KProbe, ProgramError, ProgramFd, RawTracePoint, UProbe, uprobe::UProbeScope,
-    },
-};
+use aya::Ebpf;
 use profiler_common::Group;
 
 use super::{
     Attach, Error, Settings,
     btf::Kernel,
-    error::root_cause,
+    links::{Link, Linker, Relays},
     points::{self, Kind, Point},
 };
 use crate::snapshot::Hook;
@@ -27,42 +18,21 @@ const TRACEPOINT: &str = "tracepoint";
 /// The group of the hooks that cannot be switched off.
 const CORE: &str = "core";
 
-struct Link {
-    /// Dropping it detaches the program.
-    _link: Box<dyn Send>,
-    program: ProgramFd,
-}
-
 pub struct Attached {
     pub hooks: Arc<[Hook]>,
     links: Vec<Link>,
+    _relays: Relays,
 }
 
 impl Attached {
-    /// How often the kernel has not run a program because it was already running on that CPU, in a
-    /// task that was preempted.
     pub fn skipped_runs(&self) -> u64 {
-        let skipped = |link: &Link| {
-            let info = fs::read_to_string(format!(
-                "/proc/self/fdinfo/{}",
-                link.program.as_fd().as_raw_fd()
-            ))
-            .ok()?;
-            info.lines()
-                .find_map(|line| line.strip_prefix("recursion_misses:")?.trim().parse::<u64>().ok())
-        };
-        self.links.iter().filter_map(skipped).sum()
+        self.links.iter().filter_map(Link::skipped_runs).sum()
     }
 }
 
 pub fn attach(ebpf: &mut Ebpf, kernel: &Kernel, settings: &Settings) -> Result<Attached, Error> {
-    let mut attacher = Attacher {
-        ebpf,
-        kernel,
-        functions: Kernel::for_aya()?,
-        hooks: Vec::new(),
-        links: Vec::new(),
-    };
+    let mut attacher =
+        Attacher { linker: Linker::new(ebpf, kernel)?, hooks: Vec::new(), links: Vec::new() };
     attacher.require(CORE, TRACEPOINT, &points::tasks())?;
     let mode = attacher.choose_mode(settings)?;
     for group in Group::ALL.into_iter().filter(|group| !settings.disabled.contains(group)) {
@@ -78,32 +48,16 @@ pub fn attach(ebpf: &mut Ebpf, kernel: &Kernel, settings: &Settings) -> Result<A
         });
         attacher.offer("probe", mode, &[point]);
     }
-    let Attacher { hooks, mut links, .. } = attacher;
+    let Attacher { hooks, mut links, linker } = attacher;
     // Beginnings are detached before their ends.
     links.reverse();
-    Ok(Attached { hooks: hooks.into(), links })
+    Ok(Attached { hooks: hooks.into(), _relays: linker.relays, links })
 }
 
 struct Attacher<'a> {
-    ebpf: &'a mut Ebpf,
-    kernel: &'a Kernel,
-    functions: aya::Btf,
+    linker: Linker<'a>,
     hooks: Vec<Hook>,
     links: Vec<Link>,
-}
-
-/// Loads a program, attaches it and unloads it. The link keeps it alive in the kernel, and aya can
-/// load it again for another function.
-macro_rules! link {
-    ($ebpf:expr, $kind:ty, $name:expr, load($($load:expr),*), attach($($attach:expr),*)) => {{
-        let program = $ebpf.program_mut($name).ok_or_else(|| format!("the probes have no program {}", $name))?;
-        let program: &mut $kind = program.try_into().map_err(describe)?;
-        program.load($($load),*).map_err(describe)?;
-        let link = program.attach($($attach),*).and_then(|id| program.take_link(id));
-        let kept = program.fd().map_err(describe)?.try_clone();
-        program.unload().map_err(describe)?;
-        Link { _link: Box::new(link.map_err(describe)?), program: kept.map_err(|error| error.to_string())? }
-    }};
 }
 
 impl Attacher<'_> {
@@ -149,7 +103,7 @@ impl Attacher<'_> {
         };
         let mut links = Vec::new();
         for point in points {
-            links.extend(self.link(point).map_err(|cause| Error::Attach {
+            links.extend(self.linker.link(point).map_err(|cause| Error::Attach {
                 hook: point.name.clone(),
                 mode,
                 cause,
@@ -171,7 +125,7 @@ impl Attacher<'_> {
         let mut lacking: Option<&str> = None;
         for point in points {
             let linked = lacking.map_or_else(
-                || self.link(point),
+                || self.linker.link(point),
                 |other| Err(format!("it needs the hook {other}")),
             );
             let failure = linked.map(|links| self.links.extend(links)).err();
@@ -186,93 +140,5 @@ impl Attacher<'_> {
             };
             self.hooks.push(Hook { name: point.name.clone(), group, mode, failure });
         }
-    }
-
-    fn link(&mut self, point: &Point) -> Result<Vec<Link>, String> {
-        self.kernel.require(point.fields).map_err(|error| error.to_string())?;
-        let mut links = Vec::new();
-        match &point.kind {
-            Kind::Function { function, parameters, entry, exit } => {
-                let found = self
-                    .kernel
-                    .parameters(function)
-                    .ok_or_else(|| format!("this kernel has no function {function}"))?;
-                if let Some(expected) = parameters.filter(|&expected| expected != found) {
-                    return Err(format!(
-                        "{function} has {found} parameters in this kernel, not {expected}"
-                    ));
-                }
-                if let Some(exit) = exit {
-                    links.push(link!(
-                        self.ebpf,
-                        FExit,
-                        exit,
-                        load(function, &self.functions),
-                        attach()
-                    ));
-                }
-                if let Some(entry) = entry {
-                    links.push(link!(
-                        self.ebpf,
-                        FEntry,
-                        entry,
-                        load(function, &self.functions),
-                        attach()
-                    ));
-                }
-            }
-            Kind::Tracepoint { program } => {
-                links.push(link!(self.ebpf, RawTracePoint, program, load(), attach(&point.name)))
-            }
-            Kind::Kprobe { function, site } => {
-                for program in [format!("site_kprobe_{site}"), format!("site_kretprobe_{site}")] {
-                    let mut one =
-                        || Ok(link!(self.ebpf, KProbe, &program, load(), attach(function, 0)));
-                    links.push(one().map_err(|cause: String| {
-                        format!("no kprobe on {function}: {cause}; check the name in /proc/kallsyms, and that the kernel has kprobes")
-                    })?);
-                }
-            }
-            Kind::Uprobe { path, symbol, site } => {
-                for program in [format!("site_uprobe_{site}"), format!("site_uretprobe_{site}")] {
-                    let mut one = || {
-                        Ok(link!(
-                            self.ebpf,
-                            UProbe,
-                            &program,
-                            load(),
-                            attach(symbol.as_str(), path, UProbeScope::AllProcesses)
-                        ))
-                    };
-                    links.push(one().map_err(|cause: String| {
-                        // aya's last resort for a symbol is a debug file, which is seldom there.
-                        let cause =
-                            if cause.contains("debuglink") { "no such symbol" } else { &cause };
-                        format!(
-                            "no uprobe on {symbol} in {}: {cause}; check the name with `nm -D`",
-                            path.display()
-                        )
-                    })?);
-                }
-            }
-            Kind::Part => {}
-        }
-        Ok(links)
-    }
-}
-
-/// The cause in one line, with the verifier's last word if it had one.
-fn describe(error: ProgramError) -> String {
-    let cause = root_cause(&error).to_string();
-    let ProgramError::LoadError { verifier_log, .. } = &error else { return cause };
-    let log = verifier_log.to_string();
-    tracing::debug!("the verifier's log:\n{log}");
-    let statistics = ["processed ", "verification time", "stack depth"];
-    match log
-        .lines()
-        .rfind(|line| !line.is_empty() && !statistics.iter().any(|start| line.starts_with(start)))
-    {
-        Some(line) => format!("{cause} (the verifier said: {line})"),
-        None => cause,
     }
 }

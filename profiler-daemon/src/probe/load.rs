@@ -87,6 +87,7 @@ pub fn duplicate(ebpf: &Ebpf, name: &str) -> Result<MapData, Error> {
         Map::Array(data)
         | Map::HashMap(data)
         | Map::LruHashMap(data)
+        | Map::ProgramArray(data)
         | Map::Stack(data)
         | Map::RingBuf(data),
     ) = ebpf.map(name)

@@ -6,6 +6,7 @@ mod cells;
 mod error;
 mod events;
 mod hooks;
+mod links;
 mod load;
 mod memory;
 mod pending;

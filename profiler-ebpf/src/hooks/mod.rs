@@ -4,6 +4,7 @@
 mod aio;
 mod faults;
 mod lookups;
+mod relays;
 mod sites;
 mod syscalls;
 mod tasks;

@@ -45,6 +45,7 @@ const PACKAGES: &[(&str, Need, &str)] = &[
     ("charliecloud-runtime", Need::Tests, "a container runtime"),
     ("squashfs-tools", Need::Tests, "packs container images"),
     ("shellcheck", Need::Tests, "lints the shell scripts"),
+    ("g++", Need::Tests, "compiles libFuzzer, for linting the fuzzers"),
     ("libbpf-tools", Need::Bench, "ext4dist and filetop, peers of the probes"),
     ("bpftrace", Need::Bench, "another peer"),
     ("prometheus-node-exporter", Need::Bench, "the daemon's peer"),

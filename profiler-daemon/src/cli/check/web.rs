@@ -13,7 +13,7 @@ pub fn add(report: &mut Report, config: &Config) {
     let (status, detail) = match (files.authenticate(), files.tls.is_some()) {
         (false, _) if config.ldms_hides_sets() => (
             Status::Warn,
-            "/metrics shows anyone the workloads that the LDMS port hides by munge or a secret; set `token_file` or `client_ca_file` under [web]",
+            "/metrics shows anyone the workloads that the LDMS port hides by munge; set `token_file` or `client_ca_file` under [web]",
         ),
         (false, _) if is_local => (Status::Ok, "open to the users of this node"),
         (false, _) => (
