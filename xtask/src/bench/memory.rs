@@ -15,13 +15,16 @@ use crate::fixtures::Cgroup;
 use crate::host::{self, Run};
 
 const CPUS: u32 = 256;
+/// The most that QEMU's default machine takes.
+pub const MANY_CPUS: u32 = 255;
 const MIB: f64 = (1 << 20) as f64;
 /// The formula leaves out each map's header and the rounding to pages.
 const TOLERANCE: f64 = 0.02;
 
 /// Prints the formula's figures, and checks it.
 pub fn run(iolens: &Path) -> Result<()> {
-    let maps = maps(iolens)?;
+    let mut maps = maps(iolens)?;
+    maps.sort_by_key(|map| map["name"].to_string());
     report::table("Kernel memory at 256 possible CPUs", "Map", ["Entries", "MiB"]);
     let mut all = 0.0;
     for map in &maps {
@@ -42,14 +45,19 @@ pub fn run(iolens: &Path) -> Result<()> {
     compare(&maps)
 }
 
-/// Only checks the formula.
+/// Only checks the formula, where [`MANY_CPUS`] are possible.
 pub fn check(iolens: &Path) -> Result<()> {
+    ensure!(possible_cpus()? == MANY_CPUS, "the guest does not allow for {MANY_CPUS} CPUs");
     compare(&maps(iolens)?)
 }
 
-fn compare(maps: &[Value]) -> Result<()> {
+fn possible_cpus() -> Result<u32> {
     let possible = fs::read_to_string("/sys/devices/system/cpu/possible")?;
-    let cpus = possible.trim().rsplit('-').next().unwrap_or_default().parse::<u32>()? + 1;
+    Ok(possible.trim().rsplit('-').next().unwrap_or_default().parse::<u32>()? + 1)
+}
+
+fn compare(maps: &[Value]) -> Result<()> {
+    let cpus = possible_cpus()?;
     let (mut formula, mut shown) = (0.0, 0.0);
     for map in maps {
         ensure!(

@@ -55,10 +55,9 @@ const STEPS: &[Step] = &[
     Step { part: "fio", guest: None, run: fio::run },
     Step { part: "daemon", guest: None, run: footprint::run },
     Step { part: "memory", guest: Some(GUEST), run: memory::run },
-    // The most that QEMU's default machine takes.
     Step {
         part: "memory",
-        guest: Some(Guest { possible_cpus: Some(255), ..GUEST }),
+        guest: Some(Guest { possible_cpus: Some(memory::MANY_CPUS), ..GUEST }),
         run: memory::check,
     },
 ];

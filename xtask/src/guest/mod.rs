@@ -130,7 +130,9 @@ impl Guest {
         if self.icount {
             qemu.args(["-accel", "tcg", "-icount", "shift=0,sleep=off", "-smp", "1"]);
         } else {
-            let cpus = format!("2,maxcpus={}", self.possible_cpus.unwrap_or(2));
+            // Linux allows for absent CPUs only in sockets of their own.
+            let cpus =
+                self.possible_cpus.map_or("2".into(), |n| format!("2,sockets={n},maxcpus={n}"));
             qemu.args(["-accel", "tcg,thread=multi", "-smp", &cpus]);
         }
         qemu.args([
