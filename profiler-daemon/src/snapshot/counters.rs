@@ -8,7 +8,7 @@ use super::{BUCKETS, Interface, Op, Source};
 pub type Histogram = [u64; BUCKETS];
 
 /// The counts of each operation that has occurred.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Debug, Default, PartialEq, Eq)]
 pub struct Counters([Option<Box<OpCounters>>; Op::COUNT]);
 
 impl Counters {
@@ -27,7 +27,7 @@ impl Counters {
 }
 
 /// Finished calls of one operation.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Debug, Default, PartialEq, Eq)]
 pub struct OpCounters {
     pub errors: u64,
     /// Time inside the calls.
@@ -62,6 +62,29 @@ pub struct Transfers {
     pub throughput: Histogram,
     /// The sum of those calls' throughputs, in bytes per millisecond.
     pub throughput_sum: u64,
+}
+
+/// A derived `clone_from` would not reuse the boxes.
+impl Clone for Counters {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+
+    fn clone_from(&mut self, other: &Self) {
+        self.0.clone_from(&other.0);
+    }
+}
+
+impl Clone for OpCounters {
+    fn clone(&self) -> Self {
+        Self { transfers: self.transfers.clone(), ..*self }
+    }
+
+    fn clone_from(&mut self, other: &Self) {
+        let mut transfers = self.transfers.take();
+        transfers.clone_from(&other.transfers);
+        *self = Self { transfers, ..*other };
+    }
 }
 
 impl AddAssign<&Self> for Counters {

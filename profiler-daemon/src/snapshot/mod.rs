@@ -65,7 +65,7 @@ impl Snapshot {
 pub struct SeriesId(pub u64);
 
 /// One workload on one mount. Its names never change and its counters never fall.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct Series {
     pub id: SeriesId,
     pub workload: Arc<Workload>,
@@ -74,6 +74,25 @@ pub struct Series {
     pub counters: Counters,
     /// For each operation with a call that has not returned, the age of the oldest.
     pub pending: Vec<(Op, Duration)>,
+}
+
+/// A derived `clone_from` would not reuse the counters' memory.
+impl Clone for Series {
+    fn clone(&self) -> Self {
+        self.with(self.counters.clone())
+    }
+
+    fn clone_from(&mut self, other: &Self) {
+        self.counters.clone_from(&other.counters);
+        *self = other.with(std::mem::take(&mut self.counters));
+    }
+}
+
+impl Series {
+    fn with(&self, counters: Counters) -> Self {
+        let (workload, mount) = (self.workload.clone(), self.mount.clone());
+        Self { id: self.id, workload, mount, counters, pending: self.pending.clone() }
+    }
 }
 
 /// The calls that one site probe saw in one workload.
