@@ -15,11 +15,11 @@ use crate::fixtures::Cgroup;
 use crate::host::{self, Run};
 
 const CPUS: u32 = 256;
-/// The most that QEMU's default machine takes.
-pub const MANY_CPUS: u32 = 255;
+/// QEMU runs a thread for each.
+pub const MANY_CPUS: u32 = 64;
 const MIB: f64 = (1 << 20) as f64;
 /// The formula leaves out each map's header and the rounding to pages.
-const TOLERANCE: f64 = 0.02;
+const TOLERANCE: f64 = 0.005;
 
 /// Prints the formula's figures, and checks it.
 pub fn run(iolens: &Path) -> Result<()> {

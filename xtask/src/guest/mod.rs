@@ -34,7 +34,7 @@ pub struct Guest {
     pub systemd: bool,
     /// One CPU whose clock advances a nanosecond per instruction, so that times are instruction counts.
     pub icount: bool,
-    /// How many CPUs its kernel must allow for, if more than it has. Not with `icount`.
+    /// How many CPUs its kernel must allow for, if more than it uses. Not with `icount`.
     pub possible_cpus: Option<u32>,
     pub timeout: Duration,
 }
@@ -130,9 +130,7 @@ impl Guest {
         if self.icount {
             qemu.args(["-accel", "tcg", "-icount", "shift=0,sleep=off", "-smp", "1"]);
         } else {
-            // Linux allows for absent CPUs only in sockets of their own.
-            let cpus =
-                self.possible_cpus.map_or("2".into(), |n| format!("2,sockets={n},maxcpus={n}"));
+            let cpus = self.possible_cpus.unwrap_or(2).to_string();
             qemu.args(["-accel", "tcg,thread=multi", "-smp", &cpus]);
         }
         qemu.args([
@@ -154,6 +152,10 @@ impl Guest {
         let mut options = String::from("console=ttyS0 quiet panic=-1 mitigations=off tsc=reliable");
         if self.cgroups == Cgroups::V1 {
             options += " guest_cgroups=v1 systemd.unified_cgroup_hierarchy=0 systemd.legacy_systemd_cgroup_controller=1";
+        }
+        if self.possible_cpus.is_some() {
+            // They are present but not started: under emulation, Linux does not allow for absent ones.
+            options += " maxcpus=2";
         }
         if self.systemd {
             options += " guest_init=systemd";
