@@ -112,7 +112,7 @@ impl Guest {
         }
 
         let ended =
-            self.qemu(&kernel, job).stdout(output).start()?.finish("the guest", self.timeout);
+            self.qemu(&kernel, job)?.stdout(output).start()?.finish("the guest", self.timeout);
         let status = ended.and_then(|qemu| {
             ensure!(qemu.success(), "QEMU failed ({qemu})");
             let status = fs::read_to_string(job.join("status"))
@@ -123,8 +123,8 @@ impl Guest {
         status.map_err(|error| anyhow!("{error:#}{}", console_tail(job)))
     }
 
-    fn qemu(&self, kernel: &KernelFiles, job: &Path) -> Command {
-        let mut qemu = host::command("qemu-system-x86_64");
+    fn qemu(&self, kernel: &KernelFiles, job: &Path) -> Result<Command> {
+        let mut qemu = setup::qemu::command()?;
         // Relative names keep the commas that a path may hold out of QEMU's option syntax.
         qemu.current_dir(job).stdin(Stdio::null());
         if self.icount {
@@ -173,7 +173,7 @@ impl Guest {
         ] {
             qemu.args(["-virtfs", &format!("local,security_model=none,{share}")]);
         }
-        qemu
+        Ok(qemu)
     }
 }
 

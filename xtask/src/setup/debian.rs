@@ -17,7 +17,6 @@ pub enum Need {
 }
 
 const PACKAGES: &[(&str, Need, &str)] = &[
-    ("qemu-system-x86", Need::Guests, "runs the guests"),
     ("busybox-static", Need::Guests, "the guests' first process"),
     ("cpio", Need::Guests, "packs the initramfs"),
     ("kmod", Need::Guests, "resolves kernel modules"),
@@ -75,6 +74,19 @@ pub fn install(needs: &[Need]) -> Result<()> {
     for (name, _, purpose) in &missing {
         eprintln!("setup: installing {name} ({purpose})");
     }
+    apt_install(&missing.iter().map(|(name, ..)| *name).collect::<Vec<_>>())?;
+    // Packages enable their units, which would start them at the next boot.
+    for (_, unit) in
+        UNITS.iter().filter(|(package, _)| missing.iter().any(|(name, ..)| name == package))
+    {
+        if host::has_program("systemctl") {
+            host::as_root("systemctl").args(["disable", unit]).read()?;
+        }
+    }
+    Ok(())
+}
+
+pub fn apt_install(packages: &[&str]) -> Result<()> {
     update_lists()?;
     let _quiet = NoServices::begin()?;
     host::as_root("env")
@@ -87,17 +99,39 @@ pub fn install(needs: &[Need]) -> Result<()> {
             "--no-install-recommends",
         ])
         .args(["--no-remove", "-o", "DPkg::Lock::Timeout=300"])
-        .args(missing.iter().map(|(name, ..)| name))
+        .args(packages)
         .read()?;
-    // Packages enable their units, which would start them at the next boot.
-    for (_, unit) in
-        UNITS.iter().filter(|(package, _)| missing.iter().any(|(name, ..)| name == package))
-    {
-        if host::has_program("systemctl") {
-            host::as_root("systemctl").args(["disable", unit]).read()?;
-        }
-    }
     Ok(())
+}
+
+/// The packages that the version on offer depends on.
+pub fn dependencies(package: &str) -> Result<Vec<String>> {
+    update_lists()?;
+    let listing = host::command("apt-cache").args(["depends", package]).read()?;
+    let names = listing.lines().filter_map(|line| line.trim().strip_prefix("Depends: "));
+    Ok(names.map(String::from).collect())
+}
+
+/// Puts the packages' files in the new folder `root`, once `complete` has worked on them.
+pub fn unpack(
+    packages: &[&str],
+    root: &Path,
+    complete: impl FnOnce(&Path) -> Result<()>,
+) -> Result<()> {
+    update_lists()?;
+    // Built aside and renamed, so that an interrupted download leaves no half of it.
+    let scratch = host::scratch()?;
+    host::command("apt-get")
+        .args(["download", "-qq"])
+        .args(packages)
+        .current_dir(&scratch)
+        .read()?;
+    let tree = scratch.path().join("tree");
+    for archive in fs::read_dir(&scratch)?.collect::<Vec<_>>() {
+        host::command("dpkg").arg("-x").arg(archive?.path()).arg(&tree).run()?;
+    }
+    complete(&tree)?;
+    Ok(fs::rename(tree, root)?)
 }
 
 /// Services that a package above brings, and that only tests should ever start.
@@ -120,7 +154,7 @@ const UNITS: &[(&str, &str)] = &[
 ];
 
 /// Refreshes apt's lists, once per run.
-pub fn update_lists() -> Result<()> {
+fn update_lists() -> Result<()> {
     static DONE: AtomicBool = AtomicBool::new(false);
     if !DONE.swap(true, Ordering::Relaxed) {
         host::as_root("apt-get").args(["update", "-qq"]).read()?;

@@ -45,33 +45,21 @@ impl Kernel {
 
     fn unpack(self, root: &Path) -> Result<()> {
         eprintln!("setup: fetching Linux {} for the guests into {}", self.series, root.display());
-        debian::update_lists()?;
-        let depends = host::command("apt-cache")
-            .args(["depends", self.meta_package])
-            .read()
-            .unwrap_or_default();
+        let depends = debian::dependencies(self.meta_package).unwrap_or_default();
         let prefix = format!("linux-image-{}.", self.series);
-        let package = depends
-            .split_whitespace()
-            .find(|word| word.starts_with(&prefix))
-            .with_context(|| {
-                format!(
-                    "apt offers no Linux {} through {}: guests need Debian 12's sources",
-                    self.series, self.meta_package
-                )
-            })?;
+        let package = depends.iter().find(|word| word.starts_with(&prefix)).with_context(|| {
+            format!(
+                "apt offers no Linux {} through {}: guests need Debian 12's sources",
+                self.series, self.meta_package
+            )
+        })?;
 
-        // Built aside and renamed, so that an interrupted download leaves no half kernel.
-        let scratch = host::scratch()?;
-        host::command("apt-get").args(["download", "-qq", package]).current_dir(&scratch).read()?;
-        let archive = fs::read_dir(&scratch)?.next().context("apt-get downloaded nothing")??.path();
-        let tree = scratch.path().join("tree");
-        host::command("dpkg").arg("-x").arg(archive).arg(&tree).run()?;
-        if !tree.join("lib").exists() {
-            symlink("usr/lib", tree.join("lib"))?;
-        }
-        host::command("depmod").arg("-b").arg(&tree).arg(release(&tree)?).read()?;
-        Ok(fs::rename(tree, root)?)
+        debian::unpack(&[package], root, |tree| {
+            if !tree.join("lib").exists() {
+                symlink("usr/lib", tree.join("lib"))?;
+            }
+            host::command("depmod").arg("-b").arg(tree).arg(release(tree)?).read().map(drop)
+        })
     }
 }
 

@@ -3,6 +3,7 @@
 pub mod apptainer;
 mod debian;
 mod kernel;
+pub mod qemu;
 mod toolchain;
 
 use std::fs::File;
@@ -25,6 +26,7 @@ fn all_but_apptainer() -> Result<()> {
     let _lock = lock()?;
     toolchain::install()?;
     debian::install(&[Need::Guests, Need::Tests])?;
+    qemu::install()?;
     Kernel::ALL.iter().try_for_each(|kernel| kernel.install().map(drop))
 }
 
@@ -48,6 +50,7 @@ pub fn for_bench() -> Result<()> {
 pub fn for_guest(kernel: Kernel) -> Result<KernelFiles> {
     let _lock = lock()?;
     debian::install(&[Need::Guests])?;
+    qemu::install()?;
     kernel.install()
 }
 
