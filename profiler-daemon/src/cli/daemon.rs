@@ -1,6 +1,7 @@
 //! `iolens daemon`: joins the sampler to the outputs, and runs until told to stop.
 
 mod reload;
+mod systemd;
 
 use std::{io, net::SocketAddr, panic, process, sync::Arc};
 
@@ -24,7 +25,7 @@ use crate::{
         listen::{Limits, Service},
     },
     ldms,
-    sampler::Sampler,
+    sampler::{self, Sampler},
     snapshot::{Snapshot, Snapshots},
 };
 
@@ -44,7 +45,7 @@ pub fn run(flags: Flags) -> anyhow::Result<()> {
         .enable_all()
         .build()
         .context("cannot start the daemon's threads")?
-        .block_on(serve(config))
+        .block_on(serve(flags, config))
 }
 
 /// A daemon that lost one thread or task would go on serving stale numbers. The kernel detaches
@@ -65,7 +66,7 @@ fn allow_open_files() -> nix::Result<()> {
     setrlimit(Resource::RLIMIT_NOFILE, OPEN_FILES.clamp(soft, hard), hard)
 }
 
-async fn serve(config: Config) -> anyhow::Result<()> {
+async fn serve(flags: Flags, config: Config) -> anyhow::Result<()> {
     let mut terminate = signal(SignalKind::terminate()).context("cannot handle SIGTERM")?;
     let mut interrupt = signal(SignalKind::interrupt()).context("cannot handle SIGINT")?;
     let hangups = signal(SignalKind::hangup()).context("cannot handle SIGHUP")?;
@@ -89,16 +90,19 @@ async fn serve(config: Config) -> anyhow::Result<()> {
     tracing::info!("socket listening on {}", config.socket.display());
 
     // The outputs have a channel of their own, so that they answer while the probes load.
-    let (outputs, snapshots) = watch::channel(Arc::new(Snapshot::empty(sampler_settings.interval)));
+    let nothing_yet = Snapshot::empty(sampler_settings.tuning.interval);
+    let (outputs, snapshots) = watch::channel(Arc::new(nothing_yet));
+    let (commands, inbox) = sampler::channel().context("cannot make the sampler's channel")?;
     let router = http::router(config.http_settings(), snapshots.clone());
     let service = Service::new(router, Arc::clone(&gate), Limits::default());
     // These retry a failed accept, and end only with the runtime.
     tokio::spawn(Arc::clone(&service).serve_tcp(http));
     tokio::spawn(service.serve_unix(local));
-    tokio::spawn(ldms::serve(ldms, ldms_settings, snapshots));
-    tokio::spawn(Reloader { config, gate }.run(hangups));
+    tokio::spawn(ldms::serve(ldms, ldms_settings, snapshots.clone()));
+    tokio::spawn(systemd::report_progress(snapshots));
+    tokio::spawn(Reloader { flags, started_with: config, gate, sampler: commands }.run(hangups));
 
-    let sampler = task::spawn_blocking(|| Sampler::start(sampler_settings)).await??;
+    let sampler = task::spawn_blocking(|| Sampler::start(sampler_settings, inbox)).await??;
     let received = tokio::select! {
         _ = terminate.recv() => Some("SIGTERM"),
         _ = interrupt.recv() => Some("SIGINT"),

@@ -7,12 +7,10 @@ mod check;
 mod client;
 mod daemon;
 mod hist;
+mod logs;
 mod ls;
 
-use std::{
-    io::{self, Write},
-    process::ExitCode,
-};
+use std::{io, process::ExitCode};
 
 use clap::{Parser, Subcommand};
 use tracing::level_filters::LevelFilter;
@@ -55,20 +53,13 @@ impl Command {
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
-    tracing_subscriber::fmt()
-        .with_writer(io::stderr)
-        .with_max_level(cli.log)
-        .with_target(false)
-        // Its complaint about a closed standard error would itself panic.
-        .log_internal_errors(false)
-        .init();
+    logs::start(cli.log);
 
     match cli.command.run() {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if is_closed_output(&error) => ExitCode::SUCCESS,
         Err(error) => {
-            // There is nowhere to report that standard error is closed.
-            let _ = writeln!(io::stderr(), "iolens: {error:#}");
+            logs::report_failure(&error);
             ExitCode::FAILURE
         }
     }

@@ -87,7 +87,7 @@ mod tests {
         let text = b"[hooks]\ndisabled = ['fault']\n[cache]\nfstypes = ['lustre']";
         let settings = parse(text).unwrap().sampler_settings();
         assert_eq!(settings.probe.disabled, [Group::Fault]);
-        assert_eq!(settings.vouched_fstypes, ["lustre"]);
+        assert_eq!(settings.tuning.vouched_fstypes, ["lustre"]);
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! The daemon's configuration: the defaults, overridden by a TOML file, overridden by flags.
 
+mod changes;
 mod file;
 mod flags;
 mod hooks;
@@ -117,15 +118,15 @@ impl Config {
     }
 
     pub fn sampler_settings(&self) -> sampler::Settings {
-        sampler::Settings {
-            probe: self.probe_settings(),
+        let tuning = sampler::Tuning {
             interval: self.interval,
             identity: self.identity_settings(),
             mounts: self.mount_filter(),
             vouched_fstypes: self.cache.fstypes.clone(),
             max_series: self.limits.series,
             keep_finished: self.limits.keep_finished,
-        }
+        };
+        sampler::Settings { probe: self.probe_settings(), tuning }
     }
 
     pub fn web_files(&self) -> anyhow::Result<http::access::Files> {

@@ -17,23 +17,23 @@ use crate::{
 pub struct Producer {
     /// Empty for the host name.
     #[serde(deserialize_with = "values::producer_key")]
-    name: String,
+    pub name: String,
     #[serde(deserialize_with = "values::id_key")]
-    component_id: u64,
+    pub component_id: u64,
     #[serde(deserialize_with = "values::ops_key")]
-    sampler_ops: Vec<Op>,
-    auth: Method,
-    secret_file: PathBuf,
-    aggregator_accounts: Vec<Account>,
-    allow_unauthenticated: bool,
-    uid: u32,
-    gid: u32,
-    perm: Mode,
+    pub sampler_ops: Vec<Op>,
+    pub auth: Method,
+    pub secret_file: PathBuf,
+    pub aggregator_accounts: Vec<Account>,
+    pub allow_unauthenticated: bool,
+    pub uid: u32,
+    pub gid: u32,
+    pub perm: Mode,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum Method {
+pub enum Method {
     None,
     Ovis,
     Munge,
@@ -41,7 +41,7 @@ enum Method {
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "toml::Value")]
-struct Mode(u32);
+pub struct Mode(u32);
 
 impl TryFrom<toml::Value> for Mode {
     type Error = &'static str;

@@ -13,16 +13,16 @@ pub struct Include {
     #[serde(deserialize_with = "values::fstypes_key")]
     fstypes: Vec<String>,
     #[serde(deserialize_with = "values::fstypes_key")]
-    special: Vec<String>,
+    pub special: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a table, [exclude]")]
 pub struct Exclude {
     #[serde(deserialize_with = "values::mounts_key")]
-    mounts: Vec<String>,
+    pub mounts: Vec<String>,
     #[serde(deserialize_with = "values::fstypes_key")]
-    fstypes: Vec<String>,
+    pub fstypes: Vec<String>,
     #[serde(deserialize_with = "values::cgroups_key")]
     pub cgroups: Vec<String>,
 }

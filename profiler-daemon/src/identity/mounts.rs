@@ -50,12 +50,16 @@ impl Mounts {
         self.former.push_back((id, device, point));
     }
 
-    /// The mount's name, unless it is left out.
-    pub fn name(&mut self, seen: &MountSighting) -> Option<Mount> {
-        let fstype = label(&seen.fstype);
-        if !self.filter.admits_type(&fstype, seen.place == Place::Internal) {
-            return None;
-        }
+    pub fn set_filter(&mut self, filter: MountFilter) {
+        self.filter = filter;
+    }
+
+    pub fn is_watched(&self, mount: &Mount) -> bool {
+        self.filter.admits_type(&mount.fstype, mount.path == INTERNAL)
+            && self.filter.admits_path(&mount.path)
+    }
+
+    pub fn name(&mut self, seen: &MountSighting) -> Mount {
         self.refresh();
         let table = self.host.entries();
         let path = match seen.place {
@@ -77,8 +81,7 @@ impl Mounts {
                 .or_else(|| Some(&source(table, seen)?.point))
                 .map(|point| text(point)),
         };
-        let path = path.unwrap_or_else(|| UNKNOWN.into());
-        self.filter.admits_path(&path).then(|| Mount::new(path, fstype))
+        Mount::new(path.unwrap_or_else(|| UNKNOWN.into()), label(&seen.fstype))
     }
 
     /// The mounts that the host has now.

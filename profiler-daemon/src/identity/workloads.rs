@@ -84,6 +84,10 @@ impl Workloads {
         }
     }
 
+    pub fn set_settings(&mut self, settings: Settings) {
+        self.node.settings = Arc::new(settings);
+    }
+
     /// Starts the lookups at once, since a container and its record may soon be gone.
     pub fn begin(&mut self, seen: OriginSighting) -> Naming {
         let Self { node, jobs, containers, .. } = self;

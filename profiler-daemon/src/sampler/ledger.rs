@@ -78,6 +78,13 @@ impl Ledger {
         }
     }
 
+    /// No series is dropped to meet a lower cap.
+    pub fn set_limits(&mut self, max_series: usize, keep_finished: Duration) {
+        self.series_shares.resize(max_series);
+        self.mount_shares.resize(max_series.max(LEAST_MOUNTS));
+        self.keep_finished = keep_finished;
+    }
+
     pub fn add(&mut self, actor: &Actor, mount: &Arc<Mount>, op: Op, counts: &OpCounters) {
         let totals = self.mount(actor, mount).touch();
         *totals.counters.entry(op) += counts;

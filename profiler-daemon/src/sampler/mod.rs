@@ -2,6 +2,7 @@
 //! It has a thread to itself, so that no client can delay a sample.
 
 mod clock;
+mod commands;
 mod kept;
 mod ledger;
 mod names;
@@ -20,6 +21,7 @@ use std::{
 use anyhow::Context;
 use tokio::sync::watch;
 
+pub use self::commands::{Command, Commands, Inbox, Reply, Stopped, channel};
 use crate::{
     identity, probe,
     snapshot::{Snapshot, Snapshots},
@@ -28,6 +30,12 @@ use crate::{
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
     pub probe: probe::Settings,
+    pub tuning: Tuning,
+}
+
+/// The settings that can change while the sampler runs.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Tuning {
     pub interval: Duration,
     pub identity: identity::Settings,
     pub mounts: identity::MountFilter,
@@ -47,13 +55,15 @@ pub struct Sampler {
 
 impl Sampler {
     /// Attaches the probes. The first sample follows at once.
-    pub fn start(settings: Settings) -> anyhow::Result<Self> {
-        let (publish, snapshots) = watch::channel(Arc::new(Snapshot::empty(settings.interval)));
-        let worker = worker::Worker::new(&settings, publish)?;
+    pub fn start(settings: Settings, inbox: Inbox) -> anyhow::Result<Self> {
+        let (publish, snapshots) =
+            watch::channel(Arc::new(Snapshot::empty(settings.tuning.interval)));
+        let worker = worker::Worker::new(settings, publish)?;
         let (stopped, stop) = io::pipe().context("cannot make a pipe")?;
-        let thread =
-            (thread::Builder::new().name("sampler".into()).spawn(move || worker.run(&stopped)))
-                .context("cannot start the sampler's thread")?;
+        let thread = (thread::Builder::new()
+            .name("sampler".into())
+            .spawn(move || worker.run(&stopped, inbox)))
+        .context("cannot start the sampler's thread")?;
         Ok(Self { snapshots, stop, thread })
     }
 

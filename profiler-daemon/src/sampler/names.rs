@@ -5,12 +5,12 @@ use std::{collections::HashSet, sync::Arc};
 use anyhow::Context;
 
 use super::{
-    Settings,
+    Tuning,
     ledger::{Actor, Survey},
     tokens::{Found, Tokens},
 };
 use crate::{
-    identity::{self, Anchor, Mounts, Naming, Workloads},
+    identity::{self, Anchor, MountFilter, Mounts, Naming, Workloads},
     probe::{Announcement, Token, token},
     snapshot::{Mount, OVERFLOW, TableUse, UNKNOWN},
 };
@@ -22,12 +22,16 @@ struct Origin {
     actor: Option<Arc<Actor>>,
 }
 
+struct Target {
+    mount: Arc<Mount>,
+    is_watched: bool,
+}
+
 pub struct Names {
     workloads: Workloads,
     host: Mounts,
     origins: Tokens<Origin>,
-    /// None for one that is left out.
-    mounts: Tokens<Option<Arc<Mount>>>,
+    mounts: Tokens<Target>,
     overflow: (Arc<Actor>, Arc<Mount>),
     unknown: (Arc<Actor>, Arc<Mount>),
 }
@@ -40,11 +44,11 @@ pub enum Lookup {
 }
 
 impl Names {
-    pub fn new(settings: &Settings) -> anyhow::Result<Self> {
+    pub fn new(tuning: &Tuning) -> anyhow::Result<Self> {
         let stand_in = |name| (Arc::new(Actor::stand_in(name)), Arc::new(Mount::new(name, "")));
         Ok(Self {
-            workloads: Workloads::new(identity::root(), settings.identity.clone()),
-            host: Mounts::open(identity::root(), settings.mounts.clone())
+            workloads: Workloads::new(identity::root(), tuning.identity.clone()),
+            host: Mounts::open(identity::root(), tuning.mounts.clone())
                 .context("cannot read the host's mountinfo; mount /proc")?,
             origins: Tokens::new(),
             mounts: Tokens::new(),
@@ -66,17 +70,40 @@ impl Names {
                 true
             }
             Announcement::Mount(seen) => {
-                self.mounts.learn(token, seen.uid, || self.host.name(&seen).map(Arc::new));
-                !matches!(self.mounts.find(token), Found::Value(None))
+                self.mounts.learn(token, seen.uid, || {
+                    let mount = Arc::new(self.host.name(&seen));
+                    Target { is_watched: self.host.is_watched(&mount), mount }
+                });
+                !matches!(self.mounts.find(token), Found::Value(Target { is_watched: false, .. }))
             }
         }
+    }
+
+    /// Returns the tokens that come to be watched, and those that come to be left out.
+    pub fn set_filter(&mut self, filter: MountFilter) -> (Vec<Token>, Vec<Token>) {
+        self.host.set_filter(filter);
+        let (mut watched, mut left_out) = (Vec::new(), Vec::new());
+        for (token, target) in self.mounts.iter_mut() {
+            match (target.is_watched, self.host.is_watched(&target.mount)) {
+                (false, true) => watched.push(token),
+                (true, false) => left_out.push(token),
+                _ => continue,
+            }
+            target.is_watched = !target.is_watched;
+        }
+        (watched, left_out)
+    }
+
+    /// Origins that are known keep their names.
+    pub fn set_rules(&mut self, rules: identity::Settings) {
+        self.workloads.set_settings(rules);
     }
 
     /// The names for some counts. If they cannot wait, the best names that there are.
     pub fn look_up(&mut self, origin: Token, mount: Token, can_wait: bool) -> Lookup {
         let mount = match self.mounts.find(mount) {
-            Found::Value(Some(mount)) => mount.clone(),
-            Found::Value(None) => return Lookup::LeftOut,
+            Found::Value(target) if target.is_watched => target.mount.clone(),
+            Found::Value(_) => return Lookup::LeftOut,
             Found::NoRoom => self.overflow.1.clone(),
             Found::NotAnnounced if mount == token::OVERFLOW => self.overflow.1.clone(),
             Found::NotAnnounced if can_wait && mount != token::UNKNOWN => return Lookup::NotYet,

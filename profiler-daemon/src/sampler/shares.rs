@@ -17,10 +17,15 @@ impl Shares {
         Self { capacity, used: 0, held: HashMap::new() }
     }
 
+    /// Entries beyond the new capacity stay until they are given back.
+    pub fn resize(&mut self, capacity: usize) {
+        self.capacity = capacity;
+    }
+
     /// Takes an entry for the user, if that is allowed.
     pub fn take(&mut self, uid: u32) -> bool {
         let held = if uid == 0 { 0 } else { self.held.get(&uid).copied().unwrap_or(0) };
-        let allowed = held < self.capacity - self.used;
+        let allowed = held < self.capacity.saturating_sub(self.used);
         if allowed {
             self.used += 1;
             *self.held.entry(uid).or_default() += 1;
@@ -52,6 +57,16 @@ mod tests {
     fn each_greedy_user_gets_half_of_what_is_left_and_root_the_rest() {
         let mut shares = Shares::new(2000);
         assert_eq!([1, 2, 3, 0].map(|uid| take_all(&mut shares, uid)), [1000, 500, 250, 250]);
+    }
+
+    #[test]
+    fn a_table_that_shrank_below_its_use_gives_nothing_until_there_is_room() {
+        let mut shares = Shares::new(10);
+        take_all(&mut shares, 0);
+        shares.resize(4);
+        assert_eq!(take_all(&mut shares, 0), 0);
+        (0..7).for_each(|_| shares.give_back(0));
+        assert_eq!(take_all(&mut shares, 0), 1);
     }
 
     #[test]

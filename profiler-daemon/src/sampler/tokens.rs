@@ -45,6 +45,11 @@ impl<T> Tokens<T> {
         }
     }
 
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = (Token, &mut T)> {
+        (self.entries.iter_mut())
+            .filter_map(|(token, entry)| Some((*token, &mut entry.value.as_mut()?.1)))
+    }
+
     /// Returns the tokens that the kernel should forget. Each is dropped here one sweep later, if
     /// the kernel has not used it in between.
     pub fn sweep(&mut self, in_use: &HashSet<Token>) -> Vec<Token> {

@@ -1,4 +1,4 @@
-//! The sampler's loop: name what the kernel announces as it comes, and sample on each tick.
+//! The sampler's loop: name what the kernel announces as it comes, obey commands, and sample on each tick.
 
 use std::{
     io::PipeReader,
@@ -15,7 +15,7 @@ use nix::{
 use tokio::sync::watch;
 
 use super::{
-    Settings, clock,
+    Command, Inbox, Settings, Tuning, clock,
     ledger::Ledger,
     names::{Lookup, Names},
     sources,
@@ -40,44 +40,75 @@ pub struct Worker {
     ledger: Ledger,
     /// The names of the site probes.
     sites: Vec<Arc<str>>,
-    vouched_fstypes: Vec<String>,
-    /// How often finished series and unused names are looked for.
-    sweep_period: Duration,
+    tuning: Tuning,
+    /// When finished series and unused names were last looked for.
     swept: Instant,
     publish: watch::Sender<Arc<Snapshot>>,
 }
 
 impl Worker {
-    pub fn new(settings: &Settings, publish: watch::Sender<Arc<Snapshot>>) -> anyhow::Result<Self> {
+    pub fn new(settings: Settings, publish: watch::Sender<Arc<Snapshot>>) -> anyhow::Result<Self> {
+        let Settings { probe, tuning } = settings;
         Ok(Self {
-            names: Names::new(settings)?,
-            probe: Probe::attach(&settings.probe)?,
+            names: Names::new(&tuning)?,
+            probe: Probe::attach(&probe)?,
             unnamed: Vec::new(),
-            ledger: Ledger::new(settings.max_series, settings.keep_finished),
-            sites: settings.probe.sites.iter().map(|site| site.name.as_str().into()).collect(),
-            vouched_fstypes: settings.vouched_fstypes.clone(),
-            sweep_period: (settings.keep_finished / 4)
-                .clamp(Duration::from_secs(1), Duration::from_secs(10)),
+            ledger: Ledger::new(tuning.max_series, tuning.keep_finished),
+            sites: probe.sites.iter().map(|site| site.name.as_str().into()).collect(),
+            tuning,
             swept: Instant::now(),
             publish,
         })
     }
 
-    pub fn run(mut self, stopped: &PipeReader) -> anyhow::Result<()> {
-        let interval = self.publish.borrow().interval;
+    pub fn run(mut self, stopped: &PipeReader, mut inbox: Inbox) -> anyhow::Result<()> {
         loop {
             self.sample()?;
-            let tick = Instant::now() + clock::until_next_tick(SystemTime::now(), interval);
+            let mut tick = self.next_tick();
             while let Some(wait) = tick.checked_duration_since(Instant::now()) {
-                let mut sources = [stopped.as_fd(), self.probe.as_fd()]
+                let mut sources = [stopped.as_fd(), inbox.as_fd(), self.probe.as_fd()]
                     .map(|fd| PollFd::new(fd, PollFlags::POLLIN));
                 match ppoll(&mut sources, Some(wait.into()), None) {
-                    Ok(_) if sources[0].any() == Some(true) => return Ok(()),
-                    Ok(_) | Err(Errno::EINTR) => self.learn_names(BATCH),
+                    Ok(_) | Err(Errno::EINTR) => {}
                     Err(error) => return Err(error).context("cannot wait for the next sample"),
+                }
+                let [stops, has_commands, _] = sources.map(|source| source.any() == Some(true));
+                if stops {
+                    return Ok(());
+                }
+                self.learn_names(BATCH);
+                if has_commands {
+                    inbox.take().into_iter().try_for_each(|command| self.obey(command))?;
+                    // The interval may have become shorter.
+                    tick = tick.min(self.next_tick());
                 }
             }
         }
+    }
+
+    fn next_tick(&self) -> Instant {
+        Instant::now() + clock::until_next_tick(SystemTime::now(), self.tuning.interval)
+    }
+
+    fn obey(&mut self, command: Command) -> anyhow::Result<()> {
+        match command {
+            Command::Tune(tuning, reply) => reply.send(self.tune(*tuning)?),
+        }
+        Ok(())
+    }
+
+    fn tune(&mut self, tuning: Tuning) -> anyhow::Result<()> {
+        if tuning.mounts != self.tuning.mounts {
+            // What the kernel holds was counted under the old filter.
+            self.sample()?;
+            let (watched, left_out) = self.names.set_filter(tuning.mounts.clone());
+            self.probe.sweep(&watched);
+            left_out.into_iter().for_each(|token| self.probe.ignore(token));
+        }
+        self.names.set_rules(tuning.identity.clone());
+        self.ledger.set_limits(tuning.max_series, tuning.keep_finished);
+        self.tuning = tuning;
+        Ok(())
     }
 
     fn learn_names(&mut self, most: usize) {
@@ -95,7 +126,9 @@ impl Worker {
         self.learn_names(16 * BATCH);
         self.names.refresh();
         self.count(now)?;
-        if now - self.swept >= self.sweep_period {
+        let sweep_period =
+            (self.tuning.keep_finished / 4).clamp(Duration::from_secs(1), Duration::from_secs(10));
+        if now - self.swept >= sweep_period {
             self.swept = now;
             self.ledger.expire(now, self.names.survey());
             self.probe.sweep(&self.names.sweep(&self.probe.tokens_in_use()));
@@ -106,7 +139,7 @@ impl Worker {
         self.publish.send_replace(Arc::new(Snapshot {
             sequence: previous.sequence + 1,
             started: previous.started,
-            interval: previous.interval,
+            interval: self.tuning.interval,
             time,
             series: self.ledger.all_series(),
             mounts: self.ledger.all_mounts(),
@@ -127,7 +160,7 @@ impl Worker {
             key.what,
         ) {
             (Lookup::Named(actor, mount), What::Op(op)) => {
-                sources::vet(&mut counts, &mount.fstype, &self.vouched_fstypes);
+                sources::vet(&mut counts, &mount.fstype, &self.tuning.vouched_fstypes);
                 self.ledger.add(&actor, &mount, op, &counts);
             }
             (Lookup::Named(actor, _), What::Site(site)) => {
@@ -142,7 +175,7 @@ impl Worker {
         let pending = self.probe.drain(now, |key, counts| count(key, counts, true))?;
 
         self.ledger.clear_pending();
-        let interval = self.publish.borrow().interval;
+        let interval = self.tuning.interval;
         for (key, age) in pending.into_iter().filter(|(_, age)| *age >= PENDING_AGE) {
             if let (Lookup::Named(actor, mount), What::Op(op)) =
                 (self.names.look_up(key.origin, key.mount, age < interval), key.what)

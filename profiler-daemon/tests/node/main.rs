@@ -24,8 +24,10 @@ mod mounts;
 mod outputs;
 #[path = "../cli/pki.rs"]
 mod pki;
+mod reload;
 mod scope;
 mod series;
+mod service;
 mod site_probes;
 mod slurm;
 mod tls;

@@ -105,7 +105,7 @@ mod on_host {
         assert_eq!(["ca.crt", "other-ca.crt"].map(statuses), before);
 
         fs::copy(pki.path("other-server.key"), pki.path("server.key")).unwrap();
-        reload("reloaded the credentials");
+        reload("reloaded the configuration");
         assert_eq!(["ca.crt", "other-ca.crt"].map(statuses), [[0, 0, 0], [401, 200, 200]]);
         assert!(!daemon.stderr().contains("s3cret"));
     }

@@ -1,44 +1,105 @@
 //! What SIGHUP does. A reload first prepares everything, which may fail and changes nothing, and
-//! then applies it, which cannot fail.
+//! then applies it.
 
 use std::sync::Arc;
 
 use tokio::{signal::unix::Signal, task};
 
+use super::systemd;
 use crate::{
-    config::Config,
+    config::{Config, Flags},
     http::access::{Credentials, Gate},
+    sampler::{Command, Commands, Tuning},
 };
 
-/// The configuration in force, and the parts of the daemon that can change while it runs.
+/// How the daemon was started, and the parts of it that can change while it runs.
+#[derive(Clone)]
 pub struct Reloader {
-    pub config: Config,
+    pub flags: Flags,
+    pub started_with: Config,
     pub gate: Arc<Gate>,
+    pub sampler: Commands,
 }
 
 struct Prepared {
     credentials: Credentials,
+    tuning: Box<Tuning>,
+    needs_restart: Vec<&'static str>,
 }
 
 impl Reloader {
     pub async fn run(self, mut hangups: Signal) {
+        const DONE: &str = "reloaded the configuration";
         while hangups.recv().await.is_some() {
-            match self.prepare().await {
-                Ok(prepared) => self.apply(prepared),
-                Err(error) => tracing::error!("not reloaded, so nothing changed: {error:#}"),
-            }
+            let outcome = match self.reload().await {
+                Ok(keys) if keys.is_empty() => {
+                    tracing::info!("{DONE}");
+                    DONE.into()
+                }
+                Ok(keys) => {
+                    let outcome = format!("{DONE}; restart to apply {}", keys.join(", "));
+                    tracing::warn!("{outcome}");
+                    outcome
+                }
+                Err(error) => {
+                    let outcome = format!("not reloaded, so nothing changed: {error:#}");
+                    tracing::error!("{outcome}");
+                    outcome
+                }
+            };
+            systemd::show_status(&outcome);
         }
     }
 
-    async fn prepare(&self) -> anyhow::Result<Prepared> {
-        let files = self.config.web_files()?;
-        // The files may be on a filesystem that hangs.
-        let credentials = task::spawn_blocking(move || Credentials::load(&files)).await??;
-        Ok(Prepared { credentials })
+    /// Returns the changed keys that need a restart.
+    async fn reload(&self) -> anyhow::Result<Vec<&'static str>> {
+        // The files may be on a filesystem that hangs, and the user database may be slow.
+        let own = self.clone();
+        let Prepared { credentials, tuning, needs_restart } =
+            task::spawn_blocking(move || own.prepare()).await??;
+        self.sampler.ask(|reply| Command::Tune(tuning, reply)).await?;
+        self.gate.replace(credentials);
+        Ok(needs_restart)
     }
 
-    fn apply(&self, Prepared { credentials }: Prepared) {
-        self.gate.replace(credentials);
-        tracing::info!("reloaded the credentials of http");
+    fn prepare(&self) -> anyhow::Result<Prepared> {
+        let mut new = self.flags.load()?;
+        // What would stop the next start is better found now.
+        new.ldms_settings()?;
+        new.web_files()?;
+        let needs_restart = self.started_with.needs_restart(&new);
+        // The credentials must be enough for the port that is open, not only for the one to come.
+        new.http = self.started_with.http;
+        let credentials = Credentials::load(&new.web_files()?)?;
+        Ok(Prepared { credentials, tuning: Box::new(new.sampler_settings().tuning), needs_restart })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use clap::{Args, FromArgMatches};
+
+    use super::*;
+    use crate::sampler;
+
+    #[test]
+    fn a_port_beyond_loopback_keeps_its_guard_until_it_is_closed() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let words = ["daemon", "--config", file.path().to_str().unwrap()];
+        let matches = Flags::augment_args(clap::Command::new("daemon")).get_matches_from(words);
+        let flags = Flags::from_arg_matches(&matches).unwrap();
+        fs::write(&file, "http = '0.0.0.0:9478'\nweb.allow_unauthenticated = true").unwrap();
+        let started_with = flags.load().unwrap();
+        let gate = Arc::new(Gate::new(Credentials::default(), started_with.munge()));
+        let reloader =
+            Reloader { flags, started_with, gate, sampler: sampler::channel().unwrap().0 };
+        assert!(reloader.prepare().is_ok());
+
+        fs::write(&file, "http = '127.0.0.1:9478'").unwrap();
+
+        let refusal = reloader.prepare().err().unwrap().to_string();
+        assert!(refusal.starts_with("http on 0.0.0.0:9478 would show"), "{refusal}");
     }
 }

@@ -14,7 +14,7 @@ fn name(seen: &MountSighting) -> String {
     let root = tempfile::tempdir().unwrap();
     std::fs::create_dir_all(root.path().join("proc/1")).unwrap();
     std::fs::write(root.path().join("proc/1/mountinfo"), TABLE).unwrap();
-    Mounts::open(root.path(), MountFilter::default()).unwrap().name(seen).unwrap().path
+    Mounts::open(root.path(), MountFilter::default()).unwrap().name(seen).path
 }
 
 fn inside(fstype: &str, (major, minor): (u32, u32), root: &str, point: &str) -> MountSighting {

@@ -6,6 +6,7 @@ use std::path::Path;
 use std::process::Command;
 use std::{fs, thread};
 
+use nix::sys::signal::Signal;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -80,6 +81,13 @@ impl DaemonOptions {
         self
     }
 
+    /// Leaves a flag's key to the configuration file.
+    pub fn without(mut self, flag: &str) -> Self {
+        let at = self.flags.iter().position(|known| known == flag).unwrap();
+        self.flags.drain(at..at + 2);
+        self
+    }
+
     pub fn flags(&self) -> &[String] {
         &self.flags
     }
@@ -90,7 +98,12 @@ impl DaemonOptions {
 
     /// Returns once the probes are attached.
     pub fn start(self) -> Daemon {
-        let mut process = iolens(&["daemon"]).args(&self.flags).in_background();
+        self.start_as(&mut iolens(&[]))
+    }
+
+    /// The same, for a command line that lacks only `daemon` and the flags.
+    pub fn start_as(self, iolens: &mut Command) -> Daemon {
+        let mut process = iolens.arg("daemon").args(&self.flags).in_background();
         let http = process.logged_address("http listening on ");
         let ldms = process.logged_address("ldms listening on ");
         process.wait_for("the daemon is ready", |_| http::get(http, "/-/ready").ok());
@@ -120,6 +133,16 @@ impl Daemon {
 
     pub fn metrics(&self) -> Metrics {
         Metrics::parse(&self.get("/metrics"))
+    }
+
+    /// Replaces the configuration file, sends SIGHUP, and gives the line that logs the outcome.
+    pub fn reload(&mut self, toml: &str) -> String {
+        fs::write(self.options.folder().join("config"), toml).unwrap();
+        let earlier = self.process.stderr().len();
+        self.process.signal(Signal::SIGHUP);
+        self.process.wait_for("the reload", |own| {
+            own.stderr()[earlier..].lines().find(|line| line.contains("reloaded")).map(Into::into)
+        })
     }
 
     /// An `iolens` client command that talks to this daemon's socket.
