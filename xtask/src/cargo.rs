@@ -20,6 +20,11 @@ pub struct Executable {
 pub fn command(arguments: &[&str]) -> Command {
     let mut cargo = host::command(env::var_os("CARGO").unwrap_or("cargo".into()));
     cargo.current_dir(host::checkout()).args(arguments);
+    // These describe xtask. ring's build script watches them, and would run again after every plain `cargo`.
+    let is_own = |name: &str| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
+    for (name, _) in env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_own)) {
+        cargo.env_remove(name);
+    }
     cargo
 }
 
