@@ -131,7 +131,9 @@ impl Guest {
             qemu.args(["-accel", "tcg", "-icount", "shift=0,sleep=off", "-smp", "1"]);
         } else {
             let cpus = self.possible_cpus.unwrap_or(2).to_string();
-            qemu.args(["-accel", "tcg,thread=multi", "-smp", &cpus]);
+            // With a thread for each CPU, QEMU before 8.1 can run kernel code that another CPU has
+            // just patched, and the guest dies of `Oops: int3`.
+            qemu.args(["-accel", "tcg,thread=single", "-smp", &cpus]);
         }
         qemu.args([
             "-cpu",

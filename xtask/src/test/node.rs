@@ -54,8 +54,9 @@ pub fn run(binary: &Path, place: &Place, tests: &[&str]) -> Result<()> {
 fn launch(binary: &Path, place: &Place, tests: &[&str], output: PipeWriter) -> Result<()> {
     let binary = binary.to_str().context("the checkout's path is not UTF-8")?;
     let apptainer = format!("IOLENS_APPTAINER={}", apptainer::program()?.display());
-    let words =
-        [&["env", &apptainer, binary, "--ignored", "--color=never", "--exact"], tests].concat();
+    // A failure is told at once, since a guest that dies later would take it along.
+    let flags = ["--ignored", "--color=never", "--no-capture", "--exact"];
+    let words = [&["env", &apptainer, binary], &flags[..], tests].concat();
     let succeeded = match &place.guest {
         Some(guest) => guest.run(&shell_words(&words), output.into())? == 0,
         None => {
