@@ -1,13 +1,18 @@
-# Scrapes the daemon on this node: prometheus --config.file=deploy/prometheus.yml
+# Up to a few hundred nodes, in full detail. docs/monitoring.md has the arithmetic.
+# The paths of the rules are relative to this file.
+global:
+  scrape_interval: 15s
+  evaluation_interval: 15s
+
+rule_files: [rules.yml, alerts.yml]
+
 scrape_configs:
   - job_name: iolens
-    scrape_interval: 15s
     static_configs:
       - targets: ["127.0.0.1:9478"]
 
   # Other nodes, over TLS; docs/security.md has the daemon's side.
   # - job_name: iolens-nodes
-  #   scrape_interval: 15s
   #   scheme: https
   #   tls_config:
   #     ca_file: /etc/prometheus/iolens/ca.crt

@@ -1,0 +1,158 @@
+# promtool test rules deploy/prometheus/tests/alerts.yml
+# Each alert has a case where it fires and one where it stays quiet. The series that are missing
+# from a firing case are those that must not fire either.
+rule_files: [../rules.yml, ../alerts.yml]
+group_eval_order: [iolens-totals, iolens-mounts, iolens-alerts]
+evaluation_interval: 1m
+
+tests:
+  - name: a mount hangs on two nodes, while others are slow or wait for a lock
+    interval: 1m
+    input_series:
+      - { series: 'iolens_oldest_pending_seconds{instance="a", mount="/nfs", fstype="nfs4", op="read"}', values: 0+60x6 0x3 }
+      - { series: 'iolens_oldest_pending_seconds{instance="a", mount="/nfs", fstype="nfs4", op="open"}', values: 0+60x6 stale }
+      - { series: 'iolens_oldest_pending_seconds{instance="b", mount="/nfs", fstype="nfs4", op="read"}', values: 0+60x6 0x3 }
+      - { series: 'iolens_oldest_pending_seconds{instance="a", mount="/slow", fstype="xfs", op="fsync"}', values: 90x10 }
+      - { series: 'iolens_oldest_pending_seconds{instance="a", mount="/locks", fstype="xfs", op="fcntl"}', values: 600+60x10 }
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: IolensMountHung
+        exp_alerts: []
+      - eval_time: 5m
+        alertname: IolensMountHung
+        exp_alerts:
+          - exp_labels: { severity: critical, mount: /nfs, fstype: nfs4 }
+            exp_annotations:
+              summary: Calls on "/nfs" have not returned for two minutes on 2 node(s).
+      - eval_time: 8m
+        alertname: IolensMountHung
+        exp_alerts: []
+
+  - name: latency jumps on one mount, while others are always slow, still fast or nearly idle
+    interval: 1m
+    input_series:
+      # From 5 to 50 ms.
+      - { series: 'iolens_mount_ops_total{mount="/jumps", op="write"}', values: 0+6000x60 }
+      - { series: 'iolens_mount_latency_seconds_sum{mount="/jumps", op="write"}', values: 0+30x40 1500+300x19 }
+      # From 50 to 100 ms.
+      - { series: 'iolens_mount_ops_total{mount="/slow", op="write"}', values: 0+6000x60 }
+      - { series: 'iolens_mount_latency_seconds_sum{mount="/slow", op="write"}', values: 0+300x40 12600+600x19 }
+      # From 0.5 to 5 ms.
+      - { series: 'iolens_mount_ops_total{mount="/fast", op="write"}', values: 0+6000x60 }
+      - { series: 'iolens_mount_latency_seconds_sum{mount="/fast", op="write"}', values: 0+3x40 150+30x19 }
+      # From 0.5 to 5 s, twice a minute.
+      - { series: 'iolens_mount_ops_total{mount="/idle", op="write"}', values: 0+2x60 }
+      - { series: 'iolens_mount_latency_seconds_sum{mount="/idle", op="write"}', values: 0+1x40 50+10x19 }
+    alert_rule_test:
+      - eval_time: 40m
+        alertname: IolensLatencyJump
+        exp_alerts: []
+      - eval_time: 52m
+        alertname: IolensLatencyJump
+        exp_alerts:
+          - exp_labels: { severity: warning, mount: /jumps, op: write }
+            exp_annotations:
+              summary: Each write on "/jumps" takes 50ms, over four times as long as before.
+
+  - name: a job storms from two nodes and a login from one, while others are modest, brief, seek or use tmpfs
+    interval: 1m
+    input_series:
+      - { series: 'iolens_build_info{instance="a"}', values: 1x15 }
+      - { series: 'iolens_build_info{instance="b"}', values: 1x15 }
+      - { series: 'iolens_ops_total{instance="a", job_id="1", container="py", mount="/s", op="stat"}', values: 0+180000x15 }
+      - { series: 'iolens_ops_total{instance="b", job_id="1", container="py", mount="/s", op="open"}', values: 0+180000x15 }
+      - { series: 'iolens_ops_total{instance="a", job_id="2", mount="/s", op="stat"}', values: 0+180000x15 }
+      - { series: 'iolens_ops_total{instance="a", job_id="3", mount="/s", op="stat"}', values: 0x7 9000000x7 }
+      - { series: 'iolens_ops_total{instance="a", job_id="4", mount="/s", op="seek"}', values: 0+900000x15 }
+      - { series: 'iolens_ops_total{instance="a", job_id="5", mount="/t", fstype="tmpfs", op="stat"}', values: 0+900000x15 }
+      - { series: 'iolens_ops_total{instance="a", cgroup="/login", mount="/s", op="stat"}', values: 0+360000x15 }
+      - { series: 'iolens_ops_total{instance="a", cgroup="/cron", mount="/s", op="stat"}', values: 0+180000x15 }
+      - { series: 'iolens_ops_total{instance="b", cgroup="/cron", mount="/s", op="stat"}', values: 0+180000x15 }
+    alert_rule_test:
+      - eval_time: 6m
+        alertname: IolensMetadataStorm
+        exp_alerts: []
+      - eval_time: 13m
+        alertname: IolensMetadataStorm
+        exp_alerts:
+          - exp_labels: { severity: warning, job_id: "1", container: py, mount: /s }
+            exp_annotations:
+              summary: Job "1" in container "py" makes over 5,000 metadata calls a second on "/s".
+          - exp_labels: { severity: warning, instance: a, cgroup: /login, mount: /s }
+            exp_annotations:
+              summary: '"/login" on a makes over 5,000 metadata calls a second on "/s".'
+
+  - name: a job and a container move a few bytes at a time, while others write pages, seldom or to tmpfs
+    interval: 1m
+    input_series:
+      - { series: 'iolens_build_info{instance="a"}', values: 1x16 }
+      - { series: 'iolens_build_info{instance="b"}', values: 1x16 }
+      - { series: 'iolens_ops_total{instance="a", cgroup="/c", container="db\n\"x", mount="/s", op="read"}', values: 0+600000x16 }
+      - { series: 'iolens_bytes_total{instance="a", cgroup="/c", container="db\n\"x", mount="/s", op="read"}', values: 0+4800000x16 }
+      - { series: 'iolens_ops_total{instance="a", cgroup="/cron", mount="/s", op="read"}', values: 0+180000x16 }
+      - { series: 'iolens_bytes_total{instance="a", cgroup="/cron", mount="/s", op="read"}', values: 0+180000x16 }
+      - { series: 'iolens_ops_total{instance="b", cgroup="/cron", mount="/s", op="read"}', values: 0+180000x16 }
+      - { series: 'iolens_bytes_total{instance="b", cgroup="/cron", mount="/s", op="read"}', values: 0+180000x16 }
+      - { series: 'iolens_ops_total{instance="a", job_id="1", mount="/s", op="write"}', values: 0+600000x16 }
+      - { series: 'iolens_bytes_total{instance="a", job_id="1", mount="/s", op="write"}', values: 0+60000000x16 }
+      - { series: 'iolens_ops_total{instance="a", job_id="2", mount="/s", op="write"}', values: 0+600000x16 }
+      - { series: 'iolens_bytes_total{instance="a", job_id="2", mount="/s", op="write"}', values: 0+2457600000x16 }
+      - { series: 'iolens_ops_total{instance="a", job_id="3", mount="/s", op="write"}', values: 0+6000x16 }
+      - { series: 'iolens_bytes_total{instance="a", job_id="3", mount="/s", op="write"}', values: 0+6000x16 }
+      - { series: 'iolens_ops_total{instance="a", job_id="4", mount="/t", fstype="tmpfs", op="write"}', values: 0+600000x16 }
+      - { series: 'iolens_bytes_total{instance="a", job_id="4", mount="/t", fstype="tmpfs", op="write"}', values: 0+600000x16 }
+    alert_rule_test:
+      - eval_time: 8m
+        alertname: IolensSmallIO
+        exp_alerts: []
+      - eval_time: 16m
+        alertname: IolensSmallIO
+        exp_alerts:
+          - exp_labels: { severity: warning, job_id: "1", mount: /s, op: write }
+            exp_annotations:
+              summary: Job "1" moves 100 bytes per write on "/s", over 5,000 times a second.
+          - exp_labels: { severity: warning, instance: a, cgroup: /c, container: "db\n\"x", mount: /s, op: read }
+            exp_annotations:
+              summary: '"/c" on a in container "db\n\"x" moves 8 bytes per read on "/s", over 5,000 times a second.'
+
+  - name: two nodes begin to lose calls, while old losses and a few preempted runs do not count
+    interval: 1m
+    input_series:
+      - { series: 'iolens_lost_total{instance="a", reason="threads"}', values: 0x5 3x4 }
+      - { series: 'iolens_lost_total{instance="a", reason="requests"}', values: 80x10 }
+      - { series: 'iolens_lost_total{instance="a", reason="preempted"}', values: 0+50x10 }
+      - { series: 'iolens_mount_ops_total{instance="a", op="read"}', values: 0+10000x10 }
+      - { series: 'iolens_lost_total{instance="idle", reason="preempted"}', values: 0+5x10 }
+      - { series: 'iolens_mount_ops_total{instance="idle", op="read"}', values: 0+10x10 }
+      - { series: 'iolens_lost_total{instance="b", reason="preempted"}', values: 0x5 100+100x4 }
+      - { series: 'iolens_mount_ops_total{instance="b", op="read"}', values: 0+1000x10 }
+    alert_rule_test:
+      - eval_time: 5m
+        alertname: IolensEventsLost
+        exp_alerts: []
+      - eval_time: 10m
+        alertname: IolensEventsLost
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a, reason: threads }
+            exp_annotations:
+              summary: a could not count some calls (threads), so its figures are too low.
+          - exp_labels: { severity: warning, instance: b, reason: preempted }
+            exp_annotations:
+              summary: b could not count some calls (preempted), so its figures are too low.
+
+  - name: a hook is missing on one of two nodes until a restart
+    interval: 1m
+    input_series:
+      - { series: 'iolens_hook_attached{instance="a", hook="aio_read", group="aio", mode="fentry"}', values: 0x6 1x3 }
+      - { series: 'iolens_hook_attached{instance="b", hook="aio_read", group="aio", mode="fentry"}', values: 1x10 }
+      - { series: 'iolens_hook_attached{instance="a", hook="vfs_read", group="read_write", mode="fentry"}', values: 1x10 }
+    alert_rule_test:
+      - eval_time: 6m
+        alertname: IolensHookMissing
+        exp_alerts:
+          - exp_labels: { severity: warning, hook: aio_read, group: aio, mode: fentry }
+            exp_annotations:
+              summary: The hook aio_read is not attached on 1 node(s); `iolens check` there says why.
+      - eval_time: 8m
+        alertname: IolensHookMissing
+        exp_alerts: []
