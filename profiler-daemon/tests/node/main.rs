@@ -8,6 +8,7 @@ mod cache;
 mod cgroup_namespace;
 mod containers;
 mod counts;
+mod dashboards;
 mod faults;
 mod fio;
 mod hangs;

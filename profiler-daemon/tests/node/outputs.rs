@@ -2,9 +2,7 @@
 
 use std::fs;
 
-use serde_json::Value;
-
-use crate::harness::{Cgroup, Daemon, Mount, Run, command, http, iolens, scratch};
+use crate::harness::{Cgroup, Daemon, Mount, Prometheus, Run, command, iolens, scratch};
 
 const CALLS: u64 = 37;
 const BYTES: u64 = CALLS * 5000;
@@ -67,25 +65,30 @@ mod on_host {
             "job_name: iolens, scrape_interval: 1s, static_configs: [{{targets: ['{}']}}]",
             daemon.http
         );
-        fs::write(folder.path().join("prometheus.yml"), format!("scrape_configs: [{{{scrape}}}]"))
-            .unwrap();
-        let flags = [
-            "--config.file=prometheus.yml",
-            "--storage.tsdb.path=data",
-            "--web.listen-address=127.0.0.1:0",
-        ];
-        let mut prometheus = command("prometheus", &flags).current_dir(&folder).in_background();
-        let address = prometheus.logged_address("\"Listening on\" address=");
+        let config = format!("scrape_configs: [{{{scrape}}}]");
+        let prometheus = Prometheus::start(folder.path(), &config);
 
-        // iolens_bytes_total{op="write"}
-        let query = "/api/v1/query?query=iolens_bytes_total%7Bop%3D%22write%22%7D";
-        let results = prometheus.wait_for("a first scrape", |_| {
-            let answer: Value = serde_json::from_str(&http::get(address, query).ok()?).unwrap();
-            answer["data"]["result"].as_array().filter(|results| !results.is_empty()).cloned()
-        });
+        let results = prometheus.wait_for(r#"iolens_bytes_total{op="write"}"#);
         assert_eq!(results.len(), 1, "{results:?}");
-        assert_eq!(results[0]["metric"]["cgroup"], cgroup.path);
-        assert_eq!(results[0]["value"][1], BYTES.to_string());
+        assert_eq!(results[0].labels["cgroup"], cgroup.path);
+        assert_eq!(results[0].values, [BYTES as f64]);
+    }
+
+    #[test]
+    #[ignore = "needs root: cargo xtask test"]
+    fn the_manual_has_a_row_for_each_table_and_each_reason_for_a_loss() {
+        let cgroup = Cgroup::new();
+        let metrics = Daemon::watching(&cgroup).metrics();
+        for (label, page) in [
+            ("reason", include_str!("../../../docs/metrics.md")),
+            ("table", include_str!("../../../docs/mounts.md")),
+        ] {
+            let names = String::from_iter(page.lines().filter_map(|it| it.split('|').nth(1)));
+            assert!(!metrics.values(label).is_empty());
+            for value in metrics.values(label) {
+                assert!(names.contains(&format!("`{value}`")), "no row for the {label} {value}");
+            }
+        }
     }
 
     #[test]

@@ -14,11 +14,10 @@ mod on_host {
         resource::{Resource, getrlimit, setrlimit},
         signal::Signal,
     };
-    use serde_json::Value;
 
     use crate::{
         harness::{
-            Background, Cgroup, DaemonOptions, Mount, Run, command, http, iolens, only_hooks,
+            Background, Cgroup, DaemonOptions, Mount, Prometheus, Run, iolens, only_hooks, wait_for,
         },
         pki::{Pki, TOKEN},
     };
@@ -57,25 +56,14 @@ mod on_host {
                  tls_config: {{ca_file: ca.crt{credentials}}}\n"
             )
         });
-        fs::write(pki.path("prometheus.yml"), format!("scrape_configs:\n{}", scrapes.concat()))
-            .unwrap();
-        let flags = [
-            "--config.file=prometheus.yml",
-            "--storage.tsdb.path=data",
-            "--web.listen-address=127.0.0.1:0",
-        ];
-        let mut prometheus =
-            command("prometheus", &flags).current_dir(pki.path("")).in_background();
-        let api = prometheus.logged_address("\"Listening on\" address=");
-        let mut wait_for_jobs = |query: &str, expected: &[&str]| {
-            prometheus.wait_for(query, |_| {
-                let answer = http::get(api, &format!("/api/v1/query?query={query}")).ok()?;
-                let answer: Value = serde_json::from_str(&answer).unwrap();
-                let results = answer["data"]["result"].as_array()?.iter();
-                let mut jobs: Vec<_> =
-                    results.filter_map(|it| it["metric"]["job"].as_str()).collect();
+        let config = format!("scrape_configs:\n{}", scrapes.concat());
+        let prometheus = Prometheus::start(&pki.path(""), &config);
+        let wait_for_jobs = |query: &str, expected: &[&str]| {
+            wait_for(query, || {
+                let results = prometheus.query(query);
+                let mut jobs: Vec<_> = results.iter().map(|it| &it.labels["job"]).collect();
                 jobs.sort();
-                (jobs == expected).then_some(())
+                if jobs == expected { Ok(()) } else { Err(format!("{jobs:?}")) }
             })
         };
         wait_for_jobs("up==0", &["none", "wrong-certificate", "wrong-token"]);
