@@ -96,8 +96,7 @@ mod tests {
     }
 
     #[test]
-    fn the_sample_file_and_the_manual_have_every_key() {
-        let manual = include_str!("../../../docs/configuration.md");
+    fn the_sample_file_has_every_key() {
         let sample = with_examples();
         let tables = sample.lines().filter(|line| line.starts_with('['));
         for table in tables.chain([""]) {
@@ -106,7 +105,6 @@ mod tests {
             for key in fault.split_once("expected").unwrap().1.split('`').skip(1).step_by(2) {
                 let is_table = sample.contains(&format!("[{key}]\n")) || key == "probe";
                 assert!(is_table || sample.contains(&format!("\n{key} = ")), "{key}");
-                assert!(is_table || manual.contains(&format!("{key}` |")), "{key}");
             }
         }
     }

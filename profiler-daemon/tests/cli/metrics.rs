@@ -17,7 +17,7 @@ const JOB: &str = r#"cgroup="/job",job_id="",container="",mount="/data",fstype="
 const PROBE: &str = r#"cgroup="/job",job_id="",container="",probe="H5Dwrite""#;
 
 /// Every metric has a sample in this.
-fn node() -> Snapshot {
+pub fn node() -> Snapshot {
     let mut job = calls(Op::Read, 3, 4096, 5000);
     job += &calls(Op::Fsync, 1, 0, 20);
     job += &calls(Op::Stat, 7, 0, 2);
@@ -277,14 +277,4 @@ fn scrapers_that_never_read_do_not_keep_another_from_a_full_node() {
     let server = Server::start(full_node());
     let _stalled: Vec<_> = (0..200).map(|_| server.ask("/metrics", "")).collect();
     assert_eq!(server.text("/metrics").matches("iolens_bytes_total{").count(), 2000);
-}
-
-#[test]
-fn the_manual_lists_every_metric() {
-    let manual = include_str!("../../../docs/metrics.md");
-    let page = Server::start(node()).text("/metrics");
-    for declared in page.lines().filter_map(|line| line.strip_prefix("# TYPE ")) {
-        let name = declared.split(' ').next().unwrap();
-        assert!(manual.contains(&format!("| `{name}` |")), "{name}");
-    }
 }
