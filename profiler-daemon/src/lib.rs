@@ -2,6 +2,7 @@
 
 pub mod cli;
 pub mod config;
+mod format;
 mod heap;
 pub mod http;
 pub mod identity;
@@ -12,4 +13,5 @@ pub mod probe;
 pub mod sampler;
 pub mod sighting;
 pub mod snapshot;
+mod table;
 mod terminal;

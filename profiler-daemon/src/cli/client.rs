@@ -4,13 +4,17 @@ use std::{
     io::{self, Read, Write},
     os::unix::net::UnixStream,
     path::PathBuf,
-    time::Duration,
+    thread,
+    time::{Duration, Instant},
 };
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::{Context, anyhow, bail, ensure};
 use serde::de::DeserializeOwned;
 
-use crate::{http::socket, terminal::inert};
+use crate::{
+    http::{api, socket},
+    terminal::inert,
+};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_RESPONSE_BYTES: u64 = 256 << 20;
@@ -39,6 +43,34 @@ impl Client {
             .and_then(|response| parse(&response))
             .with_context(|| format!("no usable answer from {socket}"))
     }
+
+    /// Waits for `duration` and then for a new sample, which so holds every call finished by then.
+    pub fn wait(&self, duration: Duration) -> anyhow::Result<()> {
+        thread::sleep(duration);
+        // The hooks are cheap to ask for often, and the series are not.
+        let sample = || self.get(api::HOOKS).map(|it: api::Hooks| it.sample);
+        let current = sample()?;
+        let asked = Instant::now();
+        loop {
+            thread::sleep(Duration::from_millis(100));
+            if sample()?.sequence != current.sequence {
+                return Ok(());
+            }
+            ensure!(
+                asked.elapsed().as_secs_f64() < 2.0 * current.interval + 30.0,
+                "the daemon has stopped taking samples; see its log"
+            );
+        }
+    }
+}
+
+/// Only samples from one run of the daemon can be compared.
+pub fn require_no_restart(first: api::Sample, last: api::Sample) -> anyhow::Result<()> {
+    ensure!(
+        last.started == first.started,
+        "the daemon restarted meanwhile, which reset its counts; run this again"
+    );
+    Ok(())
 }
 
 /// With HTTP/1.0 the body is not chunked, and ends when the connection does.

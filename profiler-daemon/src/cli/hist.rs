@@ -7,20 +7,15 @@ use std::{
     collections::BTreeMap,
     io::{self, Write},
     sync::Arc,
-    thread,
-    time::{Duration, Instant},
+    time::Duration,
 };
 
-use anyhow::ensure;
 use clap::error::ErrorKind;
 use serde::{Serialize, Serializer};
 
 use self::source::{Rows, Selection};
-use super::client::Client;
-use crate::{
-    http::api,
-    snapshot::{Histogram, Mount, Op},
-};
+use super::client::{self, Client};
+use crate::snapshot::{Histogram, Mount, Op};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -99,13 +94,9 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         None => (None, first),
         Some(duration) => {
             tracing::info!("watching for {}", humantime::format_duration(duration));
-            thread::sleep(duration);
-            await_sample(&args.client)?;
+            args.client.wait(duration)?;
             let last = args.selection.get(&args.client, args.by)?;
-            ensure!(
-                last.sample.started == first.sample.started,
-                "the daemon restarted meanwhile, which reset its counts; run this again"
-            );
+            client::require_no_restart(first.sample, last.sample)?;
             (Some(first), last)
         }
     };
@@ -120,24 +111,6 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         chart::write(&report, &mut out)?;
     }
     Ok(out.flush()?)
-}
-
-/// Waits for a sample taken after this call, which so holds every call that has finished by now.
-fn await_sample(client: &Client) -> anyhow::Result<()> {
-    // The hooks are cheap to ask for often, and the series are not.
-    let sample = || client.get(api::HOOKS).map(|it: api::Hooks| it.sample);
-    let current = sample()?;
-    let asked = Instant::now();
-    loop {
-        thread::sleep(Duration::from_millis(100));
-        if sample()?.sequence != current.sequence {
-            return Ok(());
-        }
-        ensure!(
-            asked.elapsed().as_secs_f64() < 2.0 * current.interval + 30.0,
-            "the daemon has stopped taking samples; see its log"
-        );
-    }
 }
 
 fn report(by: By, before: Option<&Rows>, now: &Rows) -> Report {

@@ -9,6 +9,7 @@ mod daemon;
 mod hist;
 mod logs;
 mod ls;
+mod top;
 
 use std::{io, process::ExitCode};
 
@@ -37,6 +38,8 @@ enum Command {
     Hist(hist::Args),
     /// List and print LDMS metric sets, as ldms_ls does
     Ls(ls::Args),
+    /// Show the busiest workloads and mounts, live
+    Top(top::Args),
 }
 
 impl Command {
@@ -46,6 +49,7 @@ impl Command {
             Self::Check(args) => check::run(args),
             Self::Hist(args) => hist::run(args),
             Self::Ls(args) => ls::run(args),
+            Self::Top(args) => top::run(args),
         }
     }
 }

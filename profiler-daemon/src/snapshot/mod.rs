@@ -1,7 +1,9 @@
 //! What one sample of the node holds. Plain data: the sampler writes it and every output reads it.
 
 mod counters;
+mod difference;
 mod names;
+pub mod quantile;
 
 use std::{
     collections::BTreeMap,

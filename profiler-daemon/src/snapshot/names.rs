@@ -37,6 +37,23 @@ impl Workload {
     pub fn plain(cgroup: impl Into<String>) -> Self {
         Self { cgroup: cgroup.into(), ..Self::default() }
     }
+
+    /// A short name for people, such as `job 42.0 ior (alice)`. Two workloads can share one.
+    pub fn title(&self) -> String {
+        let job = match (&*self.job_id, &*self.step) {
+            ("", _) => String::new(),
+            (id, "") => format!("job {id}"),
+            (id, step) => format!("job {id}.{step}"),
+        };
+        let name = match (&*job, &*self.container, &*self.unit) {
+            ("", "", "") => &self.cgroup,
+            ("", "", _) => &self.unit,
+            _ => &self.container,
+        };
+        let user = if self.user.is_empty() { String::new() } else { format!("({})", self.user) };
+        let parts = [&*job, name, &user].into_iter().filter(|part| !part.is_empty());
+        parts.collect::<Vec<_>>().join(" ")
+    }
 }
 
 /// A mount point as the host knows it.

@@ -3,7 +3,7 @@
 use std::{
     io::{self, BufRead, BufReader, Write},
     os::unix::net::UnixListener,
-    process::{Command, Output, Stdio},
+    process::{Command, Output},
     sync::Arc,
     thread,
     time::Duration,
@@ -40,18 +40,9 @@ fn printed(server: &Server, args: &[&str]) -> String {
 /// Runs `--duration` over `node()`, publishing `later` once the watch has begun.
 fn watch(later: impl FnOnce(&Snapshot) -> Snapshot) -> Output {
     let first = node();
-    let mut later = later(&first);
+    let later = later(&first);
     let server = Server::start(first);
-    let mut command = hist(&server, &["--duration", "10ms", "--json"]);
-    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    let mut stderr = BufReader::with_capacity(1, child.stderr.as_mut().unwrap());
-    stderr.skip_until(b'\n').unwrap();
-    while child.try_wait().unwrap().is_none() {
-        later.sequence += 1;
-        server.sampler.send_replace(Arc::new(later.clone()));
-        thread::sleep(Duration::from_millis(10));
-    }
-    child.wait_with_output().unwrap()
+    server.publishes_during(&mut hist(&server, &["--duration", "10ms", "--json"]), later)
 }
 
 #[test]

@@ -11,3 +11,4 @@ mod munge;
 mod pki;
 mod prometheus;
 mod support;
+mod top;

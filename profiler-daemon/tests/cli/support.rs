@@ -1,12 +1,13 @@
 //! Hand-built snapshots, the real router serving them, and the real binary.
 
 use std::{
-    io::{Read, Write},
+    io::{BufRead, BufReader, Read, Write},
     net::{SocketAddr, TcpListener},
     os::unix::net::UnixStream,
     path::PathBuf,
-    process::{Command, Output},
+    process::{Command, Output, Stdio},
     sync::Arc,
+    thread,
     time::Duration,
 };
 
@@ -149,6 +150,19 @@ impl Server {
             tokio::spawn(service.serve_unix(UnixListener::from_std(listener).unwrap()));
         });
         Self { socket: path, address, gate, sampler, _held: (runtime, file, folder) }
+    }
+
+    /// Runs `command`, and publishes `later` in one sample after another once it has logged a line.
+    pub fn publishes_during(&self, command: &mut Command, mut later: Snapshot) -> Output {
+        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut stderr = BufReader::with_capacity(1, child.stderr.as_mut().unwrap());
+        stderr.skip_until(b'\n').unwrap();
+        while child.try_wait().unwrap().is_none() {
+            later.sequence += 1;
+            self.sampler.send_replace(Arc::new(later.clone()));
+            thread::sleep(Duration::from_millis(10));
+        }
+        child.wait_with_output().unwrap()
     }
 
     /// Sends a request and leaves the response unread. Each header ends in CRLF.

@@ -32,4 +32,5 @@ mod service;
 mod site_probes;
 mod slurm;
 mod tls;
+mod top;
 mod units;

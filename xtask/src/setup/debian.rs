@@ -43,6 +43,7 @@ const PACKAGES: &[(&str, Need, &str)] = &[
     ("crun", Need::Tests, "starts podman's containers"),
     ("charliecloud-runtime", Need::Tests, "a container runtime"),
     ("squashfs-tools", Need::Tests, "packs container images"),
+    ("tmux", Need::Tests, "a real terminal"),
     ("shellcheck", Need::Tests, "lints the shell scripts"),
     ("g++", Need::Tests, "compiles libFuzzer, for linting the fuzzers"),
     ("libbpf-tools", Need::Bench, "ext4dist and filetop, peers of the probes"),

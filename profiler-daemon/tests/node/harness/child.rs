@@ -1,12 +1,15 @@
 //! Running a piece of a test in a process of its own, for workloads that need exact system calls.
 
+use std::fs::File;
+use std::io::Read;
 use std::panic::{self, AssertUnwindSafe};
+use std::path::Path;
 
 use nix::sys::signal::{Signal, kill};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::{ForkResult, Pid, Uid, fork, setuid};
 
-use super::{Cgroup, wait_for};
+use super::{Cgroup, pause, wait_for, wait_until_stopped};
 
 /// A forked process, killed when dropped.
 pub struct Child(Option<Pid>);
@@ -68,6 +71,17 @@ impl Cgroup {
             self.join();
             work();
         })
+    }
+
+    /// Opens the file now, and reads a byte of it once resumed.
+    pub fn paused_reader(&self, path: &Path) -> Child {
+        let child = self.start(|| {
+            let mut file = File::open(path).unwrap();
+            pause();
+            file.read_exact(&mut [0]).unwrap();
+        });
+        wait_until_stopped(child.pid());
+        child
     }
 
     /// Runs `work` to its end in a process in this cgroup.

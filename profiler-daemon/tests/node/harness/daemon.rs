@@ -4,7 +4,7 @@ use std::fmt::Debug;
 use std::net::SocketAddr;
 use std::path::Path;
 use std::process::Command;
-use std::{fs, thread};
+use std::{fs, mem, thread};
 
 use nix::sys::signal::Signal;
 use serde_json::Value;
@@ -121,6 +121,15 @@ pub struct Daemon {
 impl Daemon {
     pub fn watching(cgroup: &Cgroup) -> Self {
         DaemonOptions::watching(cgroup).start()
+    }
+
+    /// Kills it, runs `meanwhile`, and starts another on the same socket and HTTP port.
+    pub fn restart(&mut self, meanwhile: impl FnOnce()) {
+        self.process.signal(Signal::SIGKILL);
+        self.process.wait();
+        meanwhile();
+        let options = mem::replace(&mut self.options, DaemonOptions::new(Vec::new()));
+        *self = options.flag("--http", &self.http.to_string()).start();
     }
 
     pub fn get(&self, path: &str) -> String {

@@ -18,6 +18,7 @@ mod process;
 mod prometheus;
 mod site;
 mod slurm;
+mod tmux;
 mod writers;
 
 use std::time::{Duration, Instant};
@@ -38,6 +39,7 @@ pub use process::{Background, Run, command};
 pub use prometheus::{Answer, Prometheus};
 pub use site::{User, has_systemd};
 pub use slurm::Slurm;
+pub use tmux::Tmux;
 pub use writers::write;
 
 /// Whether this is a throw-away guest, where tests may touch the whole node.

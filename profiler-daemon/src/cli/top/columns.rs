@@ -1,0 +1,83 @@
+//! The columns of figures, and what rows can be sorted by.
+
+use clap::ValueEnum;
+
+use super::rows::Row;
+use crate::format;
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Sort {
+    Name,
+    Bandwidth,
+    Read,
+    Write,
+    Ops,
+    Metadata,
+    P50,
+    P99,
+    Cache,
+    Stuck,
+}
+
+impl Sort {
+    pub fn value(self, row: &Row) -> Option<f64> {
+        match self {
+            Self::Name => None,
+            Self::Bandwidth => Some(row.read_bytes as f64 + row.write_bytes as f64),
+            Self::Read => Some(row.read_bytes as f64),
+            Self::Write => Some(row.write_bytes as f64),
+            Self::Ops => Some(row.calls as f64),
+            Self::Metadata => Some(row.metadata_calls as f64),
+            Self::P50 => row.p50,
+            Self::P99 => row.p99,
+            Self::Cache => row.cache_share,
+            Self::Stuck => row.pending,
+        }
+    }
+
+    /// The key that is `steps` further right, going round.
+    pub fn moved(self, steps: isize) -> Self {
+        let all = Self::value_variants();
+        all[(self as isize + steps).rem_euclid(all.len() as isize) as usize]
+    }
+
+    pub fn name(self) -> String {
+        self.to_possible_value().map(|it| it.get_name().into()).unwrap_or_default()
+    }
+}
+
+pub struct Column {
+    pub heading: &'static str,
+    sort: Sort,
+    format: fn(f64) -> String,
+    pub width: u16,
+    /// A narrow window loses the lowest first.
+    pub worth: u8,
+}
+
+pub const COLUMNS: [Column; 8] = [
+    Column { heading: "READ/s", sort: Sort::Read, format: format::bytes, width: 8, worth: 7 },
+    Column { heading: "WRITE/s", sort: Sort::Write, format: format::bytes, width: 8, worth: 6 },
+    Column { heading: "OPS/s", sort: Sort::Ops, format: format::count, width: 5, worth: 4 },
+    Column { heading: "META/s", sort: Sort::Metadata, format: format::count, width: 6, worth: 2 },
+    Column { heading: "P50", sort: Sort::P50, format: format::duration, width: 7, worth: 0 },
+    Column { heading: "P99", sort: Sort::P99, format: format::duration, width: 7, worth: 3 },
+    Column { heading: "CACHE", sort: Sort::Cache, format: format::percent, width: 5, worth: 1 },
+    Column { heading: "STUCK", sort: Sort::Stuck, format: format::duration, width: 7, worth: 5 },
+];
+
+impl Column {
+    /// The cell for a row whose counts are of `seconds`.
+    pub fn text(&self, row: &Row, seconds: f64) -> String {
+        let mut value = self.sort.value(row);
+        if self.heading.ends_with("/s") {
+            value = value.filter(|&count| count > 0.0 && seconds > 0.0).map(|it| it / seconds);
+        }
+        value.map_or_else(|| "-".into(), self.format)
+    }
+
+    pub fn decides(&self, sort: Sort) -> bool {
+        self.sort == sort
+            || sort == Sort::Bandwidth && matches!(self.sort, Sort::Read | Sort::Write)
+    }
+}

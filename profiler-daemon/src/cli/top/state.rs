@@ -1,0 +1,163 @@
+//! What the live view shows, and how readings and keys change it.
+
+use std::time::{Duration, Instant};
+
+use ratatui::{termion::event::Key, widgets::TableState};
+
+use super::{
+    rows::{Query, Row, Subject},
+    source::{Reading, Window},
+};
+use crate::format;
+
+pub const MOUNTS: usize = 0;
+pub const SERIES: usize = 1;
+const PAGE_LINES: isize = 10;
+
+#[derive(PartialEq)]
+pub enum Flow {
+    Continue,
+    Quit,
+}
+
+pub enum Mode {
+    Tables,
+    /// Keys go to the filter.
+    Typing,
+    Opened(Opened),
+}
+
+/// A row whose histograms are shown.
+pub struct Opened {
+    pub subject: Subject,
+    /// Show the last measurement, rather than all since the series began.
+    pub recent: bool,
+    /// Lines scrolled past.
+    pub scroll: usize,
+}
+
+pub struct State {
+    pub query: Query,
+    pub mode: Mode,
+    pub window: Window,
+    /// At [`MOUNTS`] and [`SERIES`].
+    pub tables: [Vec<Row>; 2],
+    pub scrolling: [TableState; 2],
+    /// The table that has the cursor.
+    pub focus: usize,
+    /// The row that the cursor follows. Until one is chosen, it stays on the first.
+    chosen: Option<Subject>,
+    last: Reading,
+    arrived: Instant,
+    pause: Duration,
+    failure: Option<String>,
+}
+
+impl State {
+    pub fn new(first: Reading, pause: Duration, query: Query) -> Self {
+        let window = Window::between(&first, &first);
+        Self {
+            tables: query.tables(&window),
+            query,
+            mode: Mode::Tables,
+            window,
+            scrolling: Default::default(),
+            focus: SERIES,
+            chosen: None,
+            last: first,
+            arrived: Instant::now(),
+            pause,
+            failure: None,
+        }
+    }
+
+    pub fn update(&mut self, reading: anyhow::Result<Reading>) {
+        self.failure = reading.as_ref().err().map(|error| format!("{error:#}"));
+        let Ok(now) = reading else { return };
+        let restarted = now.sample.started != self.last.sample.started;
+        if restarted || now.sample.sequence != self.last.sample.sequence {
+            self.window = Window::between(if restarted { &now } else { &self.last }, &now);
+            self.tables = self.query.tables(&self.window);
+            (self.last, self.arrived) = (now, Instant::now());
+        }
+    }
+
+    /// Why the figures are old, if they are.
+    pub fn trouble(&self) -> Option<String> {
+        let age = self.arrived.elapsed().as_secs_f64();
+        let due = 2.0 * (self.last.sample.interval + self.pause.as_secs_f64()) + 3.0;
+        let cause = self.failure.as_deref().or((age > due).then_some("the daemon is silent"))?;
+        Some(format!("No sample for {}, still trying: {cause}", format::duration(age)))
+    }
+
+    pub fn cursor(&self) -> usize {
+        let is_chosen = |row: &Row| Some(&row.subject) == self.chosen.as_ref();
+        self.tables[self.focus].iter().position(is_chosen).unwrap_or(0)
+    }
+
+    pub fn press(&mut self, key: Key) -> Flow {
+        match (&mut self.mode, key) {
+            (_, Key::Ctrl('c')) | (Mode::Tables | Mode::Opened(_), Key::Char('q')) => {
+                return Flow::Quit;
+            }
+            (Mode::Typing | Mode::Opened(_), Key::Char('\n')) | (Mode::Opened(_), Key::Esc) => {
+                self.mode = Mode::Tables;
+            }
+            (Mode::Opened(opened), Key::Char('t')) => opened.recent ^= true,
+            (Mode::Opened(opened), key) => {
+                opened.scroll = opened.scroll.saturating_add_signed(lines(key).unwrap_or(0));
+            }
+            (_, Key::Esc) => {
+                self.mode = Mode::Tables;
+                self.ask(|query| query.filter.clear());
+            }
+            (Mode::Typing, Key::Backspace | Key::Ctrl('h')) => self.ask(|it| _ = it.filter.pop()),
+            (Mode::Typing, Key::Char(typed)) => self.ask(|query| query.filter.push(typed)),
+            (Mode::Typing, _) => {}
+            (Mode::Tables, key) => self.press_in_tables(key),
+        }
+        Flow::Continue
+    }
+
+    fn press_in_tables(&mut self, key: Key) {
+        let rows = &self.tables[self.focus];
+        match key {
+            Key::Char('/') => self.mode = Mode::Typing,
+            Key::Char('\t') | Key::BackTab => self.focus = MOUNTS + SERIES - self.focus,
+            Key::Left | Key::Char('<') => self.ask(|query| query.sort = query.sort.moved(-1)),
+            Key::Right | Key::Char('>') => self.ask(|query| query.sort = query.sort.moved(1)),
+            Key::Char('r') => self.ask(|query| query.reversed ^= true),
+            Key::Char('\n') => {
+                if let Some(Row { subject, .. }) = rows.get(self.cursor()) {
+                    let subject = subject.clone();
+                    self.mode = Mode::Opened(Opened { subject, recent: false, scroll: 0 });
+                }
+            }
+            key => {
+                if let Some(lines) = lines(key) {
+                    let row = rows.get(self.cursor().saturating_add_signed(lines)).or(rows.last());
+                    self.chosen = row.map(|row| row.subject.clone());
+                }
+            }
+        }
+    }
+
+    /// Changes the query, and goes back to the first row.
+    fn ask(&mut self, change: impl FnOnce(&mut Query)) {
+        change(&mut self.query);
+        (self.tables, self.chosen) = (self.query.tables(&self.window), None);
+    }
+}
+
+/// How far down a key moves.
+fn lines(key: Key) -> Option<isize> {
+    Some(match key {
+        Key::Up | Key::Char('k') => -1,
+        Key::Down | Key::Char('j') => 1,
+        Key::PageUp => -PAGE_LINES,
+        Key::PageDown => PAGE_LINES,
+        Key::Home | Key::Char('g') => isize::MIN,
+        Key::End | Key::Char('G') => isize::MAX,
+        _ => return None,
+    })
+}
