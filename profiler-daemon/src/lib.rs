@@ -1,5 +1,6 @@
 //! The iolens daemon and its clients. Nothing here is a public interface.
 
+mod assets;
 pub mod cli;
 pub mod config;
 mod format;

@@ -1,4 +1,5 @@
-//! The HTTP output: `/metrics`, the health checks and the JSON API. It reads snapshots only.
+//! The HTTP output: `/metrics`, the health checks, the JSON API and the web page. It reads
+//! snapshots only.
 
 pub mod access;
 pub mod api;
@@ -8,6 +9,7 @@ mod metrics;
 mod negotiate;
 mod own;
 pub mod socket;
+mod web;
 
 use std::{io, sync::Arc};
 
@@ -35,6 +37,11 @@ const READY: &str = "/-/ready";
 /// if that is more. 2,000 series of reads and writes take about 35 MiB uncompressed.
 const BODY_BUDGET_BYTES: usize = 96 << 20;
 
+/// Whether anyone may have what is at `path`, because it tells nothing of the node's workloads.
+fn is_public(path: &str) -> bool {
+    [HEALTHY, READY].contains(&path) || web::has(path)
+}
+
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Settings {
     /// Show every histogram boundary on `/metrics`, not only the powers of four.
@@ -53,7 +60,8 @@ pub fn router(settings: Settings, snapshots: Snapshots) -> Router {
         .route(api::MOUNTS, document(Page::Mounts))
         .route(api::PROBES, document(Page::Probes))
         .route(api::HOOKS, document(Page::Hooks))
-        .fallback(async || (StatusCode::NOT_FOUND, "no such page; try /metrics\n"))
+        .merge(web::routes())
+        .fallback(async || NO_SUCH_PAGE)
         .with_state(Arc::new(Server { settings, snapshots, bodies }))
 }
 
@@ -64,6 +72,8 @@ struct Server {
 }
 
 type Refusal = (StatusCode, &'static str);
+
+const NO_SUCH_PAGE: Refusal = (StatusCode::NOT_FOUND, "no such page; try / or /metrics\n");
 
 impl Server {
     fn require_a_sample(&self) -> Result<(), Refusal> {

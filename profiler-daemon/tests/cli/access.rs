@@ -20,7 +20,8 @@ use crate::{
     support::{Server, calls, no_munge, snapshot},
 };
 
-const CLOSED: [&str; 6] = ["/metrics", api::SERIES, api::MOUNTS, api::PROBES, api::HOOKS, "/"];
+const CLOSED: [&str; 6] =
+    ["/metrics", api::SERIES, api::MOUNTS, api::PROBES, api::HOOKS, "/assets/other"];
 
 /// TLS, the token, and the client certificates of `ca`.
 pub fn credentials(pki: &Pki, ca: &str) -> Credentials {
@@ -48,7 +49,7 @@ fn the_token_or_a_client_certificate_shows_everything() {
 }
 
 #[test]
-fn a_wrong_credential_or_none_gets_only_the_health_checks() {
+fn a_wrong_credential_or_none_gets_only_the_health_checks_and_the_empty_page() {
     let pki = Pki::new();
     let server = server(credentials(&pki, "ca.crt"));
     let longer = format!("{TOKEN}x");
@@ -67,7 +68,7 @@ fn a_wrong_credential_or_none_gets_only_the_health_checks() {
             assert!(status == expected && !body.contains("/job"), "{args:?}: {status} {body}");
         }
     }
-    for route in ["/-/ready", "/-/healthy"] {
+    for route in ["/-/ready", "/-/healthy", "/", "/assets/main.js"] {
         assert_eq!(pki.curl(server.address, route, &[]).0, 200);
     }
     assert!(server.text("/metrics").contains("\"/job\""), "the socket stays open");

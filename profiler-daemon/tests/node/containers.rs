@@ -23,10 +23,8 @@ mod on_host {
             Self { daemon, cgroup, mount, images }
         }
 
-        /// Runs `script` with Charliecloud, with the mount on `/data`.
         fn ch_run(&self, image: &Path, script: &str) -> String {
-            let line = r#"USER=root exec ch-run -b "$PWD:/data" "$1" -- /bin/sh -ec "$2""#;
-            self.cgroup.shell(&self.mount, line).arg(image).arg(script).succeeds()
+            self.cgroup.ch_run(image, &self.mount, script).succeeds()
         }
     }
 

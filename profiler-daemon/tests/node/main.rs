@@ -34,3 +34,4 @@ mod slurm;
 mod tls;
 mod top;
 mod units;
+mod web;

@@ -44,6 +44,8 @@ const PACKAGES: &[(&str, Need, &str)] = &[
     ("charliecloud-runtime", Need::Tests, "a container runtime"),
     ("squashfs-tools", Need::Tests, "packs container images"),
     ("tmux", Need::Tests, "a real terminal"),
+    ("chromium-headless-shell", Need::Tests, "a real browser"),
+    ("fonts-dejavu-core", Need::Tests, "its font"),
     ("shellcheck", Need::Tests, "lints the shell scripts"),
     ("g++", Need::Tests, "compiles libFuzzer, for linting the fuzzers"),
     ("libbpf-tools", Need::Bench, "ext4dist and filetop, peers of the probes"),

@@ -18,6 +18,11 @@ use crate::host;
 pub fn everything() -> Result<()> {
     all_but_apptainer()?;
     let _lock = lock()?;
+    // Debian's would displace a Node.js from elsewhere, which brings its own.
+    if !host::has_program("npm") {
+        eprintln!("setup: installing npm (fetches the linters for JavaScript)");
+        debian::apt_install(&["npm"])?;
+    }
     apptainer::install()
 }
 

@@ -25,8 +25,8 @@ use super::{
     seats::Seat,
 };
 use crate::http::{
-    HEALTHY, READY,
     access::{Peer, Refusal},
+    is_public,
 };
 
 pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin + 'static {}
@@ -116,8 +116,8 @@ impl Connection {
         }
         // Taken out, so that no handler can log it.
         let authorization = request.headers_mut().remove(header::AUTHORIZATION);
-        // Every route but these two is closed unless the gate opens it, whoever adds one.
-        if ![HEALTHY, READY].contains(&request.uri().path()) {
+        // Every other route is closed unless the gate opens it, whoever adds one.
+        if !is_public(request.uri().path()) {
             match self.service.gate.admit(&peer, authorization.as_ref()).await {
                 Ok(access) => {
                     self.seat.belongs_to(access.caller);

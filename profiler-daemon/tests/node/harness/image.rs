@@ -6,9 +6,10 @@ use std::fs::{self, Permissions};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::Once;
 
-use super::{Mount, Run, User, command, has_systemd, in_guest};
+use super::{Cgroup, Mount, Run, User, command, has_systemd, in_guest};
 
 /// A place for images. It is a tmpfs, since a guest's root is slow and cannot lie under an overlay.
 pub struct Images(Mount);
@@ -28,7 +29,7 @@ impl Images {
             fs::write(root.join(file), "").unwrap();
         }
         fs::copy("/bin/busybox", root.join("bin/busybox")).unwrap();
-        for program in ["head", "readlink", "sh", "sleep"] {
+        for program in ["dd", "head", "readlink", "sh", "sleep"] {
             symlink("busybox", root.join("bin").join(program)).unwrap();
         }
         root
@@ -49,6 +50,16 @@ impl Images {
             .env("APPTAINER_TMPDIR", &*self.0)
             .succeeds();
         image
+    }
+}
+
+impl Cgroup {
+    /// Runs `script` with Charliecloud in this cgroup, with `mount` on `/data`.
+    pub fn ch_run(&self, image: &Path, mount: &Path, script: &str) -> Command {
+        let line = r#"USER=root exec ch-run -b "$PWD:/data" "$1" -- /bin/sh -ec "$2""#;
+        let mut shell = self.shell(mount, line);
+        shell.arg(image).arg(script);
+        shell
     }
 }
 

@@ -1,6 +1,7 @@
 //! What node tests are made of. Each test makes its own daemon, cgroups and mounts, so tests run in
 //! parallel, and each of those cleans up when dropped. Anything unexpected panics.
 
+mod browser;
 mod calls;
 mod cases;
 mod cgroup;
@@ -24,6 +25,7 @@ mod writers;
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
+pub use browser::Browser;
 pub(crate) use calls::{call, try_call};
 pub use calls::{pause, threads, wait_until_stopped};
 pub use cases::{Case, Cases, on};

@@ -1,0 +1,68 @@
+// The daemon's JSON API, as docs/api.md describes it.
+
+/**
+ * @typedef {object} Counts
+ * @property {number} calls
+ * @property {number[]} latency
+ * @property {number} [bytes]
+ * @property {Record<string, number>} [bytes_by_source]
+ * @property {number[]} [size]
+ */
+
+/**
+ * @typedef {object} Series
+ * @property {number} id
+ * @property {Record<"cgroup" | "container" | "job_id" | "step" | "unit" | "user", string>} workload
+ * @property {{path: string, fstype: string}} mount
+ * @property {Record<string, Counts>} ops
+ * @property {Record<string, number>} pending
+ */
+
+/** @typedef {{sequence: number, time: number, started: number, interval: number, series: Series[]}} Reading */
+
+const TIMEOUT_MS = 30_000;
+const TOKEN_KEY = "iolens-token";
+
+/** The daemon wants a credential, or another one. */
+export class Unauthorized extends Error {}
+
+/** @type {string | null} */
+let token = withStorage((storage) => storage.getItem(TOKEN_KEY));
+
+/**
+ * A browser that blocks cookies refuses storage too. The token then lasts until a reload.
+ * @template T
+ * @param {(storage: Storage) => T} use
+ */
+function withStorage(use) {
+  try {
+    return use(sessionStorage);
+  } catch {
+    return null;
+  }
+}
+
+export function hasToken() {
+  return token !== null;
+}
+
+/** @param {string | null} value */
+export function setToken(value) {
+  token = value;
+  withStorage((storage) => (value === null ? storage.removeItem(TOKEN_KEY) : storage.setItem(TOKEN_KEY, value)));
+}
+
+/** @returns {Promise<Reading>} */
+export async function read() {
+  // Relative, so that the page also works below a proxy's prefix.
+  const response = await fetch("api/v1/series", {
+    headers: token === null ? {} : { Authorization: `Bearer ${token}` },
+    cache: "no-store",
+    signal: AbortSignal.timeout(TIMEOUT_MS),
+  }).catch(() => {
+    throw new Error("the daemon does not answer");
+  });
+  if (response.status === 401) throw new Unauthorized();
+  if (!response.ok) throw new Error(`status ${response.status}, ${(await response.text()).trim().slice(0, 200)}`);
+  return response.json();
+}

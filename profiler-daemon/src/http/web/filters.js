@@ -1,0 +1,70 @@
+// The filters. They live in the URL's query, and the form only shows and changes that.
+
+import { element, fill, find } from "./dom.js";
+import { visible } from "./format.js";
+
+/** @import { Subject } from "./recording.js" */
+/** @import { Filters } from "./summary.js" */
+
+const KEYS = /** @type {const} */ (["job", "container", "mount", "calls"]);
+
+/** @returns {Filters} */
+export function current() {
+  const query = new URLSearchParams(location.search);
+  const [job, container, mount, calls] = KEYS.map((key) => query.get(key) ?? "");
+  return { job, container, mount, calls };
+}
+
+export function any() {
+  return Object.values(current()).some(Boolean);
+}
+
+/**
+ * The query string of the current filters with one changed.
+ * @param {keyof Filters} key
+ * @param {string} value
+ */
+export function changed(key, value) {
+  return `?${new URLSearchParams(Object.entries({ ...current(), [key]: value }).filter(([, it]) => it))}`;
+}
+
+/** @param {() => void} render Called after each change. */
+export function listen(render) {
+  /** @param {string} url */
+  const go = (url) => {
+    history.pushState(null, "", url.replace(/^\?$/, location.pathname));
+    render();
+  };
+  for (const key of KEYS) menu(key).addEventListener("change", () => go(changed(key, menu(key).value)));
+  // To follow the link would load the page again, and lose what it has recorded.
+  addEventListener("click", (event) => {
+    const link = event.target instanceof Element && event.target.closest("a[data-filters]");
+    if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    go(link.getAttribute("href") ?? "?");
+  });
+  addEventListener("popstate", render);
+}
+
+/** @param {Subject[]} subjects Whose names to offer. */
+export function show(subjects) {
+  const chosen = current();
+  const offered = {
+    job: subjects.map((it) => it.job_id),
+    container: subjects.map((it) => it.container),
+    mount: subjects.map((it) => it.mount),
+    calls: ["read", "write", "fault", "metadata"],
+  };
+  const order = new Intl.Collator(undefined, { numeric: true }).compare;
+  for (const key of KEYS) {
+    const values = [...new Set(["", chosen[key], ...offered[key]])].sort(order);
+    fill(menu(key), values.map((value) => element("option", { value }, value ? visible(value) : "all")));
+    if (menu(key).value !== chosen[key]) menu(key).value = chosen[key];
+  }
+  find("#clear").hidden = !any();
+}
+
+/** @param {keyof Filters} key */
+function menu(key) {
+  return /** @type {HTMLSelectElement} */ (find(`#${key}`));
+}
