@@ -1,0 +1,34 @@
+#!/usr/bin/env bash
+# Lints, type-checks and unit-tests the daemon's JavaScript, and compares uPlot with its release.
+# The tools are installed in the cache, and work there on a copy of the files.
+set -euo pipefail
+here=$(cd "$(dirname "$0")" && pwd)
+daemon=$here/../../profiler-daemon
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/iolens
+tools=$cache/web-$(sha256sum <"$here/package-lock.json" | cut -c -16)
+
+mkdir -p "$tools"
+(
+  flock 9
+  if [[ ! -e $tools/complete ]]; then
+    echo "setup: installing eslint and TypeScript into $tools" >&2
+    cp "$here"/package{,-lock}.json "$tools"
+    npm ci --prefix "$tools" --ignore-scripts --no-audit --no-fund --loglevel=error
+    touch "$tools/complete"
+  fi
+) 9>"$tools/lock"
+
+for file in dist/uPlot.iife.min.js dist/uPlot.min.css LICENSE; do
+  cmp "$tools/node_modules/uplot/$file" "$daemon/src/assets/uplot/${file#dist/}"
+done
+
+copy=$(mktemp -d "$tools/copy-XXXXXX")
+trap 'rm -rf "$copy"' EXIT
+cp "$here"/{package.json,eslint.config.js,tsconfig.json} "$copy"
+(cd "$daemon" && find src tests -name '*.js' ! -name '*.min.js' -exec cp --parents -t "$copy" {} +)
+
+cd "$copy"
+PATH=$tools/node_modules/.bin:$PATH
+eslint --max-warnings 0 .
+tsc
+node --test tests/web/*.test.js
