@@ -29,18 +29,23 @@ fn build() -> Result<PathBuf, String> {
     for input in ["profiler-ebpf", "profiler-common", "Cargo.toml"] {
         println!("cargo::rerun-if-changed=../{input}");
     }
-    check_tools()?;
+    check_tools("bpf-linker", &variable("RUSTC")?)?;
     // The outer cargo holds the lock on its own target folder.
     let folder = Path::new(&variable("OUT_DIR")?).join("probes");
-    let architecture = format!("--cfg=bpf_target_arch=\"{}\"", variable("CARGO_CFG_TARGET_ARCH")?);
-    let flags = [&architecture, "-Ctarget-cpu=v2", "-Clink-arg=--btf"];
-    let status = Command::new(variable("CARGO")?)
+    compile(&variable("CARGO")?, &variable("CARGO_CFG_TARGET_ARCH")?, &folder)
+}
+
+/// Gives the object for kernels of this architecture, somewhere in `folder`.
+pub fn compile(cargo: &str, architecture: &str, folder: &Path) -> Result<PathBuf, String> {
+    let status = Command::new(cargo)
         .args(["build", "--package=profiler-ebpf", "--profile=probe", "-Zbuild-std=core"])
         .args(["--target", TARGET, "--target-dir"])
-        .arg(&folder)
+        .arg(folder)
         // No compiled `core` is shipped for BPF, and building it is an unstable feature.
         .env("RUSTC_BOOTSTRAP", "1")
-        .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"))
+        .env("CARGO_ENCODED_RUSTFLAGS", "-Ctarget-cpu=v2\x1f-Clink-arg=--btf")
+        // Not a flag, so that one `core` serves every architecture.
+        .env("AYA_BPF_TARGET_ARCH", architecture)
         .env("CARGO_INCREMENTAL", "0")
         .env_remove("RUSTC_WORKSPACE_WRAPPER")
         .status()
@@ -51,13 +56,13 @@ fn build() -> Result<PathBuf, String> {
     Ok(folder.join(TARGET).join("probe/libprofiler_ebpf.so"))
 }
 
-fn check_tools() -> Result<(), String> {
-    if Command::new("bpf-linker").arg("--version").output().is_err() {
+pub fn check_tools(linker: &str, rustc: &str) -> Result<(), String> {
+    if Command::new(linker).arg("--version").output().is_err() {
         return Err("bpf-linker is not installed; run `cargo xtask setup`, or \
                     `cargo install bpf-linker --version 0.10.3 --locked`"
             .into());
     }
-    let sysroot = Command::new(variable("RUSTC")?)
+    let sysroot = Command::new(rustc)
         .arg("--print=sysroot")
         .output()
         .map_err(|error| format!("cannot run rustc: {error}"))?;

@@ -2,6 +2,7 @@
 
 mod access;
 mod api;
+mod build;
 mod daemon;
 mod hist;
 mod limits;
