@@ -138,7 +138,7 @@ impl<'a> Linker<'a> {
                     let mut one =
                         || Ok(link!(self.ebpf, KProbe, &program, load(), attach(function, 0)));
                     links.push(one().map_err(|cause: String| {
-                        format!("no kprobe on {function}: {cause}; check the name in /proc/kallsyms, and that the kernel has kprobes")
+                        format!("no kprobe on {function}: {cause}; check the name in /proc/kallsyms, that the kernel has kprobes, and that iolens has CAP_SYS_ADMIN")
                     })?);
                 }
             }
@@ -158,7 +158,7 @@ impl<'a> Linker<'a> {
                         let cause =
                             if cause.contains("debuglink") { "no such symbol" } else { &cause };
                         format!(
-                            "no uprobe on {symbol} in {}: {cause}; check the name with `nm -D`",
+                            "no uprobe on {symbol} in {}: {cause}; check the name with `nm -D`, and that iolens has CAP_SYS_ADMIN",
                             path.display()
                         )
                     })?);
