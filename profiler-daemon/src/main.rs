@@ -1,4 +1,4 @@
-//! The `iolens` binary.
+// The `iolens` binary. packaging/binary.rs includes this file.
 
 fn main() -> std::process::ExitCode {
     iolens::cli::main()

@@ -30,8 +30,10 @@ pub fn command(arguments: &[&str]) -> Command {
 
 /// Runs a cargo command that compiles, with its progress on the terminal.
 pub fn build(arguments: &[&str]) -> Result<Vec<Executable>> {
-    let messages = command(arguments)
+    let (subcommand, rest) = arguments.split_at(1);
+    let messages = command(subcommand)
         .args(["--release", "--message-format=json-render-diagnostics"])
+        .args(rest)
         .stderr(Stdio::inherit())
         .read()?;
     let executables = messages.lines().filter_map(|line| {
@@ -48,4 +50,13 @@ pub fn build(arguments: &[&str]) -> Result<Vec<Executable>> {
 pub fn build_iolens() -> Result<PathBuf> {
     let built = build(&["build"])?.into_iter().find(|executable| executable.name == "iolens");
     Ok(built.context("cargo built no iolens")?.path)
+}
+
+/// Builds one of the daemon's examples. `flags` go to rustc for it alone.
+pub fn build_example(name: &str, flags: &[String]) -> Result<PathBuf> {
+    let mut arguments =
+        vec!["rustc", "--locked", "--package=profiler-daemon", "--example", name, "--"];
+    arguments.extend(flags.iter().map(String::as_str));
+    let built = build(&arguments)?.into_iter().find(|executable| executable.name == name);
+    Ok(built.with_context(|| format!("cargo built no {name}"))?.path)
 }

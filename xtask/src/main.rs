@@ -7,6 +7,7 @@ mod demo;
 mod fixtures;
 mod guest;
 mod host;
+mod package;
 mod setup;
 mod soak;
 mod test;
@@ -22,6 +23,7 @@ Usage: cargo xtask COMMAND
 
   setup    install what is missing
   demo     watch some real I/O and show the results
+  package  make a .deb, an .rpm and a tarball in target/packages
   test [--only PLACE]... [FILTER]
            run the tests whose names contain FILTER; places are unit, host, 6.1, 6.12, v1 and systemd
   bench [--only PART]...
@@ -48,6 +50,7 @@ fn parse(mut args: Parser) -> Result<Task> {
         }),
         Some("setup") => plain(args, setup::everything),
         Some("demo") => plain(args, demo::run),
+        Some("package") => plain(args, package::run),
         Some("test") => test::parse(args),
         Some("bench") => bench::parse(args),
         Some(demo::AS_ROOT) => second_half(args, demo::as_root),

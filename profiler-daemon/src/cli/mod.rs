@@ -13,7 +13,7 @@ mod top;
 
 use std::{io, process::ExitCode};
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use tracing::level_filters::LevelFilter;
 
 /// Profiles I/O per job, container and mount
@@ -52,6 +52,11 @@ impl Command {
             Self::Top(args) => top::run(args),
         }
     }
+}
+
+/// Every command and flag, from which the man pages and completions are made.
+pub fn definition() -> clap::Command {
+    Cli::command()
 }
 
 /// Runs the command that the process's arguments name.

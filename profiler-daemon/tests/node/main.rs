@@ -23,6 +23,7 @@ mod lifecycle;
 mod metadata;
 mod mounts;
 mod outputs;
+mod packages;
 #[path = "../cli/pki.rs"]
 mod pki;
 mod reload;

@@ -14,6 +14,7 @@ pub enum Need {
     Guests,
     Tests,
     Bench,
+    Packages,
 }
 
 const PACKAGES: &[(&str, Need, &str)] = &[
@@ -51,6 +52,8 @@ const PACKAGES: &[(&str, Need, &str)] = &[
     ("libbpf-tools", Need::Bench, "ext4dist and filetop, peers of the probes"),
     ("bpftrace", Need::Bench, "another peer"),
     ("prometheus-node-exporter", Need::Bench, "the daemon's peer"),
+    ("rpm", Need::Packages, "makes and checks the .rpm"),
+    ("binutils", Need::Packages, "tells which glibc a binary needs"),
 ];
 
 pub fn is_this_system() -> bool {

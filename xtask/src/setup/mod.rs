@@ -1,14 +1,16 @@
 //! `cargo xtask setup`: installs what is missing, and says so. With nothing missing it prints nothing.
 
 pub mod apptainer;
+mod conda;
 mod debian;
 mod kernel;
 pub mod qemu;
+pub mod sysroot;
 mod toolchain;
 
 use std::fs::File;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use self::debian::Need;
 pub use self::kernel::{Kernel, KernelFiles};
@@ -23,6 +25,8 @@ pub fn everything() -> Result<()> {
         eprintln!("setup: installing npm (fetches the linters for JavaScript)");
         debian::apt_install(&["npm"])?;
     }
+    debian::install(&[Need::Packages])?;
+    sysroot::install()?;
     apptainer::install()
 }
 
@@ -49,6 +53,21 @@ pub fn for_bench() -> Result<()> {
     all_but_apptainer()?;
     let _lock = lock()?;
     debian::install(&[Need::Bench])
+}
+
+/// What packaging takes. Other systems than Debian 12 are told what to install.
+pub fn for_packages() -> Result<()> {
+    let _lock = lock()?;
+    if debian::is_this_system() {
+        debian::install(&[Need::Packages])?;
+    }
+    for (program, package) in
+        [("dpkg-deb", "dpkg"), ("rpmbuild", "rpm or rpm-build"), ("readelf", "binutils")]
+    {
+        ensure!(host::has_program(program), "packaging needs {program}: install {package}");
+    }
+    sysroot::install()?;
+    toolchain::install()
 }
 
 /// Only what booting `kernel` takes.

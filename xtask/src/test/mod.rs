@@ -15,11 +15,13 @@ use lexopt::{Arg, Parser, ValueExt};
 use self::places::{PLACES, Place};
 use crate::cargo::{self, Executable};
 use crate::host::Run;
-use crate::{Task, setup};
+use crate::{Task, package, setup};
 
 /// What `--only` calls the tests that need no root.
 const UNIT: &str = "unit";
 const NODE_TESTS: &str = "node";
+/// The node tests that need the packages.
+const PACKAGE_TESTS: &str = "packages::";
 const GUESTS_AT_ONCE: usize = 2;
 
 #[derive(Default)]
@@ -84,6 +86,10 @@ fn run(selection: &Selection) -> Result<ExitCode> {
     if plan.is_empty() {
         ensure!(selection.has(UNIT), "no test in those places matches {:?}", selection.filter);
         eprintln!("xtask: no node test matches");
+    }
+
+    if plan.iter().flat_map(|(_, tests)| tests).any(|test| test.starts_with(PACKAGE_TESTS)) {
+        package::build()?;
     }
 
     let mut outcomes = Vec::new();

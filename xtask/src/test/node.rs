@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::places::Place;
 use crate::guest::shell_words;
 use crate::host::{self, Run};
-use crate::setup::apptainer;
+use crate::setup::{apptainer, sysroot};
 
 /// The names of all its tests.
 pub fn list(binary: &Path) -> Result<Vec<String>> {
@@ -54,9 +54,11 @@ pub fn run(binary: &Path, place: &Place, tests: &[&str]) -> Result<()> {
 fn launch(binary: &Path, place: &Place, tests: &[&str], output: PipeWriter) -> Result<()> {
     let binary = binary.to_str().context("the checkout's path is not UTF-8")?;
     let apptainer = format!("IOLENS_APPTAINER={}", apptainer::program()?.display());
+    let (root, libgcc) = (sysroot::root()?, sysroot::libgcc()?);
+    let old_glibc = format!("IOLENS_OLD_GLIBC={}/lib64:{}", root.display(), libgcc.display());
     // A failure is told at once, since a guest that dies later would take it along.
     let flags = ["--ignored", "--color=never", "--no-capture", "--exact"];
-    let words = [&["env", &apptainer, binary], &flags[..], tests].concat();
+    let words = [&["env", &apptainer, &old_glibc, binary], &flags[..], tests].concat();
     let succeeded = match &place.guest {
         Some(guest) => guest.run(&shell_words(&words), output.into())? == 0,
         None => {

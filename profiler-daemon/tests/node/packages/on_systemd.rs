@@ -1,0 +1,170 @@
+//! The life of the installed service. It is one test, since a node has one `iolens.service`.
+
+use std::fs;
+use std::path::Path;
+
+use super::package;
+use crate::harness::{
+    Images, Metrics, Mount, Podman, Run, User, command, http, in_guest, only_hooks, wait_for, write,
+};
+
+const CONFIG: &str = "/etc/iolens/iolens.toml";
+const WANTED: &str = "/etc/systemd/system/multi-user.target.wants/iolens.service";
+const DROP_INS: &str = "/run/systemd/system/iolens.service.d";
+
+#[test]
+#[ignore = "needs root: cargo xtask test"]
+fn the_service_installs_names_containers_reloads_returns_and_uninstalls() {
+    assert!(in_guest(), "packages are installed only in guests");
+    // Before the package adds its own account to the same files.
+    let user = User::ordinary();
+    let _journal = JournalOnFailure;
+
+    the_deb_starts_a_hardened_service(user);
+    containers_are_named_on_a_new_mount(user);
+    a_reload_keeps_the_process_and_its_counts();
+    a_killed_service_returns();
+    the_deb_leaves_nothing();
+}
+
+fn the_deb_starts_a_hardened_service(user: User) {
+    // A container image forbids packages to start services.
+    let _ = fs::remove_file("/usr/sbin/policy-rc.d");
+    // This runs under the unit's hardening, just before the daemon.
+    let theirs = user.command("sleep", &["infinity"]).in_background();
+    let reach = format!(
+        "cd /proc/{}; readlink fd/0 ns/mnt; cat stat status ../meminfo /sys/fs/cgroup/cgroup.stat; \
+         : >/var/lib/iolens/written",
+        theirs.pid()
+    );
+    fs::create_dir_all(DROP_INS).unwrap();
+    let drop_in = format!("[Service]\nExecStartPre=/bin/sh -ec 'exec >/dev/null; {reach}'\n");
+    fs::write(Path::new(DROP_INS).join("reach.conf"), drop_in).unwrap();
+
+    dpkg("--install", &package(".deb"));
+
+    assert_eq!(show("ActiveState"), "active");
+    assert!(Path::new(WANTED).exists() && Path::new("/var/lib/iolens/written").exists());
+    fs::remove_dir_all(DROP_INS).unwrap();
+    systemctl(&["daemon-reload"]);
+    let status = fs::read_to_string(format!("/proc/{}/status", show("MainPID"))).unwrap();
+    // Capabilities 2, 19, 38 and 39.
+    assert!(
+        status.contains("CapEff:\t000000c000080004") && !status.contains("Uid:\t0"),
+        "{status}"
+    );
+    assert!(metrics().with("mode", "fentry").count("iolens_hook_attached") > 0);
+    assert_eq!(journal("warning"), "");
+    // The status is 1 for a score above 4.0.
+    let report = command("systemd-analyze", &["security", "--threshold=40", "iolens"]).succeeds();
+    assert!(report.contains("Overall exposure level"), "{report}");
+}
+
+fn containers_are_named_on_a_new_mount(user: User) {
+    // At the default second, an emulated node may give up on a name.
+    reload("interval = '2s'", "reloaded the configuration");
+    let (mount, images, image) = (Mount::tmpfs(), Images::new(), "localhost/packaged:1");
+    let bind = format!("{}:/data", mount.display());
+    let podman = Podman::with_image(User::ROOT, &images, image);
+    let inside = write(300, "/data");
+    let line = format!("{} --name=boxed -v {bind} {image} sh -c '{inside}'", podman.run());
+    User::ROOT.command("sh", &["-ec", &line]).succeeds();
+    command("systemd-run", &["--quiet", "--scope", "--uid", user.name])
+        .args([&format!("--slice=user-{}.slice", user.uid), "ch-run", "-b", &bind])
+        .arg(images.folder("ocean"))
+        .args(["--", "/bin/sh", "-ec", &write(40, "/data")])
+        .succeeds();
+
+    let all = wait_for("both containers' bytes", || {
+        let all = metrics();
+        let writes = all.on(&mount).writes();
+        let bytes = |name| writes.with("container", name).count("iolens_bytes_total");
+        match [bytes("boxed"), bytes("ocean")] {
+            [300, 40] => Ok(all),
+            seen => Err(format!("{seen:?} among {:?}", writes.values("container"))),
+        }
+    });
+    assert_eq!(all.with("container", "boxed").values("image"), [image.to_owned()].into());
+    assert_eq!(all.with("container", "ocean").values("user"), [user.name.to_owned()].into());
+    let hist = user.command("iolens", &["hist", "--container", "boxed"]).succeeds();
+    assert!(hist.contains(mount.to_str().unwrap()), "{hist}");
+}
+
+fn a_reload_keeps_the_process_and_its_counts() {
+    let (pid, boxed) = (show("MainPID"), || metrics().with("container", "boxed").writes());
+    let before = boxed().calls_and_bytes();
+
+    reload("interval = 'often'", "not reloaded, so nothing changed");
+    assert!(journal("err").contains("line 1"), "{}", journal("info"));
+    // Fewer hooks also make the next start quick.
+    reload(&only_hooks(&["read_write"]), "restart to apply hooks.disabled");
+
+    assert_eq!((show("MainPID"), boxed().calls_and_bytes()), (pid, before));
+}
+
+fn a_killed_service_returns() {
+    let pid = show("MainPID");
+    assert_ne!(pid, "0");
+    command("kill", &["-9", &pid]).succeeds();
+
+    wait_for("the service to return", || match [show("NRestarts"), show("ActiveState")] {
+        seen if seen == ["1", "active"] => Ok(()),
+        seen => Err(format!("{seen:?}")),
+    });
+    assert!(metrics().count("iolens_hook_attached") > 0);
+}
+
+fn the_deb_leaves_nothing() {
+    let (pid, listed) = (show("MainPID"), dpkg("--listfiles", "iolens"));
+
+    dpkg("--purge", "iolens");
+
+    let (process, files) = (format!("/proc/{pid}"), listed.lines());
+    let made = [WANTED, "/run/iolens", "/var/lib/iolens", &process];
+    for path in files.filter(|path| path.contains("iolens")).chain(made) {
+        assert!(fs::symlink_metadata(path).is_err(), "{path} is left");
+    }
+    assert_eq!(show("LoadState"), "not-found");
+}
+
+fn dpkg(action: &str, package: &str) -> String {
+    // The trigger of man-db would index every page that the host has.
+    command("dpkg", &["--no-triggers", action, package]).succeeds()
+}
+
+fn systemctl(args: &[&str]) -> String {
+    command("systemctl", args).succeeds()
+}
+
+fn show(property: &str) -> String {
+    systemctl(&["show", "--value", "--property", property, "iolens"]).trim().into()
+}
+
+fn reload(toml: &str, outcome: &str) {
+    fs::write(CONFIG, toml).unwrap();
+    systemctl(&["reload", "iolens"]);
+    wait_for(outcome, || match show("StatusText") {
+        status if status.contains(outcome) => Ok(()),
+        status => Err(status),
+    });
+}
+
+fn metrics() -> Metrics {
+    Metrics::parse(&http::get(([127, 0, 0, 1], 9478).into(), "/metrics").unwrap())
+}
+
+/// The service's lines of this priority or worse.
+fn journal(priority: &str) -> String {
+    command("journalctl", &["--sync"]).succeeds();
+    command("journalctl", &["--quiet", "--unit=iolens", "--priority", priority]).succeeds()
+}
+
+struct JournalOnFailure;
+
+impl Drop for JournalOnFailure {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("The service's journal:\n{}", journal("debug"));
+        }
+    }
+}
