@@ -80,6 +80,10 @@ pub struct Control {
     pub cells_in_use: u64,
     /// Cells in use by each account.
     pub accounts: [u64; ACCOUNTS],
+    /// The sum of [`Slot::spilled`].
+    pub spilled: u64,
+    /// 1 for each slot that a thread holds, so that the daemon need not look into the others.
+    pub held: [u8; SLOTS as usize],
 }
 
 impl Control {

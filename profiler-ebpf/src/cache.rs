@@ -4,6 +4,7 @@
 use profiler_common::{Field, Source, layout::Reading};
 
 use crate::{
+    file::File,
     kernel::{Address, Pointer, Typed},
     maps::constant,
     route::Route,
@@ -20,15 +21,15 @@ const ANYWHERE: u64 = u64::MAX;
 
 /// Notes the state before a read, and returns the rule to apply after it.
 #[inline(always)]
-pub fn prepare(task: Typed, reading: &mut Reading, file: impl Pointer, route: Route) -> u8 {
+pub fn prepare(task: Typed, reading: &mut Reading, file: impl File, route: Route) -> u8 {
     let direct = constant!(direct_flag);
     if direct == 0 {
         return NO_RULE;
     }
-    if file.get::<u32>(Field::FileFlags) & direct != 0 {
+    if file.flags() & direct != 0 {
         return Source::Direct as u8;
     }
-    reading.file = file.address(&mut reading.file).0;
+    reading.file = file.pointer().address(&mut reading.file).0;
     if route.is_fuse() {
         reading.before = pages(reading);
         BY_PAGES

@@ -13,6 +13,7 @@ mod cache;
 mod cell;
 mod cgroup;
 mod container;
+mod file;
 mod hooks;
 mod kernel;
 mod maps;

@@ -7,6 +7,7 @@ use profiler_common::{
 
 use crate::{
     cache,
+    file::File,
     kernel::{Pointer, Typed, now_ns},
     maps::{CELLS, add, add32, at, constant, value},
     route, thread,
@@ -22,23 +23,23 @@ pub fn is_counted(inode: impl Pointer) -> bool {
 /// The current thread, and a call on the file that begins now, if both are watched.
 #[inline(always)]
 pub fn call_on(
-    file: impl Pointer,
+    file: impl File,
     op: u8,
     interface: Interface,
 ) -> Option<(&'static mut Thread, Call)> {
-    call_through(file, |_| file.follow(Field::FileMount), op, interface)
+    call_through(file, |_| file.mount(), op, interface)
 }
 
 /// Like [`call_on`], with the `vfsmount` to charge chosen by `mount`.
 #[inline(always)]
 pub fn call_through<Vfs: Pointer>(
-    file: impl Pointer,
+    file: impl File,
     mount: impl FnOnce(&mut Thread) -> Vfs,
     op: u8,
     interface: Interface,
 ) -> Option<(&'static mut Thread, Call)> {
     let task = Typed::current_task();
-    let thread = thread::watched_if(task, || is_counted(file.follow(Field::FileInode)))?;
+    let thread = thread::watched_if(task, || is_counted(file.inode()))?;
     let vfs = mount(thread);
     let route = route::find(task, thread, vfs, op.into())?;
     let rule = if op == Op::Read as u8 {
@@ -59,7 +60,7 @@ pub fn call_through<Vfs: Pointer>(
 
 /// The current thread begins a plain call on a file.
 #[inline(always)]
-pub fn begin(file: impl Pointer, op: u8) -> Option<()> {
+pub fn begin(file: impl File, op: u8) -> Option<()> {
     let (thread, call) = call_on(file, op, Interface::Posix)?;
     thread.call = call;
     Some(())

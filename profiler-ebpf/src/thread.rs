@@ -12,7 +12,7 @@ use profiler_common::{
 
 use crate::{
     kernel::{Address, Pointer, Typed, current_user},
-    maps::{SPILLED, THREADS, add, add32, control, fresh, value},
+    maps::{SPILLED, THREADS, add, add32, at, control, fresh, value},
     origin::find_origin,
 };
 
@@ -112,18 +112,20 @@ extern "C" fn refresh_thread(tid: u32) -> u64 {
 #[unsafe(no_mangle)]
 #[inline(never)]
 extern "C" fn admit_thread(tid: u32) -> u64 {
-    let Some(slot) = slot_of(tid) else { return 0 };
+    let Some((slot, control)) = slot_of(tid).zip(control()) else { return 0 };
     // SAFETY: a `Thread` is integers alone.
     let thread = Thread { tid, ..unsafe { core::mem::zeroed() } };
     // Compare-and-swap would do, but arm64 kernels before 5.18 cannot run it.
     add32(&mut slot.claims, 1);
     if fresh(&slot.claims) == 1 {
         slot.thread = thread;
+        *at(&mut control.held, tid as usize) = 1;
         return 0;
     }
     add32(&mut slot.claims, -1);
     if SPILLED.insert(tid, thread, BPF_NOEXIST.into()).is_ok() {
         add32(&mut slot.spilled, 1);
+        add(&mut control.spilled, 1);
     }
     0
 }
@@ -137,11 +139,13 @@ pub fn current(task: Typed) -> Option<&'static mut Thread> {
 /// Forgets a thread whose id is about to become free.
 #[inline(always)]
 pub fn release(tid: u32) {
-    let Some(slot) = slot_of(tid) else { return };
+    let Some((slot, control)) = slot_of(tid).zip(control()) else { return };
     if slot.thread.tid == tid {
         slot.thread.tid = 0;
+        *at(&mut control.held, tid as usize) = 0;
         add32(&mut slot.claims, -1);
     } else if slot.spilled != 0 && SPILLED.remove(tid).is_ok() {
         add32(&mut slot.spilled, -1);
+        add(&mut control.spilled, u64::MAX);
     }
 }

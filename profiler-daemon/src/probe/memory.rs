@@ -133,6 +133,21 @@ impl Control {
         self.word(offset_of!(layout::Control, new_requests)).swap(0, SeqCst) != 0
     }
 
+    pub fn has_spilled_threads(&self) -> bool {
+        self.word(offset_of!(layout::Control, spilled)).load(SeqCst) != 0
+    }
+
+    /// The slots that threads hold.
+    pub fn held_slots(&self) -> impl Iterator<Item = usize> {
+        let eight = |first| self.word(offset_of!(layout::Control, held) + first).load(SeqCst);
+        (0..layout::SLOTS as usize)
+            .step_by(8)
+            .map(move |first| (first, eight(first)))
+            .filter(|&(_, flags)| flags != 0)
+            .flat_map(|(first, flags)| (first..).zip(flags.to_ne_bytes()))
+            .filter_map(|(slot, flag)| (flag != 0).then_some(slot))
+    }
+
     pub fn lose_request(&self) {
         self.word(offset_of!(layout::Control, lost_requests)).fetch_add(1, SeqCst);
     }

@@ -3,7 +3,6 @@
 use std::{
     collections::{BTreeMap, HashSet},
     mem::offset_of,
-    sync::atomic::Ordering::Relaxed,
     time::Duration,
 };
 
@@ -44,24 +43,21 @@ impl Pending {
 
     /// `clock` is the monotonic clock's reading.
     pub fn calls(&mut self, clock: Duration, control: &Control) -> Vec<Call> {
-        let (mut in_slots, mut any_spilled) = (Vec::<Thread>::new(), false);
-        for slot in (0..SLOTS as usize).map(|index| self.slots.value(index)) {
-            any_spilled |= slot.u32(offset_of!(Slot, spilled)).load(Relaxed) != 0;
-            if slot.u32(offset_of!(Slot, claims)).load(Relaxed) != 0 {
-                in_slots.push(slot.copy(offset_of!(Slot, thread)));
-            }
-        }
+        let in_slots = (control.held_slots())
+            .map(|slot| self.slots.value(slot).copy::<Thread>(offset_of!(Slot, thread)));
         // To find a hash table empty, the kernel looks into each of its buckets.
         let any_requests = control.take_new_requests() || self.counts[1] != 0;
-        let spilled =
-            if any_spilled { entries(&self.spilled, SPILLED_THREADS) } else { BTreeMap::new() };
+        let spilled = match control.has_spilled_threads() {
+            true => entries(&self.spilled, SPILLED_THREADS),
+            false => BTreeMap::new(),
+        };
         let requests =
             if any_requests { entries(&self.requests, REQUESTS) } else { BTreeMap::new() };
         self.counts = [spilled.len(), requests.len()];
 
         let mut calls = Vec::new();
         let mut submitters: HashSet<_> = requests.values().map(|request| request.tid).collect();
-        for thread in in_slots.into_iter().chain(spilled.into_values()) {
+        for thread in in_slots.chain(spilled.into_values()) {
             submitters.remove(&thread.tid);
             calls.extend(
                 [thread.call, thread.second, thread.fault]

@@ -15,6 +15,7 @@ use profiler_common::{
 
 use crate::{
     cache,
+    file::{Copied, File},
     kernel::{Address, Pointer, Typed, file_of, first_argument, now_ns, read_user},
     maps::{constant, within},
     record, route, thread,
@@ -56,10 +57,9 @@ fn syscall_exit(context: FExitContext) {
 
 #[inline(always)]
 fn opened(task: Typed, thread: &mut Thread, descriptor: u32) -> Option<u32> {
-    let file = file_of(task, descriptor)
-        .filter(|file| record::is_counted(file.follow(Field::FileInode)))?;
+    let file = file_of(task, descriptor).filter(|file| record::is_counted(file.inode()))?;
     let op = thread.call.op.into();
-    Some(route::find(task, thread, file.follow(Field::FileMount), op)?.cell())
+    Some(route::find(task, thread, file.mount(), op)?.cell())
 }
 
 #[inline(always)]
@@ -133,7 +133,7 @@ fn begin_on_path(op: u8) -> Option<()> {
 #[inline(never)]
 extern "C" fn begin_on_descriptor(descriptor: u32, op: u32) -> u64 {
     let file = file_of(Typed::current_task(), descriptor);
-    file.and_then(|file| record::begin(file, op as u8)).is_some().into()
+    file.and_then(|file| record::begin(Copied::of(file), op as u8)).is_some().into()
 }
 
 /// Either side may be a pipe or a socket, which is not counted. One that is counted alone is the
