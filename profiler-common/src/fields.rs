@@ -101,6 +101,7 @@ fields! {
     DentryNameLength 4 "dentry.d_name.len",
 
     FilesTable 8 "files_struct.fdt",
+    FilesFirst 8 "files_struct.fd_array.0",
     TableSize 4 "fdtable.max_fds",
     TableFiles 8 "fdtable.fd",
     FileMount 8 "file.f_path.mnt",

@@ -1,11 +1,51 @@
-//! What the record path reads of a `struct file`.
+//! From a descriptor to its `struct file`, and what the record path reads of that.
 
-use core::mem::MaybeUninit;
+use core::{arch::asm, mem::MaybeUninit};
 
 use aya_ebpf::helpers::generated::bpf_probe_read_kernel;
 use profiler_common::Field;
 
-use crate::kernel::{Address, Pointer, offset};
+use crate::kernel::{Address, Pointer, Typed, offset};
+
+/// The file behind one of the task's descriptors.
+#[inline(always)]
+pub fn file_of(task: Typed, descriptor: u32) -> Option<Address> {
+    let table = task.follow(Field::TaskFiles).follow(Field::FilesTable);
+    if descriptor >= table.get(Field::TableSize) {
+        return None;
+    }
+    let file = Address(table.get(Field::TableFiles)).plus(u64::from(descriptor) * 8).read();
+    (file != 0).then_some(Address(file))
+}
+
+/// Until a process has more descriptors than this, they lie in an array inside its `files_struct`.
+const FEW: u32 = 64;
+
+#[inline(always)]
+pub fn has_few_files(task: Typed) -> bool {
+    task.follow(Field::TaskFiles).follow(Field::FilesTable).get::<u32>(Field::TableSize) == FEW
+}
+
+/// Like [`file_of`] for a task that [`has_few_files`], but typed, so that no read takes a helper call.
+#[inline(always)]
+pub fn typed_file_of(task: Typed, descriptor: u32) -> Option<Typed> {
+    if descriptor >= FEW {
+        return None;
+    }
+    // The verifier allows only a constant offset. With a branch for each bit, it is one on every path.
+    let mut at = 0_usize;
+    macro_rules! add_bits {
+        ($($bit:literal)+) => {$(
+            if descriptor & $bit != 0 {
+                // SAFETY: the instruction only adds. It keeps LLVM from turning the branches into arithmetic.
+                unsafe { asm!("{} += {}", inout(reg) at, const 8 * $bit, options(nomem, nostack)) };
+            }
+        )+};
+    }
+    add_bits!(1 2 4 8 16 32);
+    let file = Typed(task.follow(Field::TaskFiles).0.wrapping_add(at)).follow(Field::FilesFirst);
+    (!file.0.is_null()).then_some(file)
+}
 
 pub trait File: Copy {
     fn inode(self) -> impl Pointer;

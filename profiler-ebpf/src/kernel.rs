@@ -162,17 +162,6 @@ pub fn cpu() -> u32 {
     unsafe { helper::bpf_get_smp_processor_id() }
 }
 
-/// The file behind one of the task's descriptors.
-#[inline(always)]
-pub fn file_of(task: Typed, descriptor: u32) -> Option<Address> {
-    let table = task.follow(Field::TaskFiles).follow(Field::FilesTable);
-    if descriptor >= table.get(Field::TableSize) {
-        return None;
-    }
-    let file = Address(table.get(Field::TableFiles)).plus(u64::from(descriptor) * 8).read();
-    (file != 0).then_some(Address(file))
-}
-
 /// The first argument of an fentry program's function, as a number rather than a typed pointer.
 #[inline(always)]
 pub fn first_argument(context: *const core::ffi::c_void) -> Address {

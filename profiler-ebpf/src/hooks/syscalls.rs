@@ -15,8 +15,8 @@ use profiler_common::{
 
 use crate::{
     cache,
-    file::{Copied, File},
-    kernel::{Address, Pointer, Typed, file_of, first_argument, now_ns, read_user},
+    file::{Copied, File, file_of, has_few_files, typed_file_of},
+    kernel::{Address, Pointer, Typed, first_argument, now_ns, read_user},
     maps::{constant, within},
     record, route, thread,
 };
@@ -132,8 +132,13 @@ fn begin_on_path(op: u8) -> Option<()> {
 #[unsafe(no_mangle)]
 #[inline(never)]
 extern "C" fn begin_on_descriptor(descriptor: u32, op: u32) -> u64 {
-    let file = file_of(Typed::current_task(), descriptor);
-    file.and_then(|file| record::begin(Copied::of(file), op as u8)).is_some().into()
+    let task = Typed::current_task();
+    let begun = if has_few_files(task) {
+        typed_file_of(task, descriptor).and_then(|file| record::begin(file, op as u8))
+    } else {
+        file_of(task, descriptor).and_then(|file| record::begin(Copied::of(file), op as u8))
+    };
+    begun.is_some().into()
 }
 
 /// Either side may be a pipe or a socket, which is not counted. One that is counted alone is the
