@@ -1,5 +1,7 @@
 //! The time that tracepoint mode adds to a cached read on this machine.
 
+use std::fs::File;
+use std::io;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
@@ -17,6 +19,13 @@ const BATCHES: u64 = 2001;
 const CALLS: u64 = BATCHES * CALLS_PER_BATCH;
 
 pub fn run(iolens: &Path) -> Result<()> {
+    measure(iolens, "")?;
+    // A process's table of descriptors never shrinks, so this comes last.
+    let _many = (0..64).map(|_| File::open("/dev/null")).collect::<io::Result<Vec<_>>>()?;
+    measure(iolens, " with over 64 descriptors")
+}
+
+fn measure(iolens: &Path, case: &str) -> Result<()> {
     let (cgroup, folder) =
         (Cgroup::new("bench")?, TempDir::with_prefix_in("iolens-bench-", "/var/tmp")?);
     let file = folder.path().join("cached");
@@ -43,12 +52,12 @@ pub fn run(iolens: &Path) -> Result<()> {
 
     let spreads = [0, 1, 2, 3].map(|probe| Spread::of(rounds.iter().map(|round| round[probe])));
     let title =
-        format!("Nanoseconds added to a cached read in tracepoint mode, over {ROUNDS} rounds");
+        format!("Nanoseconds added to a cached read in tracepoint mode{case}, over {ROUNDS} rounds");
     report::table(&title, "Probe", Spread::COLUMNS);
     let names = ["the call itself", "empty programs", "those, reading the clock", "**iolens**"];
     names.iter().zip(&spreads).for_each(|(name, spread)| report::row(name, spread.cells()));
     report::ratio(
-        "Added natively in tracepoint mode, against reading the clock",
+        &format!("Added natively in tracepoint mode{case}, against reading the clock"),
         [spreads[3].median, spreads[2].median],
         "ns",
         Limits { must: 1.7, aim: 1.4 },
