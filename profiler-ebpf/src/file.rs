@@ -90,7 +90,8 @@ pub struct Copied {
 }
 
 impl Copied {
-    #[inline(always)]
+    /// A function of its own, so that its buffer is not on the stack below the deepest calls.
+    #[inline(never)]
     pub fn of(address: Address) -> Self {
         let mut head = MaybeUninit::<[u64; HEAD_BYTES as usize / 8]>::uninit();
         let head = head.as_mut_ptr().cast::<u8>();
