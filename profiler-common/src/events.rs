@@ -1,7 +1,7 @@
 //! The records of the ring buffer. They say once what a token stands for: first its paths, then
 //! the record that completes it.
 
-use crate::layout::Token;
+use crate::{layout::Token, runs::RunId};
 
 pub mod kind {
     /// A [`super::Path`] of an origin in one cgroup hierarchy, from the root down.
@@ -16,6 +16,8 @@ pub mod kind {
     pub const MOUNT: u32 = 5;
     /// A piece of the [`super::Environment`] of an origin that could be a container.
     pub const ENVIRONMENT: u32 = 6;
+    /// A [`super::Path`] of a file that a run uses, from the last component up. Its key is the token.
+    pub const FILE: u32 = 7;
 }
 
 /// Begins every record.
@@ -63,7 +65,9 @@ pub struct Origin {
     pub inode: u32,
     pub pid: u32,
     pub tid: u32,
-    pub padding: u32,
+    pub run: RunId,
+    /// 0 if it is watched only because of its run.
+    pub in_scope: u16,
 }
 
 pub const ENVIRONMENT_PIECE_BYTES: usize = 4096;

@@ -136,4 +136,17 @@ fields! {
     UringFile 8 "io_kiocb.file",
     UringTag 8 "io_kiocb.cqe.user_data",
     UringResult 4 "io_kiocb.cqe.res",
+
+    TaskLeader 8 "task_struct.group_leader",
+    TaskSignals 8 "task_struct.signal",
+    SignalsLive 4 "signal_struct.live",
+    PidLevel 4 "pid.level",
+    PidFirstNumber 4 "pid.numbers.0.nr",
+    PidNsInode 4 "pid_namespace.ns.inum",
+    CredEuid 4 "cred.euid",
+    CredGid 4 "cred.gid",
+    CredEgid 4 "cred.egid",
+    FileDentry 8 "file.f_path.dentry",
+    FilePosition 8 "file.f_pos",
+    InodeSize 8 "inode.i_size",
 }

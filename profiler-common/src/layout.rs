@@ -47,7 +47,8 @@ pub struct Constants {
     /// `O_DIRECT`, which differs between architectures; 0 if the sources of reads are not wanted.
     pub direct_flag: u32,
     pub page_bytes: u32,
-    pub padding: u32,
+    /// The inode number of the daemon's pid namespace.
+    pub pid_namespace: u32,
     /// Indexed by [`Field`].
     pub offsets: [u32; Field::COUNT.next_multiple_of(2)],
     /// Indexed by the system call's number.
@@ -67,8 +68,10 @@ pub struct Control {
     pub epoch: u64,
     /// Set by the kernel after it adds to `REQUESTS`, and cleared by the daemon before it looks there.
     pub new_requests: u64,
+    /// Set by the daemon while `FOLLOWED` may have entries.
+    pub following: u64,
     /// Keeps the counters below out of the cache line that every call reads.
-    pub padding: [u64; 6],
+    pub padding: [u64; 5],
     /// Announcements that found the ring buffer full.
     pub unannounced: u64,
     /// Calls of threads that found no room in the thread tables.
@@ -77,6 +80,10 @@ pub struct Control {
     pub lost_requests: u64,
     /// Calls of site probes whose beginning had been evicted.
     pub lost_site_calls: u64,
+    /// Processes of runs that found no room in `FOLLOWED`.
+    pub unfollowed: u64,
+    /// The entries that the kernel has added to `FILES`, less those that the daemon has removed.
+    pub files: u64,
     pub cells_in_use: u64,
     /// Cells in use by each account.
     pub accounts: [u64; ACCOUNTS],
@@ -163,6 +170,8 @@ pub struct Request {
     pub call: Call,
     /// The submitter's own mark, which tells a second attempt from a new request at the same address.
     pub tag: u64,
+    /// As [`Thread::file`].
+    pub file: u64,
     /// The thread that last worked on it.
     pub tid: u32,
     /// A [`Source`].
@@ -207,6 +216,12 @@ pub struct Thread {
     /// The page whose fault is to be tried again, and how long it has taken so far.
     pub retry_address: u64,
     pub retry_ns: u64,
+    /// A [`crate::runs::RunId`].
+    pub run: u32,
+    pub padding: u32,
+    /// In a run, the [`crate::runs::file_key`] of `call`; else 0.
+    pub file: u64,
+    pub second_file: u64,
 }
 
 /// Slots for threads, indexed by the low bits of the thread id.
@@ -221,4 +236,4 @@ pub struct Slot {
     pub thread: Thread,
 }
 
-const _: () = assert!(size_of::<Cell>() == 512);
+const _: () = assert!(size_of::<Cell>() == 512 && size_of::<Slot>() == 192);

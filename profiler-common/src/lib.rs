@@ -9,6 +9,7 @@ mod fields;
 pub mod hash;
 mod kinds;
 pub mod layout;
+pub mod runs;
 pub mod syscall;
 
 pub use fields::Field;

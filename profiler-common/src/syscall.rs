@@ -16,9 +16,10 @@ pub struct Syscall {
 pub mod shape {
     /// Not counted.
     pub const NONE: u8 = 0;
-    /// `first` is a descriptor.
+    /// `first` is a descriptor. Unless it is 0, `second` holds an offset, or -1 for the file's position.
     pub const DESCRIPTOR: u8 = 1;
-    /// It reads the descriptor `first` and writes the descriptor `second`.
+    /// It reads the descriptor `first` and writes the descriptor `second`. The argument after each
+    /// may point to its offset, except after a `second` that is 0.
     pub const COPY: u8 = 2;
     /// It takes a path.
     pub const PATH: u8 = 3;

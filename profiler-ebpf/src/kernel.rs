@@ -162,10 +162,10 @@ pub fn cpu() -> u32 {
     unsafe { helper::bpf_get_smp_processor_id() }
 }
 
-/// The first argument of an fentry program's function, as a number rather than a typed pointer.
+/// An argument of an fentry program's function, as a number rather than a typed pointer.
 #[inline(always)]
-pub fn first_argument(context: *const core::ffi::c_void) -> Address {
-    Address(Address(context as u64).read())
+pub fn plain_argument(context: *const core::ffi::c_void, index: u64) -> Address {
+    Address(Address(context as u64).plus(8 * index).read())
 }
 
 /// Reads the current task's memory. A page that is not mapped gives zero; the helper never waits.

@@ -22,6 +22,8 @@ mod origin;
 mod record;
 mod request;
 mod route;
+mod run_files;
+mod runs;
 mod thread;
 
 /// The kernel keeps the helpers that read its memory for programs under the GPL.

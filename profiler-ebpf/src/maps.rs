@@ -7,9 +7,12 @@ use aya_ebpf::{
     macros::map,
     maps::{Array, HashMap, LruHashMap, PerCpuArray, RingBuf, Stack},
 };
-use profiler_common::layout::{
-    Cell, CellKey, Constants, Control, Request, SLOTS, Slot, Thread, Token,
+use profiler_common::{
+    layout::{Cell, CellKey, Constants, Control, Request, SLOTS, Slot, Thread, Token},
+    runs::{self, FileCounts, Followed},
 };
+
+use crate::run_files::Cursor;
 
 /// The daemon overwrites this before loading.
 #[unsafe(no_mangle)]
@@ -68,7 +71,20 @@ pub static STARTED: LruHashMap<u64, u32> = LruHashMap::with_max_entries(1, 0);
 pub static CGROUP_RULES: HashMap<u64, u32> = HashMap::with_max_entries(1, 0);
 
 #[map]
-pub static EVENTS: RingBuf = RingBuf::with_byte_size(2 << 20, 0);
+pub static FOLLOWED: HashMap<u32, Followed> = HashMap::with_max_entries(runs::FOLLOWED, 0);
+
+#[map]
+pub static FILES: HashMap<u64, FileCounts> = HashMap::with_max_entries(runs::FILES, 0);
+
+pub const CURSOR_COUNT: u32 = 16_384;
+
+#[map]
+pub static CURSORS: Array<Cursor> = Array::with_max_entries(CURSOR_COUNT, 0);
+
+pub const EVENT_BYTES: u32 = 2 << 20;
+
+#[map]
+pub static EVENTS: RingBuf = RingBuf::with_byte_size(EVENT_BYTES, 0);
 
 /// Borrows the map value that a lookup found.
 #[inline(always)]

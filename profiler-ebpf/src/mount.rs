@@ -129,7 +129,7 @@ extern "C" fn hash_path(dentry: u64, mount: u64, top: u64) -> u64 {
 
 #[unsafe(no_mangle)]
 #[inline(never)]
-extern "C" fn hash_component(hash: u64, dentry: u64) -> u64 {
+pub extern "C" fn hash_component(hash: u64, dentry: u64) -> u64 {
     let dentry = Address(dentry);
     let length = dentry.get::<u32>(Field::DentryNameLength);
     mix(mix(hash, hash_text(dentry.get(Field::DentryName))), u64::from(length))

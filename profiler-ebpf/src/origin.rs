@@ -1,10 +1,11 @@
-//! Who is calling: the token for the current task's cgroups and container.
+//! Who is calling: the token for the current task's cgroups, container and run.
 
 use profiler_common::{
     Field,
     events::{Origin, kind},
     hash::mix,
     layout::{Token, token, verdict},
+    runs::RunId,
 };
 
 use crate::{
@@ -18,16 +19,18 @@ use crate::{
 /// The current task's origin, announced if it is new.
 #[unsafe(no_mangle)]
 #[inline(never)]
-pub extern "C" fn find_origin() -> Token {
+pub extern "C" fn find_origin(run: u32) -> Token {
     let cgroups = Address::current_task().follow(Field::TaskCgroups);
     let serial = container_serial();
-    let origin = token::from_hash(mix(hash_cgroups(cgroups.0), container::stage(serial)));
+    let hash = mix(mix(hash_cgroups(cgroups.0), container::stage(serial)), run.into());
+    let origin = token::from_hash(hash);
     match verdict_on(origin) {
         Some(verdict::IGNORED) => return token::IGNORED,
         Some(_) => return origin,
         None => {}
     }
-    if is_watched(cgroups.0) == 0 {
+    let in_scope = is_watched(cgroups.0);
+    if in_scope == 0 && run == 0 {
         // If this fails, the rules are only applied again.
         let _ = TOKENS.insert(origin, verdict::IGNORED, 0);
         return token::IGNORED;
@@ -36,14 +39,14 @@ pub extern "C" fn find_origin() -> Token {
         origin,
         announce_cgroups(origin, cgroups.0) != 0
             && (serial == 0 || announce_container(origin) != 0)
-            && announce_origin(origin, serial) != 0,
+            && announce_origin(origin, serial, run, in_scope) != 0,
     );
     origin
 }
 
 #[unsafe(no_mangle)]
 #[inline(never)]
-extern "C" fn announce_origin(origin: Token, serial: u64) -> u64 {
+extern "C" fn announce_origin(origin: Token, serial: u64, run: u32, in_scope: u64) -> u64 {
     let task = Address::current_task();
     u64::from(send(origin, kind::ORIGIN, |record: &mut Origin| {
         record.serial = serial;
@@ -53,6 +56,8 @@ extern "C" fn announce_origin(origin: Token, serial: u64) -> u64 {
             .get(Field::MountNsInode);
         record.pid = task.get(Field::TaskTgid);
         record.tid = task.get(Field::TaskTid);
+        record.run = run as RunId;
+        record.in_scope = in_scope as u16;
     }))
 }
 

@@ -10,7 +10,9 @@ use crate::{
     file::File,
     kernel::{Pointer, Typed, now_ns},
     maps::{CELLS, add, add32, at, constant, value},
-    route, thread,
+    route,
+    run_files::end_file_call,
+    thread,
 };
 
 /// Whether the inode is of a kind that is counted. Most calls on a node are on pipes and sockets,
@@ -60,10 +62,10 @@ pub fn call_through<Vfs: Pointer>(
 
 /// The current thread begins a plain call on a file.
 #[inline(always)]
-pub fn begin(file: impl File, op: u8) -> Option<()> {
+pub fn begin(file: impl File, op: u8) -> Option<&'static mut Thread> {
     let (thread, call) = call_on(file, op, Interface::Posix)?;
     thread.call = call;
-    Some(())
+    Some(thread)
 }
 
 /// The current thread, if it is in a call.
@@ -80,6 +82,15 @@ pub fn end(task: Typed, thread: &mut Thread, result: i64) {
     count(&thread.call, ns, result, source);
     // Only now, so that the daemon does not free the cell before it is written.
     thread.call.start_ns = 0;
+    count_file(&mut thread.file, &thread.call, ns, result, source);
+}
+
+/// Adds a finished call to its file, if it was a run's.
+#[inline(always)]
+pub fn count_file(file: &mut u64, call: &Call, ns: u64, result: i64, source: usize) {
+    if *file != 0 {
+        end_file_call(core::mem::take(file), call.op.into(), result, ns, source as u32);
+    }
 }
 
 #[inline(always)]

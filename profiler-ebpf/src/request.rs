@@ -9,7 +9,9 @@ use crate::{
     cache,
     kernel::{Pointer, Typed},
     maps::{REQUESTS, add, control, value},
-    record, thread,
+    record,
+    run_files::{NOWHERE, begin_file_call},
+    thread,
 };
 
 /// The current thread sets to work on a request, for the first time or again.
@@ -17,7 +19,11 @@ use crate::{
 pub fn attempt(address: Typed, file: Typed, tag: u64, op: Op, interface: Interface) -> Option<()> {
     let (thread, call) = record::call_on(file, op as u8, interface)?;
     let key = address.0 as u64;
-    let new = Request { call, tag, tid: thread.tid, source: Source::Cache as u32 };
+    let file = match thread.run {
+        0 => 0,
+        run => begin_file_call(file.address(&mut thread.scratch).0, run, op as u32, NOWHERE),
+    };
+    let new = Request { call, tag, file, tid: thread.tid, source: Source::Cache as u32 };
     match find(address) {
         Some(known) if known.tag == tag && interface == Interface::IoUring => {
             known.tid = thread.tid
@@ -70,10 +76,12 @@ pub fn note_source(request: &mut Request, result: i64) -> Option<()> {
 }
 
 #[inline(always)]
-pub fn end(address: Typed, request: &Request, result: i64) {
+pub fn end(address: Typed, request: &mut Request, result: i64) {
     let rule = u32::from(request.call.rule);
     let source = if rule < Source::COUNT as u32 { rule } else { request.source };
-    record::count(&request.call, record::elapsed(&request.call), result, source as usize);
+    let ns = record::elapsed(&request.call);
+    record::count(&request.call, ns, result, source as usize);
+    record::count_file(&mut request.file, &request.call, ns, result, source as usize);
     // It can only fail if the daemon has just given the request up.
     let _ = REQUESTS.remove(address.0 as u64);
 }

@@ -14,6 +14,7 @@ use crate::{
     kernel::{Address, Pointer, Typed, current_user},
     maps::{SPILLED, THREADS, add, add32, at, control, fresh, value},
     origin::find_origin,
+    runs,
 };
 
 #[inline(always)]
@@ -63,7 +64,7 @@ pub fn watched_if(task: Typed, wanted: impl FnOnce() -> bool) -> Option<&'static
     .filter(|thread| thread.origin != token::IGNORED)
 }
 
-/// Whether a thread is watched depends on its cgroups alone.
+/// Whether a thread is watched depends on its cgroups and its run, and it never enters a run.
 #[inline(always)]
 fn has_not_moved(task: Typed, thread: &Thread) -> bool {
     control().is_some_and(|control| thread.epoch == control.epoch)
@@ -85,7 +86,8 @@ extern "C" fn refresh_thread(tid: u32) -> u64 {
     let epoch = fresh(&control.epoch);
     let cgroups = task.get(Field::TaskCgroups);
     let namespaces = task.follow(Field::TaskNamespaces);
-    let origin = find_origin();
+    let run = runs::membership().run;
+    let origin = find_origin(run);
 
     if existing(tid).is_none() {
         admit_thread(tid);
@@ -104,6 +106,7 @@ extern "C" fn refresh_thread(tid: u32) -> u64 {
     thread.cgroups = cgroups;
     thread.namespaces = namespaces.0;
     thread.origin = origin;
+    thread.run = run;
     thread.context = mix(mix(origin, serial), u64::from(epoch as u32));
     thread.account = account_of(current_user());
     1

@@ -37,6 +37,8 @@ impl Daemon {
             ])
             .arg("--socket")
             .arg(folder.path().join("socket"))
+            .arg("--state-dir")
+            .arg(folder.path().join("state"))
             .args(flags)
             .stderr(File::create(&log)?)
             .start()?;
@@ -81,6 +83,13 @@ impl Daemon {
         let wanted = sequence()? + 2;
         host::wait_for("a new sample", limit, || Ok((sequence()? >= wanted).then_some(())))?;
         self.metrics()
+    }
+
+    /// What `iolens jobs` lists.
+    pub fn jobs(&self, iolens: &Path) -> Result<Vec<Value>> {
+        let listing =
+            host::command(iolens).args(["jobs", "--json", "--socket"]).arg(self.socket()).read()?;
+        Ok(serde_json::from_value(serde_json::from_str::<Value>(&listing)?["jobs"].take())?)
     }
 
     pub fn total(&self, metric: &str, labels: &[&str]) -> Result<f64> {

@@ -65,6 +65,25 @@ pub fn join(folder: &Path) -> Result<()> {
         .with_context(|| format!("cannot join {}", folder.display()))
 }
 
+/// Cgroups as Slurm makes them for root's jobs, below one of the command's own.
+pub struct Slurm {
+    user: Cgroup,
+    _slurm: Cgroup,
+    pub top: Cgroup,
+}
+
+impl Slurm {
+    pub fn new(purpose: &str) -> Result<Self> {
+        let top = Cgroup::new(purpose)?;
+        let slurm = top.child("slurm")?;
+        Ok(Self { user: slurm.child("uid_0")?, _slurm: slurm, top })
+    }
+
+    pub fn job(&self, id: u64) -> Result<Cgroup> {
+        self.user.child(&format!("job_{id}"))
+    }
+}
+
 impl Drop for Cgroup {
     fn drop(&mut self) {
         if let Err(error) = fs::remove_dir(&self.folder) {

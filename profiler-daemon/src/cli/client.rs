@@ -3,12 +3,13 @@
 use std::{
     io::{self, Read, Write},
     os::unix::net::UnixStream,
-    path::PathBuf,
+    path::{Path, PathBuf},
     thread,
     time::{Duration, Instant},
 };
 
 use anyhow::{Context, anyhow, bail, ensure};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
 
 use crate::{
@@ -16,10 +17,10 @@ use crate::{
     terminal::inert,
 };
 
-const TIMEOUT: Duration = Duration::from_secs(30);
+pub const TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_RESPONSE_BYTES: u64 = 256 << 20;
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct Client {
     /// The daemon's socket
     #[arg(long, env = "IOLENS_SOCKET", default_value = socket::DEFAULT_PATH, value_name = "PATH")]
@@ -27,16 +28,38 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn get<T: DeserializeOwned>(&self, route: &str) -> anyhow::Result<T> {
-        let socket = self.socket.display();
-        let stream = UnixStream::connect(&self.socket).map_err(|error| {
+    pub fn at(socket: PathBuf) -> Self {
+        Self { socket }
+    }
+
+    pub fn socket(&self) -> &Path {
+        &self.socket
+    }
+
+    pub fn connect(&self) -> anyhow::Result<UnixStream> {
+        UnixStream::connect(&self.socket).map_err(|error| {
             anyhow!(
-                "cannot reach a daemon at {socket}: {error}; start `iolens daemon`, \
-                 or name its socket with --socket or IOLENS_SOCKET"
+                "cannot reach a daemon at {}: {error}; start `iolens daemon`, \
+                 or name its socket with --socket or IOLENS_SOCKET",
+                self.socket.display()
             )
-        })?;
-        let response = exchange(stream, route).map_err(|error| match error.kind() {
-            io::ErrorKind::WouldBlock => anyhow!("silent for {} seconds", TIMEOUT.as_secs()),
+        })
+    }
+
+    pub fn get<T: DeserializeOwned>(&self, route: &str) -> anyhow::Result<T> {
+        self.request("GET", route, TIMEOUT)
+    }
+
+    pub fn request<T: DeserializeOwned>(
+        &self,
+        method: &str,
+        route: &str,
+        patience: Duration,
+    ) -> anyhow::Result<T> {
+        let socket = self.socket.display();
+        let response = exchange(self.connect()?, &format!("{method} {route}"), patience);
+        let response = response.map_err(|error| match error.kind() {
+            io::ErrorKind::WouldBlock => anyhow!("silent for {} seconds", patience.as_secs()),
             _ => error.into(),
         });
         response
@@ -73,10 +96,15 @@ pub fn require_no_restart(first: api::Sample, last: api::Sample) -> anyhow::Resu
     Ok(())
 }
 
+/// The text as a part of a route or its query.
+pub fn escaped(text: &str) -> String {
+    utf8_percent_encode(text, NON_ALPHANUMERIC).to_string()
+}
+
 /// With HTTP/1.0 the body is not chunked, and ends when the connection does.
-fn exchange(mut stream: UnixStream, route: &str) -> io::Result<Vec<u8>> {
-    stream.set_read_timeout(Some(TIMEOUT))?;
-    stream.write_all(format!("GET {route} HTTP/1.0\r\n\r\n").as_bytes())?;
+fn exchange(mut stream: UnixStream, request: &str, patience: Duration) -> io::Result<Vec<u8>> {
+    stream.set_read_timeout(Some(patience))?;
+    stream.write_all(format!("{request} HTTP/1.0\r\n\r\n").as_bytes())?;
     let mut response = Vec::new();
     stream.take(MAX_RESPONSE_BYTES).read_to_end(&mut response)?;
     Ok(response)

@@ -5,7 +5,7 @@ mod systemd;
 
 use std::{io, net::SocketAddr, panic, process, sync::Arc};
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::{Context, anyhow};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use tokio::{
     net::{TcpListener, UnixListener},
@@ -19,6 +19,7 @@ use self::reload::Reloader;
 use crate::{
     config::{Config, Flags},
     heap,
+    history::History,
     http::{
         self,
         access::{Credentials, Gate},
@@ -26,7 +27,7 @@ use crate::{
     },
     ldms,
     sampler::{self, Sampler},
-    snapshot::{Snapshot, Snapshots},
+    snapshot::Snapshot,
 };
 
 /// The workers only move bytes, and the node's other CPUs belong to its jobs.
@@ -89,11 +90,14 @@ async fn serve(flags: Flags, config: Config) -> anyhow::Result<()> {
     tracing::info!("ldms listening on {}", ldms.local_addr()?);
     tracing::info!("socket listening on {}", config.socket.display());
 
-    // The outputs have a channel of their own, so that they answer while the probes load.
+    // The outputs answer while the probes load.
     let nothing_yet = Snapshot::empty(sampler_settings.tuning.interval);
-    let (outputs, snapshots) = watch::channel(Arc::new(nothing_yet));
+    let (publish, snapshots) = watch::channel(Arc::new(nothing_yet));
     let (commands, inbox) = sampler::channel().context("cannot make the sampler's channel")?;
-    let router = http::router(config.http_settings(), snapshots.clone());
+    let history = History::start(config.history_settings()?, snapshots.clone(), commands.clone())
+        .context("cannot start the history's thread")?;
+    let router = http::router(config.http_settings(), snapshots.clone())
+        .merge(http::records::routes(history.clone()));
     let service = Service::new(router, Arc::clone(&gate), Limits::default());
     // These retry a failed accept, and end only with the runtime.
     tokio::spawn(Arc::clone(&service).serve_tcp(http));
@@ -102,14 +106,18 @@ async fn serve(flags: Flags, config: Config) -> anyhow::Result<()> {
     tokio::spawn(systemd::report_progress(snapshots));
     tokio::spawn(Reloader { flags, started_with: config, gate, sampler: commands }.run(hangups));
 
-    let sampler = task::spawn_blocking(|| Sampler::start(sampler_settings, inbox)).await??;
-    let received = tokio::select! {
-        _ = terminate.recv() => Some("SIGTERM"),
-        _ = interrupt.recv() => Some("SIGINT"),
-        () = forward(sampler.snapshots(), &outputs) => None,
+    let start = || Sampler::start(sampler_settings, inbox, publish);
+    let told_to_stop = async {
+        let signal = tokio::select! {
+            _ = terminate.recv() => "SIGTERM",
+            _ = interrupt.recv() => "SIGINT",
+        };
+        if let Err(error) = history.save().await {
+            tracing::warn!("the last seconds of the history are lost: {error}");
+        }
+        signal
     };
-    task::spawn_blocking(|| sampler.stop()).await??;
-    let Some(signal) = received else { bail!("the sampler stopped by itself") };
+    let signal = task::spawn_blocking(start).await??.run_until(told_to_stop).await?;
     tracing::info!("stopped by {signal}");
     Ok(())
 }
@@ -122,15 +130,6 @@ async fn listen(address: SocketAddr, flag: &str) -> anyhow::Result<TcpListener> 
         };
         anyhow!("cannot listen on {address}: {error}; {remedy} another address with {flag}")
     })
-}
-
-/// Passes each snapshot on, until the sampler fails.
-async fn forward(mut samples: Snapshots, outputs: &watch::Sender<Arc<Snapshot>>) {
-    samples.mark_changed();
-    while samples.changed().await.is_ok() {
-        let snapshot = Arc::clone(&samples.borrow_and_update());
-        outputs.send_replace(snapshot);
-    }
 }
 
 #[cfg(test)]

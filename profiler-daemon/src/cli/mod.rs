@@ -7,11 +7,22 @@ mod check;
 mod client;
 mod daemon;
 mod hist;
+mod jobs;
 mod logs;
 mod ls;
+mod mark;
+mod output;
+mod report;
+mod run;
+mod source;
+mod times;
 mod top;
 
-use std::{io, process::ExitCode};
+use std::{
+    fmt::Display,
+    io::{self, Write},
+    process::ExitCode,
+};
 
 use clap::{CommandFactory, Parser, Subcommand};
 use tracing::level_filters::LevelFilter;
@@ -20,9 +31,9 @@ use tracing::level_filters::LevelFilter;
 #[derive(Parser)]
 #[command(name = "iolens", version)]
 struct Cli {
-    /// The least severe messages to log: off, error, warn, info, debug or trace
-    #[arg(long, global = true, env = "IOLENS_LOG", default_value = "info", value_name = "LEVEL")]
-    log: LevelFilter,
+    /// The least severe messages to log: off, error, warn, info, debug or trace [default: info; warn for run]
+    #[arg(long, global = true, env = "IOLENS_LOG", value_name = "LEVEL")]
+    log: Option<LevelFilter>,
 
     #[command(subcommand)]
     command: Command,
@@ -40,6 +51,14 @@ enum Command {
     Ls(ls::Args),
     /// Show the busiest workloads and mounts, live
     Top(top::Args),
+    /// Profile a command and its descendants into a file
+    Run(run::Args),
+    /// Begin a named phase of the calling job, container or run
+    Mark(mark::Args),
+    /// List finished and running jobs and containers
+    Jobs(jobs::Args),
+    /// Show what a job or a run did, and what to fix
+    Report(report::Args),
 }
 
 impl Command {
@@ -50,6 +69,10 @@ impl Command {
             Self::Hist(args) => hist::run(args),
             Self::Ls(args) => ls::run(args),
             Self::Top(args) => top::run(args),
+            Self::Run(args) => run::run(args),
+            Self::Mark(args) => mark::run(args),
+            Self::Jobs(args) => jobs::run(args),
+            Self::Report(args) => report::run(args),
         }
     }
 }
@@ -62,7 +85,8 @@ pub fn definition() -> clap::Command {
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
-    logs::start(cli.log);
+    let is_run = matches!(cli.command, Command::Run(_));
+    logs::start(cli.log.unwrap_or(if is_run { LevelFilter::WARN } else { LevelFilter::INFO }));
 
     match cli.command.run() {
         Ok(()) => ExitCode::SUCCESS,
@@ -72,6 +96,12 @@ pub fn main() -> ExitCode {
             ExitCode::FAILURE
         }
     }
+}
+
+/// A remark for the user, beside the results.
+fn say(message: impl Display) {
+    // There is nowhere to report that standard error is closed.
+    let _ = writeln!(io::stderr(), "iolens: {message}");
 }
 
 /// Whether the reader of our output, such as `head`, has had enough. Errors on sockets do not

@@ -1,6 +1,8 @@
 //! Which keys a running daemon can change, and which take a restart.
 
-use super::{Config, Limits, Metrics, hooks::Hooks, producer::Producer, scope::Exclude};
+use super::{
+    Config, Limits, Metrics, history::History, hooks::Hooks, producer::Producer, scope::Exclude,
+};
 
 /// Each `restart` key of a table, and whether it differs. A key that is in neither list does not compile.
 macro_rules! compare {
@@ -26,10 +28,20 @@ impl Config {
                 new,
                 "",
                 Config {
-                    restart: [http, ldms, socket, attach, cgroup, munge_socket, probe],
+                    restart: [
+                        http,
+                        ldms,
+                        socket,
+                        state_dir,
+                        attach,
+                        cgroup,
+                        tag,
+                        munge_socket,
+                        probe
+                    ],
                     other: [
-                        interval, include, exclude, hooks, cache, limits, metrics, producer, web,
-                        workloads
+                        interval, include, exclude, hooks, cache, history, limits, metrics,
+                        producer, web, workloads
                     ]
                 }
             ),
@@ -41,6 +53,12 @@ impl Config {
                 Exclude { restart: [cgroups], other: [mounts, fstypes] }
             ),
             compare!(self.hooks, new.hooks, "hooks.", Hooks { restart: [disabled], other: [] }),
+            compare!(
+                self.history,
+                new.history,
+                "history.",
+                History { restart: [enabled, max_age, max_size], other: [] }
+            ),
             compare!(
                 self.limits,
                 new.limits,

@@ -29,6 +29,10 @@ pub struct Flags {
     #[arg(long, value_name = "PATH")]
     socket: Option<PathBuf>,
 
+    /// Where to keep the history of jobs [default: /var/lib/iolens]
+    #[arg(long, value_name = "DIR")]
+    state_dir: Option<PathBuf>,
+
     /// The time between samples [default: 1s]
     #[arg(long, value_name = "TIME", value_parser = values::interval)]
     interval: Option<Duration>,
@@ -40,6 +44,10 @@ pub struct Flags {
     /// Watch only this subtree, named as in /proc/PID/cgroup (repeatable) [default: the whole node]
     #[arg(long, value_name = "PATH", value_parser = values::cgroup)]
     cgroup: Vec<String>,
+
+    /// Something to note in every record of this node, such as rack=12 (repeatable)
+    #[arg(long, value_name = "KEY=VALUE", value_parser = values::tag)]
+    tag: Vec<(String, String)>,
 }
 
 impl Flags {
@@ -53,14 +61,17 @@ impl Flags {
     /// Reads the file, and lays the flags over it.
     pub fn load(&self) -> anyhow::Result<Config> {
         let file = self.file().map(file::read).transpose()?.unwrap_or_default();
-        let Self { config: _, http, ldms, socket, interval, attach, cgroup } = self.clone();
+        let Self { config: _, http, ldms, socket, state_dir, interval, attach, cgroup, tag } =
+            self.clone();
         Ok(Config {
             http: http.unwrap_or(file.http),
             ldms: ldms.unwrap_or(file.ldms),
             socket: socket.unwrap_or(file.socket),
+            state_dir: state_dir.unwrap_or(file.state_dir),
             interval: interval.unwrap_or(file.interval),
             attach: attach.unwrap_or(file.attach),
             cgroup: if cgroup.is_empty() { file.cgroup } else { cgroup },
+            tag: if tag.is_empty() { file.tag } else { tag },
             ..file
         })
     }
@@ -85,6 +96,8 @@ mod tests {
         interval = "250ms"
         attach = "fentry"
         cgroup = ["/a", "/b"]
+        state_dir = "/d"
+        tag = ["a=b=c"]
     "#;
 
     fn load(file: &str, flags: &str) -> Config {
@@ -97,7 +110,7 @@ mod tests {
     #[test]
     fn each_flag_is_also_a_key() {
         let flags = "--http 127.0.0.1:1 --ldms [::1]:2 --socket /s --interval 250ms \
-            --attach fentry --cgroup /a --cgroup /b";
+            --attach fentry --cgroup /a --cgroup /b --state-dir /d --tag a=b=c";
         assert_eq!(load(FILE, ""), load("", flags));
     }
 

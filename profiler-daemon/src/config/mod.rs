@@ -3,6 +3,7 @@
 mod changes;
 mod file;
 mod flags;
+mod history;
 mod hooks;
 mod producer;
 mod scope;
@@ -14,6 +15,7 @@ use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
 pub use flags::Flags;
 use serde::Deserialize;
+pub use values::tag;
 
 use crate::{
     http, identity,
@@ -29,14 +31,18 @@ pub struct Config {
     pub http: SocketAddr,
     #[serde(deserialize_with = "values::address_key")]
     pub ldms: SocketAddr,
-    #[serde(deserialize_with = "values::socket_key")]
+    #[serde(deserialize_with = "values::path_key")]
     pub socket: PathBuf,
+    #[serde(deserialize_with = "values::path_key")]
+    state_dir: PathBuf,
     #[serde(deserialize_with = "values::interval_key")]
     interval: Duration,
     #[serde(deserialize_with = "values::attach_key")]
     attach: Attach,
     #[serde(deserialize_with = "values::cgroups_key")]
     cgroup: Vec<String>,
+    #[serde(deserialize_with = "values::tags_key")]
+    tag: Vec<(String, String)>,
     /// Empty for munge's default.
     munge_socket: String,
     include: scope::Include,
@@ -45,6 +51,7 @@ pub struct Config {
     cache: hooks::Cache,
     #[serde(deserialize_with = "hooks::sites_key")]
     probe: Vec<probe::Site>,
+    history: history::History,
     limits: Limits,
     metrics: Metrics,
     producer: producer::Producer,
@@ -73,15 +80,18 @@ impl Default for Config {
             http: ([127, 0, 0, 1], 9478).into(),
             ldms: ([127, 0, 0, 1], 10444).into(),
             socket: http::socket::DEFAULT_PATH.into(),
+            state_dir: "/var/lib/iolens".into(),
             interval: Duration::from_secs(1),
             attach: Attach::Auto,
             cgroup: Vec::new(),
+            tag: Vec::new(),
             munge_socket: String::new(),
             include: scope::Include::default(),
             exclude: scope::Exclude::default(),
             hooks: hooks::Hooks::default(),
             cache: hooks::Cache::default(),
             probe: Vec::new(),
+            history: history::History::default(),
             limits: Limits::default(),
             metrics: Metrics::default(),
             producer: producer::Producer::default(),

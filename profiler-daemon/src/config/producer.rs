@@ -81,14 +81,18 @@ impl Config {
         self.producer.auth == Method::Munge
     }
 
-    pub fn ldms_settings(&self) -> anyhow::Result<(ldms::Settings, Access)> {
-        let Producer { name: mut host, component_id, sampler_ops, uid, gid, perm, .. } =
-            self.producer.clone();
-        if host.is_empty() {
-            let name = nix::unistd::gethostname()
-                .context("cannot read the host name; set `name` under [producer]")?;
-            host = name.to_string_lossy().into_owned();
+    pub(super) fn node_name(&self) -> anyhow::Result<String> {
+        if !self.producer.name.is_empty() {
+            return Ok(self.producer.name.clone());
         }
+        let name = nix::unistd::gethostname()
+            .context("cannot read the host name; set `name` under [producer]")?;
+        Ok(name.to_string_lossy().into_owned())
+    }
+
+    pub fn ldms_settings(&self) -> anyhow::Result<(ldms::Settings, Access)> {
+        let Producer { component_id, sampler_ops, uid, gid, perm, .. } = self.producer.clone();
+        let host = self.node_name()?;
         let ownership = Ownership { uid, gid, mode: perm.0, by_user: self.ldms_hides_sets() };
         let aggregators = self.producer.aggregator_accounts.iter().map(|it| it.0).collect();
         let access = Access { auth: self.ldms_auth()?, aggregators, ..Access::default() };

@@ -26,6 +26,12 @@ const MAX_PRODUCER_BYTES: usize = 63;
 const ADDRESS: &str = r#"an IP address and a port, such as "127.0.0.1:9478" or "[::1]:9478""#;
 const INTERVAL: &str = r#"a time from 10ms to 1h with its unit, such as "1s" or "500ms""#;
 const CGROUP: &str = r#"a path as in /proc/PID/cgroup, such as "/system.slice""#;
+const TAG: &str = r#"a key and a value of up to 256 bytes together, such as "rack=12""#;
+
+pub fn tag(text: &str) -> Result<(String, String), String> {
+    let parts = text.split_once('=').filter(|(key, _)| !key.is_empty() && text.len() <= 256);
+    parts.map(|(key, value)| (key.into(), value.into())).ok_or_else(|| format!("expected {TAG}"))
+}
 
 pub fn address(text: &str) -> Result<SocketAddr, String> {
     text.parse().map_err(|_| format!("expected {ADDRESS}"))
@@ -48,7 +54,7 @@ pub fn interval_key<'de, D: Deserializer<'de>>(value: D) -> Result<Duration, D::
     Text(INTERVAL, |text| interval(text).ok()).deserialize(value)
 }
 
-pub fn socket_key<'de, D: Deserializer<'de>>(value: D) -> Result<PathBuf, D::Error> {
+pub fn path_key<'de, D: Deserializer<'de>>(value: D) -> Result<PathBuf, D::Error> {
     Text("a path in quotes", |text| (!text.is_empty()).then(|| text.into())).deserialize(value)
 }
 
@@ -59,6 +65,20 @@ pub fn attach_key<'de, D: Deserializer<'de>>(value: D) -> Result<Attach, D::Erro
 
 pub fn cgroups_key<'de, D: Deserializer<'de>>(value: D) -> Result<Vec<String>, D::Error> {
     value.deserialize_seq(List(Text(CGROUP, |text| cgroup(text).ok())))
+}
+
+pub fn tags_key<'de, D: Deserializer<'de>>(value: D) -> Result<Vec<(String, String)>, D::Error> {
+    value.deserialize_seq(List(Text(TAG, |text| tag(text).ok())))
+}
+
+pub fn size_key<'de, D: Deserializer<'de>>(value: D) -> Result<u64, D::Error> {
+    let size = Text(r#"a whole number of MiB or GiB, at least 1, such as "64MiB""#, |text| {
+        let in_unit = |(unit, bytes): (&str, u64)| {
+            text.strip_suffix(unit)?.trim_end().parse::<u64>().ok()?.checked_mul(bytes)
+        };
+        [("MiB", 1 << 20), ("GiB", 1 << 30)].into_iter().find_map(in_unit).filter(|&it| it > 0)
+    });
+    size.deserialize(value)
 }
 
 pub fn mounts_key<'de, D: Deserializer<'de>>(value: D) -> Result<Vec<String>, D::Error> {

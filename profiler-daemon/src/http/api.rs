@@ -9,9 +9,8 @@ use std::{
 
 use serde::{Deserialize, Serialize, Serializer};
 
-use crate::snapshot::{
-    self, Counters, Histogram, Interface, Mount, Op, OpCounters, Snapshot, Source, Workload,
-};
+pub use crate::snapshot::Counts;
+use crate::snapshot::{self, Counters, Histogram, Mount, Op, Snapshot, Workload};
 
 pub const SERIES: &str = "/api/v1/series";
 pub const MOUNTS: &str = "/api/v1/mounts";
@@ -101,26 +100,6 @@ pub type Pending = BTreeMap<String, f64>;
 /// The operations that have occurred, by name.
 pub type Ops = BTreeMap<String, Counts>;
 
-/// Finished calls of one operation. Only reads and writes have the optional fields.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Counts {
-    pub calls: u64,
-    pub errors: u64,
-    pub ns: u64,
-    pub latency: Histogram,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub bytes: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub bytes_by_interface: Option<BTreeMap<String, u64>>,
-    /// Reads only.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub bytes_by_source: Option<BTreeMap<String, u64>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub size: Option<Histogram>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub throughput: Option<Histogram>,
-}
-
 pub(super) fn write_series(snapshot: &Snapshot, out: impl io::Write) -> io::Result<()> {
     let document = AllSeries { sample: sample(snapshot), series: &snapshot.series };
     Ok(serde_json::to_writer(out, &document)?)
@@ -196,27 +175,8 @@ fn oldest(ages: &[(Op, Duration)]) -> Pending {
 }
 
 fn ops(counters: &Counters) -> Ops {
-    counters.iter().map(|(op, counters)| (op.name().to_owned(), counts(op, counters))).collect()
-}
-
-fn counts(op: Op, counters: &OpCounters) -> Counts {
-    let transfers = counters.transfers.as_deref();
-    Counts {
-        calls: counters.ops(),
-        errors: counters.errors,
-        ns: counters.ns,
-        latency: counters.latency,
-        bytes: transfers.map(|_| counters.bytes()),
-        bytes_by_interface: transfers
-            .map(|it| named(Interface::ALL.map(Interface::name), it.by_interface)),
-        bytes_by_source: transfers
-            .filter(|_| op == Op::Read)
-            .map(|it| named(Source::ALL.map(Source::name), it.by_source)),
-        size: transfers.map(|transfers| transfers.size),
-        throughput: transfers.map(|transfers| transfers.throughput),
-    }
-}
-
-fn named<const N: usize>(names: [&str; N], bytes: [u64; N]) -> BTreeMap<String, u64> {
-    names.into_iter().map(String::from).zip(bytes).collect()
+    counters
+        .iter()
+        .map(|(op, counters)| (op.name().to_owned(), Counts::new(op, counters)))
+        .collect()
 }

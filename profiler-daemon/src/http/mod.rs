@@ -8,6 +8,7 @@ pub mod listen;
 mod metrics;
 mod negotiate;
 mod own;
+pub mod records;
 pub mod socket;
 mod web;
 

@@ -58,6 +58,12 @@ impl Hierarchies {
 
     /// Whether some hierarchy has a cgroup of this path.
     pub fn contain(&self, path: &str) -> bool {
-        self.0.values().any(|top| top.join(path.trim_start_matches('/')).is_dir())
+        self.folders(path).next().is_some()
+    }
+
+    /// The cgroups of this path, that of v2 first.
+    pub fn folders(&self, path: &str) -> impl Iterator<Item = PathBuf> {
+        let folders = self.0.values().map(move |top| top.join(path.trim_start_matches('/')));
+        folders.filter(|folder| folder.is_dir())
     }
 }

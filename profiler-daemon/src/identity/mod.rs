@@ -26,8 +26,10 @@ use std::path::Path;
 
 pub use self::{filter::MountFilter, hierarchies::Hierarchies, mounts::Mounts};
 pub use self::{
+    process::{mount_namespace, runs_as},
     rules::Rule,
     settings::{Folders, Settings},
+    text::label,
     workloads::{Anchor, Named, Naming, Workloads},
 };
 

@@ -65,6 +65,19 @@ impl Process<'_> {
     }
 }
 
+/// Whether the process exists and all its user ids are `uid`. Any process will do for root.
+pub fn runs_as(pid: u32, uid: u32) -> bool {
+    let process = Process { root: super::root(), pid, namespace: None };
+    let status = process.read("status", MAX_FILE_BYTES).unwrap_or_default();
+    let status = String::from_utf8_lossy(&status);
+    let ids = status.lines().find_map(|line| line.strip_prefix("Uid:"));
+    ids.is_some_and(|ids| uid == 0 || ids.split_whitespace().all(|id| id.parse() == Ok(uid)))
+}
+
+pub fn mount_namespace(pid: u32) -> Option<u32> {
+    namespace(&super::root().join(format!("proc/{pid}")))
+}
+
 /// The mount namespaces that hold a process.
 pub fn namespaces(root: &Path) -> HashSet<u32> {
     let entries = fs::read_dir(root.join("proc")).into_iter().flatten().flatten();

@@ -54,6 +54,8 @@ pub struct Naming {
 pub struct Named {
     pub workload: Workload,
     pub anchor: Anchor,
+    /// The cgroup of its whole job, or empty.
+    pub job_cgroup: String,
 }
 
 /// What must exist for a workload to be alive. The ranks of one workload may each have their own.
@@ -62,6 +64,12 @@ pub struct Anchor {
     cgroup: Cgroup,
     /// The inode and serial, for a container that is known by its namespace.
     namespace: Option<(u32, u64)>,
+}
+
+impl Anchor {
+    pub fn namespace(&self) -> Option<u32> {
+        self.namespace.map(|(inode, _)| inode)
+    }
 }
 
 impl Workloads {
@@ -119,8 +127,12 @@ impl Workloads {
         let user = self.user(&naming).and_then(|user| user.get().cloned()).unwrap_or_default();
         let uid = naming.owner();
         let Reading { cgroup, job, monitor, pod_uid, unit, .. } = naming.reading;
-        let path = format!("/{}", text::label(cgroup.path.as_os_str().as_bytes()));
-        let mut workload = Workload::plain(text::bounded(path, MAX_CGROUP_BYTES));
+        let path = |cgroup: &Cgroup| {
+            let path = format!("/{}", text::label(cgroup.path.as_os_str().as_bytes()));
+            text::bounded(path, MAX_CGROUP_BYTES)
+        };
+        let mut workload = Workload::plain(path(&cgroup));
+        let job_cgroup = job.as_ref().map(|(_, cgroup)| path(cgroup)).unwrap_or_default();
         (workload.uid, workload.user) = (uid, name(user));
         (workload.pod_uid, workload.unit) = (name(pod_uid), name(unit));
         if let Some(((job, _), facts)) = job.zip(naming.job) {
@@ -137,7 +149,7 @@ impl Workloads {
             (workload.runtime, workload.container_id) =
                 (monitor.runtime, name(monitor.container.id));
         }
-        Named { workload, anchor: Anchor { cgroup, namespace: naming.namespace } }
+        Named { workload, anchor: Anchor { cgroup, namespace: naming.namespace }, job_cgroup }
     }
 
     /// Forgets what has ended, and returns a test of whether an anchor is alive.

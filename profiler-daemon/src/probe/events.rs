@@ -14,6 +14,7 @@ use aya::maps::{MapData, RingBuf};
 use profiler_common::{
     events::{self, Header, Path, kind, place},
     layout::Token,
+    runs::RunId,
 };
 
 use super::memory::decode;
@@ -24,8 +25,18 @@ use crate::sighting::{
 /// What a token stands for.
 #[derive(Debug)]
 pub enum Announcement {
-    Origin(OriginSighting),
+    Origin(OriginSighting, Audience),
     Mount(MountSighting),
+    /// A path that is too deep begins with `...`.
+    File(PathBuf),
+}
+
+/// Who wants an origin's counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Audience {
+    /// Whether its cgroups are watched.
+    pub node: bool,
+    pub run: Option<RunId>,
 }
 
 /// Each CPU can be in the middle of one announcement.
@@ -83,10 +94,18 @@ fn accept(parts: &mut VecDeque<(Token, Part)>, record: &[u8]) -> Option<(Token, 
         kind::MOUNT_ROOT => Part::MountRoot(upwards(&decode(record)?)),
         kind::ENVIRONMENT => environment(&decode(record)?)?,
         kind::ORIGIN => {
+            let record: events::Origin = decode(record)?;
+            let run = Some(record.run).filter(|&run| run != 0);
+            let audience = Audience { node: record.in_scope != 0, run };
             return Some((
                 token,
-                Announcement::Origin(origin(&decode(record)?, take(parts, token))),
+                Announcement::Origin(origin(&record, take(parts, token)), audience),
             ));
+        }
+        kind::FILE => {
+            let path: Path = decode(record)?;
+            let top = if path.whole == 0 { "..." } else { "/" };
+            return Some((token, Announcement::File(below(top, &path))));
         }
         kind::MOUNT => {
             return Some((token, Announcement::Mount(mount(&decode(record)?, take(parts, token)))));
@@ -119,9 +138,11 @@ fn cgroup(path: &Path) -> CgroupPath {
 }
 
 fn upwards(path: &Path) -> Option<PathBuf> {
-    (path.whole != 0).then(|| {
-        [&b"/"[..]].into_iter().chain(components(path).rev()).map(OsStr::from_bytes).collect()
-    })
+    (path.whole != 0).then(|| below("/", path))
+}
+
+fn below(top: &str, path: &Path) -> PathBuf {
+    [top.as_bytes()].into_iter().chain(components(path).rev()).map(OsStr::from_bytes).collect()
 }
 
 fn origin(record: &events::Origin, parts: impl Iterator<Item = Part>) -> OriginSighting {

@@ -19,12 +19,17 @@ const TRACEPOINT: &str = "tracepoint";
 const CORE: &str = "core";
 
 pub struct Attached {
+    pub mode: &'static str,
     pub hooks: Arc<[Hook]>,
     links: Vec<Link>,
     _relays: Relays,
 }
 
 impl Attached {
+    pub fn sees_forks(&self) -> bool {
+        self.hooks.iter().any(|hook| hook.name == points::FORK && hook.failure.is_none())
+    }
+
     pub fn skipped_runs(&self) -> u64 {
         self.links.iter().filter_map(Link::skipped_runs).sum()
     }
@@ -34,6 +39,7 @@ pub fn attach(ebpf: &mut Ebpf, kernel: &Kernel, settings: &Settings) -> Result<A
     let mut attacher =
         Attacher { linker: Linker::new(ebpf, kernel)?, hooks: Vec::new(), links: Vec::new() };
     attacher.require(CORE, TRACEPOINT, &points::tasks())?;
+    attacher.offer(CORE, TRACEPOINT, &[points::forks()]);
     let mode = attacher.choose_mode(settings)?;
     for group in Group::ALL.into_iter().filter(|group| !settings.disabled.contains(group)) {
         match (mode, group) {
@@ -51,7 +57,7 @@ pub fn attach(ebpf: &mut Ebpf, kernel: &Kernel, settings: &Settings) -> Result<A
     let Attacher { hooks, mut links, linker } = attacher;
     // Beginnings are detached before their ends.
     links.reverse();
-    Ok(Attached { hooks: hooks.into(), _relays: linker.relays, links })
+    Ok(Attached { mode, hooks: hooks.into(), _relays: linker.relays, links })
 }
 
 struct Attacher<'a> {

@@ -46,7 +46,7 @@ pub fn load(settings: &Settings, kernel: &Kernel) -> Result<Ebpf, Error> {
             .ok()
             .flatten()
             .map_or(4096, |bytes| bytes as u32),
-        padding: 0,
+        pid_namespace: pid_namespace()?,
         syscalls: syscalls::table(&settings.disabled),
     });
     let mut loader = EbpfLoader::new();
@@ -137,6 +137,11 @@ fn watches_root(settings: &Settings) -> bool {
 fn host_namespace() -> Result<u32, Error> {
     let namespace = fs::metadata("/proc/1/ns/mnt").or_else(|_| fs::metadata("/proc/self/ns/mnt"));
     Ok(namespace.map_err(Error::failed("find the host's mount namespace in /proc"))?.ino() as u32)
+}
+
+fn pid_namespace() -> Result<u32, Error> {
+    let namespace = fs::metadata("/proc/self/ns/pid");
+    Ok(namespace.map_err(Error::failed("find the daemon's pid namespace in /proc"))?.ino() as u32)
 }
 
 /// Whether this process may load tracing programs.

@@ -4,15 +4,19 @@
 //! is reached as an atomic, or copied out.
 
 use std::{
+    collections::BTreeMap,
     marker::PhantomData,
     mem::offset_of,
     os::fd::{AsFd, AsRawFd},
     sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst},
 };
 
-use aya::maps::MapData;
+use aya::{
+    Pod,
+    maps::{HashMap, MapData},
+};
 use memmap2::{MmapOptions, MmapRaw};
-use profiler_common::{events, layout};
+use profiler_common::{events, layout, runs};
 
 use super::Error;
 
@@ -27,6 +31,8 @@ impl Integers for events::Header {}
 impl Integers for events::Mount {}
 impl Integers for events::Origin {}
 impl Integers for events::Path {}
+impl Integers for runs::FileCounts {}
+impl Integers for runs::Followed {}
 
 /// A key, value or constant on its way through aya.
 #[derive(Clone, Copy)]
@@ -41,6 +47,21 @@ pub fn decode<T: Integers>(bytes: &[u8]) -> Option<T> {
     let bytes = bytes.get(..size_of::<T>())?;
     // SAFETY: there are enough bytes, and any bytes are a valid `Integers`.
     Some(unsafe { bytes.as_ptr().cast::<T>().read_unaligned() })
+}
+
+/// A copy of a hash table. A walk starts again when its current entry is deleted, so it needs a bound.
+pub fn entries<K: Pod + Ord, V>(
+    map: &HashMap<MapData, K, Plain<V>>,
+    capacity: u32,
+) -> BTreeMap<K, V>
+where
+    Plain<V>: Pod,
+{
+    map.iter()
+        .take(2 * capacity as usize)
+        .flatten()
+        .map(|(key, Plain(value))| (key, value))
+        .collect()
 }
 
 /// A run of an array map's values.
@@ -131,6 +152,26 @@ impl Control {
     /// Whether a request has begun since this was last asked.
     pub fn take_new_requests(&self) -> bool {
         self.word(offset_of!(layout::Control, new_requests)).swap(0, SeqCst) != 0
+    }
+
+    pub fn set_following(&self, following: bool) {
+        self.word(offset_of!(layout::Control, following)).store(following.into(), SeqCst);
+    }
+
+    pub fn is_following(&self) -> bool {
+        self.word(offset_of!(layout::Control, following)).load(SeqCst) != 0
+    }
+
+    pub fn unfollowed(&self) -> u64 {
+        self.word(offset_of!(layout::Control, unfollowed)).load(SeqCst)
+    }
+
+    pub fn files(&self) -> u64 {
+        self.word(offset_of!(layout::Control, files)).load(SeqCst)
+    }
+
+    pub fn give_back_file(&self) {
+        self.word(offset_of!(layout::Control, files)).fetch_sub(1, SeqCst);
     }
 
     pub fn has_spilled_threads(&self) -> bool {

@@ -13,6 +13,7 @@ mod pending;
 mod points;
 #[cfg(test)]
 mod portability;
+mod runs;
 mod syscalls;
 
 use std::{
@@ -30,14 +31,16 @@ use profiler_common::layout::{Call, verdict};
 pub use profiler_common::{
     Group,
     layout::{MAX_SITES, Token, token},
+    runs::RunId,
 };
 
 pub use self::{
     btf::check_btf,
     cells::{Key, What},
     error::Error,
-    events::Announcement,
+    events::{Announcement, Audience},
     load::check_privileges,
+    runs::{Follower, Membership},
 };
 use self::{cells::Cells, events::Events, hooks::Attached, memory::Control, pending::Pending};
 use crate::{
@@ -92,6 +95,7 @@ pub struct Probe {
     cells: Cells,
     pending: Pending,
     events: Events,
+    follower: Follower,
     tokens: HashMap<MapData, Token, u32>,
     logger: EbpfLogger<&'static dyn log::Log>,
     /// The kernel's count of failed announcements when it was last told to try them again.
@@ -116,6 +120,7 @@ impl Probe {
         let cells = Cells::new(&ebpf)?;
         let pending = Pending::new(&ebpf)?;
         let events = Events::new(load::open(&ebpf, "EVENTS")?);
+        let follower = Follower::new(&ebpf)?;
         let tokens = load::open(&ebpf, "TOKENS")?;
         let logger = EbpfLogger::init(&mut ebpf).map_err(Error::failed("read the probes' log"))?;
         let attached = hooks::attach(&mut ebpf, &kernel, settings)?;
@@ -125,11 +130,22 @@ impl Probe {
             cells,
             pending,
             events,
+            follower,
             tokens,
             logger,
             unannounced: 0,
             skipped: 0,
         })
+    }
+
+    /// `fentry` or `tracepoint`.
+    pub fn mode(&self) -> &'static str {
+        self.attached.mode
+    }
+
+    /// None on a kernel that cannot follow runs.
+    pub fn follower(&mut self) -> Option<&mut Follower> {
+        self.attached.sees_forks().then_some(&mut self.follower)
     }
 
     pub fn hooks(&self) -> Arc<[Hook]> {

@@ -7,7 +7,7 @@ use std::{
 };
 
 use aya::{
-    Ebpf, Pod,
+    Ebpf,
     maps::{HashMap, MapData},
 };
 use profiler_common::layout::{Call, Request, SLOTS, Slot, Thread};
@@ -15,7 +15,7 @@ use profiler_common::layout::{Call, Request, SLOTS, Slot, Thread};
 use super::{
     Error,
     load::{self, REQUESTS, SPILLED_THREADS},
-    memory::{Control, Plain, Window},
+    memory::{Control, Plain, Window, entries},
 };
 use crate::snapshot::TableUse;
 
@@ -85,16 +85,4 @@ impl Pending {
             TableUse { name: "requests", used: requests, capacity: REQUESTS.into() },
         ]
     }
-}
-
-/// A walk starts again when its current entry is deleted, so it needs a bound.
-fn entries<K: Pod + Ord, V>(map: &HashMap<MapData, K, Plain<V>>, capacity: u32) -> BTreeMap<K, V>
-where
-    Plain<V>: Pod,
-{
-    map.iter()
-        .take(2 * capacity as usize)
-        .flatten()
-        .map(|(key, Plain(value))| (key, value))
-        .collect()
 }

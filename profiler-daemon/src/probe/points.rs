@@ -81,6 +81,27 @@ pub fn tasks() -> Vec<Point> {
     ]
 }
 
+pub const FORK: &str = "sched_process_fork";
+
+/// Without it everything works but `iolens run`.
+pub fn forks() -> Point {
+    tracepoint(FORK, "task_fork").reading(&[
+        Field::TaskLeader,
+        Field::TaskSignals,
+        Field::SignalsLive,
+        Field::PidLevel,
+        Field::PidFirstNumber,
+        Field::PidNsInode,
+        Field::CredEuid,
+        Field::CredGid,
+        Field::CredEgid,
+        Field::FileDentry,
+        Field::FilePosition,
+        Field::InodeSize,
+        Field::FileFlags,
+    ])
+}
+
 /// What tracepoint mode attaches, for all groups. Here and below, ends go before beginnings, so
 /// that no call begins whose end would be missed.
 pub fn system_calls() -> Vec<Point> {

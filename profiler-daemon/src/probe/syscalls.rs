@@ -18,6 +18,11 @@ const fn on_descriptor(op: Op) -> Syscall {
     call(DESCRIPTOR, op, 0)
 }
 
+/// Its fourth argument is an offset.
+const fn at_offset(op: Op) -> Syscall {
+    Syscall { second: 3, ..on_descriptor(op) }
+}
+
 const fn on_path(op: Op) -> Syscall {
     call(PATH, op, 0)
 }
@@ -28,18 +33,18 @@ const fn copy(from: u8, to: u8) -> Syscall {
 
 const READ_WRITE: &[Row] = &[
     (libc::SYS_read, "read", on_descriptor(Op::Read)),
-    (libc::SYS_pread64, "pread64", on_descriptor(Op::Read)),
+    (libc::SYS_pread64, "pread64", at_offset(Op::Read)),
     (libc::SYS_write, "write", on_descriptor(Op::Write)),
-    (libc::SYS_pwrite64, "pwrite64", on_descriptor(Op::Write)),
+    (libc::SYS_pwrite64, "pwrite64", at_offset(Op::Write)),
 ];
 
 const VECTORED: &[Row] = &[
     (libc::SYS_readv, "readv", on_descriptor(Op::Read)),
-    (libc::SYS_preadv, "preadv", on_descriptor(Op::Read)),
-    (libc::SYS_preadv2, "preadv2", on_descriptor(Op::Read)),
+    (libc::SYS_preadv, "preadv", at_offset(Op::Read)),
+    (libc::SYS_preadv2, "preadv2", at_offset(Op::Read)),
     (libc::SYS_writev, "writev", on_descriptor(Op::Write)),
-    (libc::SYS_pwritev, "pwritev", on_descriptor(Op::Write)),
-    (libc::SYS_pwritev2, "pwritev2", on_descriptor(Op::Write)),
+    (libc::SYS_pwritev, "pwritev", at_offset(Op::Write)),
+    (libc::SYS_pwritev2, "pwritev2", at_offset(Op::Write)),
 ];
 
 const SPLICE: &[Row] = &[

@@ -11,7 +11,8 @@ use std::{
 
 use tokio::sync::{mpsc, oneshot};
 
-use super::Tuning;
+use super::{Refusal, Tuning};
+use crate::snapshot::{FileUse, RunSerial, Snapshot};
 
 /// Commands that can wait for the sampler. Further callers wait for a place.
 const QUEUED: usize = 64;
@@ -21,6 +22,18 @@ const QUEUED: usize = 64;
 pub enum Command {
     /// Work by these settings from now on. No count is lost.
     Tune(Box<Tuning>, Reply<()>),
+    /// Take a sample for the caller alone, which holds every call that has finished by now. That
+    /// can take up to a second, if some are still to be named.
+    Sample(Reply<Arc<Snapshot>>),
+    /// Follow the children that the process `caller` of the user `owner` makes from now on.
+    Follow {
+        caller: u32,
+        owner: u32,
+        reply: Reply<Result<RunSerial, Refusal>>,
+    },
+    /// A run's busiest files.
+    Files(RunSerial, Reply<Vec<FileUse>>),
+    Unfollow(RunSerial, Reply<()>),
 }
 
 #[derive(Debug)]
@@ -109,7 +122,7 @@ mod tests {
             let mut bell = [PollFd::new(inbox.as_fd(), PollFlags::POLLIN)];
             assert_eq!(poll(&mut bell, 60_000_u16), Ok(1), "a command waits, but no bell rings");
             for command in inbox.take() {
-                let Command::Tune(tuning, reply) = command;
+                let Command::Tune(tuning, reply) = command else { panic!("{command:?}") };
                 received.push(tuning.max_series);
                 reply.send(());
             }

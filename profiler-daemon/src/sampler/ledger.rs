@@ -9,9 +9,10 @@ use std::{
 use super::{kept::Kept, shares::Shares};
 use crate::{
     identity::Anchor,
+    probe::Audience,
     snapshot::{
-        Counters, Mount, MountTotals, OVERFLOW, Op, OpCounters, ProbeSeries, Series, SeriesId,
-        TableUse, UNKNOWN, Workload,
+        Counters, Home, Mount, MountTotals, OVERFLOW, Op, OpCounters, ProbeSeries, Series,
+        SeriesId, TableUse, UNKNOWN, Workload,
     },
 };
 
@@ -23,13 +24,22 @@ pub struct Actor {
     pub workload: Arc<Workload>,
     /// None for `(overflow)` and `(unknown)`, which never end and take nobody's share.
     pub anchor: Option<Anchor>,
+    pub job_cgroup: String,
     /// Whose share its series take.
     pub uid: u32,
+    pub audience: Audience,
 }
 
 impl Actor {
     pub fn stand_in(name: &str) -> Self {
-        Self { workload: Arc::new(Workload::plain(name)), anchor: None, uid: 0 }
+        let (workload, audience) = (Workload::plain(name), Audience { node: true, run: None });
+        Self {
+            workload: workload.into(),
+            anchor: None,
+            job_cgroup: String::new(),
+            uid: 0,
+            audience,
+        }
     }
 }
 
@@ -43,12 +53,21 @@ pub struct Survey<F> {
 type WorkloadKey = (String, String);
 
 struct WorkloadEntry {
-    /// As it was first published.
-    workload: Arc<Workload>,
+    /// With the workload as it was first published.
+    home: Arc<Home>,
     /// It is alive while one of these is.
     anchors: HashSet<Anchor>,
     series: HashMap<Arc<Mount>, Kept<Series>>,
     probes: HashMap<Arc<str>, Kept<ProbeSeries>>,
+}
+
+impl WorkloadEntry {
+    fn note_anchors(&mut self) {
+        if self.home.namespaces.is_some() {
+            let namespaces = self.anchors.iter().filter_map(Anchor::namespace).collect();
+            Arc::make_mut(&mut self.home).namespaces = Some(namespaces);
+        }
+    }
 }
 
 /// What a series gets if it does not exist yet.
@@ -111,7 +130,7 @@ impl Ledger {
     fn series(&mut self, actor: &Actor, mount: Arc<Mount>) -> &mut Kept<Series> {
         let (entry, new) = self.admit(actor, |entry| entry.series.contains_key(&mount));
         entry.series.entry(mount.clone()).or_insert_with(|| {
-            let (workload, counters) = (entry.workload.clone(), Counters::default());
+            let (workload, counters) = (entry.home.workload.clone(), Counters::default());
             Kept::new(
                 Series { id: new.id, workload, mount, counters, pending: Vec::new() },
                 new.holder,
@@ -122,7 +141,7 @@ impl Ledger {
     pub fn add_probe_calls(&mut self, actor: &Actor, probe: &Arc<str>, counts: &OpCounters) {
         let (entry, new) = self.admit(actor, |entry| entry.probes.contains_key(probe));
         let series = entry.probes.entry(probe.clone()).or_insert_with(|| {
-            let (workload, counters) = (entry.workload.clone(), OpCounters::default());
+            let (workload, counters) = (entry.home.workload.clone(), OpCounters::default());
             Kept::new(
                 ProbeSeries { id: new.id, workload, probe: probe.clone(), counters },
                 new.holder,
@@ -146,7 +165,11 @@ impl Ledger {
         }
         self.last_id += u64::from(!exists);
         let entry = self.workloads.entry(key).or_insert_with(|| WorkloadEntry {
-            workload: actor.workload.clone(),
+            home: Arc::new(Home {
+                workload: actor.workload.clone(),
+                job_cgroup: actor.job_cgroup.clone(),
+                namespaces: actor.anchor.as_ref().and_then(Anchor::namespace).map(|_| Vec::new()),
+            }),
             anchors: HashSet::new(),
             series: HashMap::new(),
             probes: HashMap::new(),
@@ -154,6 +177,7 @@ impl Ledger {
         if let Some(anchor) = actor.anchor.as_ref().filter(|anchor| !entry.anchors.contains(anchor))
         {
             entry.anchors.insert(anchor.clone());
+            entry.note_anchors();
         }
         (entry, NewSeries { id: SeriesId(self.last_id), holder })
     }
@@ -176,12 +200,13 @@ impl Ledger {
 
     /// Drops what has been finished for long enough. A series is finished once its workload or its
     /// mount is gone. A mount that only containers have lives as long as one of them.
-    pub fn expire(&mut self, now: Instant, mut survey: Survey<impl FnMut(&Anchor) -> bool>) {
+    pub fn expire(&mut self, now: Instant, survey: &mut Survey<impl FnMut(&Anchor) -> bool>) {
         let keep = self.keep_finished;
         let mut with_series = HashMap::new();
         self.workloads.retain(|_, entry| {
             entry.anchors.retain(&mut survey.is_alive);
-            let endless = [OVERFLOW, UNKNOWN].contains(&entry.workload.cgroup.as_str());
+            entry.note_anchors();
+            let endless = [OVERFLOW, UNKNOWN].contains(&entry.home.workload.cgroup.as_str());
             entry.series.retain(|mount, series| {
                 let alive = match is_private(mount) {
                     true => !entry.anchors.is_empty(),
@@ -224,6 +249,12 @@ impl Ledger {
         let mut all: Vec<_> = all.map(|series| series.value.clone()).collect();
         all.sort_unstable_by_key(|series| series.id);
         all
+    }
+
+    pub fn all_homes(&self) -> Vec<Arc<Home>> {
+        let homes = self.workloads.values().map(|entry| &entry.home);
+        let has_name = |it: &Workload| !it.job_id.is_empty() || !it.container.is_empty();
+        homes.filter(|home| has_name(&home.workload)).cloned().collect()
     }
 
     pub fn all_mounts(&self) -> Vec<Arc<MountTotals>> {

@@ -1,31 +1,34 @@
 //! Drains the probes on wall-clock multiples of the interval, and publishes a snapshot each time.
 //! It has a thread to itself, so that no client can delay a sample.
 
+mod busiest;
 mod clock;
 mod commands;
 mod kept;
 mod ledger;
 mod names;
+mod runs;
 mod shares;
 mod sources;
+mod tally;
 mod tokens;
 mod worker;
 
 use std::{
     io::{self, PipeWriter},
     sync::Arc,
-    thread::{self, JoinHandle},
+    thread,
     time::Duration,
 };
 
 use anyhow::Context;
-use tokio::sync::watch;
+use tokio::sync::{oneshot, watch};
 
-pub use self::commands::{Command, Commands, Inbox, Reply, Stopped, channel};
-use crate::{
-    identity, probe,
-    snapshot::{Snapshot, Snapshots},
+pub use self::{
+    commands::{Command, Commands, Inbox, Reply, Stopped, channel},
+    runs::Refusal,
 };
+use crate::{identity, probe, snapshot::Snapshot};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
@@ -46,34 +49,38 @@ pub struct Tuning {
     pub keep_finished: Duration,
 }
 
+/// Dropping it detaches the probes, without waiting for that.
 pub struct Sampler {
-    snapshots: Snapshots,
     /// Closing it wakes the thread and ends it.
     stop: PipeWriter,
-    thread: JoinHandle<anyhow::Result<()>>,
+    outcome: oneshot::Receiver<anyhow::Result<()>>,
 }
 
 impl Sampler {
     /// Attaches the probes. The first sample follows at once.
-    pub fn start(settings: Settings, inbox: Inbox) -> anyhow::Result<Self> {
-        let (publish, snapshots) =
-            watch::channel(Arc::new(Snapshot::empty(settings.tuning.interval)));
+    pub fn start(
+        settings: Settings,
+        inbox: Inbox,
+        publish: watch::Sender<Arc<Snapshot>>,
+    ) -> anyhow::Result<Self> {
         let worker = worker::Worker::new(settings, publish)?;
         let (stopped, stop) = io::pipe().context("cannot make a pipe")?;
-        let thread = (thread::Builder::new()
-            .name("sampler".into())
-            .spawn(move || worker.run(&stopped, inbox)))
-        .context("cannot start the sampler's thread")?;
-        Ok(Self { snapshots, stop, thread })
+        let (report, outcome) = oneshot::channel();
+        (thread::Builder::new().name("sampler".into()))
+            .spawn(move || report.send(worker.run(&stopped, inbox)))
+            .context("cannot start the sampler's thread")?;
+        Ok(Self { stop, outcome })
     }
 
-    pub fn snapshots(&self) -> Snapshots {
-        self.snapshots.clone()
-    }
-
-    /// Detaches the probes. Returns the error that ended the sampler, if one did.
-    pub fn stop(self) -> anyhow::Result<()> {
-        drop(self.stop);
-        self.thread.join().unwrap_or_else(|_| Err(anyhow::anyhow!("the sampler panicked")))
+    /// Runs until `end` is ready, and then detaches the probes. It returns sooner if the sampler fails.
+    pub async fn run_until<T>(self, end: impl Future<Output = T>) -> anyhow::Result<T> {
+        let Self { stop, mut outcome } = self;
+        tokio::select! {
+            value = end => {
+                drop(stop);
+                outcome.await?.map(|()| value)
+            }
+            outcome = &mut outcome => outcome?.and_then(|()| anyhow::bail!("the sampler stopped")),
+        }
     }
 }

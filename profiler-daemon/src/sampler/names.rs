@@ -11,13 +11,15 @@ use super::{
 };
 use crate::{
     identity::{self, Anchor, MountFilter, Mounts, Naming, Workloads},
-    probe::{Announcement, Token, token},
+    probe::{Audience, Token, token},
+    sighting::{MountSighting, OriginSighting},
     snapshot::{Mount, OVERFLOW, TableUse, UNKNOWN},
 };
 
 /// A name is settled as late as can be, when its first counts arrive, to give lookups their time.
 struct Origin {
     uid: u32,
+    audience: Audience,
     naming: Option<Naming>,
     actor: Option<Arc<Actor>>,
 }
@@ -57,26 +59,23 @@ impl Names {
         })
     }
 
-    /// Notes an announcement, and returns whether its token is watched.
-    pub fn learn(&mut self, token: Token, announcement: Announcement) -> bool {
-        match announcement {
-            Announcement::Origin(seen) => {
-                let uid = seen.uid;
-                self.origins.learn(token, uid, || Origin {
-                    uid,
-                    naming: Some(self.workloads.begin(seen)),
-                    actor: None,
-                });
-                true
-            }
-            Announcement::Mount(seen) => {
-                self.mounts.learn(token, seen.uid, || {
-                    let mount = Arc::new(self.host.name(&seen));
-                    Target { is_watched: self.host.is_watched(&mount), mount }
-                });
-                !matches!(self.mounts.find(token), Found::Value(Target { is_watched: false, .. }))
-            }
-        }
+    pub fn learn_origin(&mut self, token: Token, seen: OriginSighting, audience: Audience) {
+        let uid = seen.uid;
+        self.origins.learn(token, uid, || Origin {
+            uid,
+            audience,
+            naming: Some(self.workloads.begin(seen)),
+            actor: None,
+        });
+    }
+
+    /// Returns whether the mount is watched.
+    pub fn learn_mount(&mut self, token: Token, seen: &MountSighting) -> bool {
+        self.mounts.learn(token, seen.uid, || {
+            let mount = Arc::new(self.host.name(seen));
+            Target { is_watched: self.host.is_watched(&mount), mount }
+        });
+        !matches!(self.mounts.find(token), Found::Value(Target { is_watched: false, .. }))
     }
 
     /// Returns the tokens that come to be watched, and those that come to be left out.
@@ -119,7 +118,9 @@ impl Names {
                     origin.actor = Some(Arc::new(Actor {
                         workload: Arc::new(named.workload),
                         anchor: Some(named.anchor),
+                        job_cgroup: named.job_cgroup,
                         uid,
+                        audience: origin.audience,
                     }));
                 }
                 let Some(actor) = &origin.actor else { return Lookup::NotYet };
@@ -139,7 +140,7 @@ impl Names {
     }
 
     /// What still exists.
-    pub fn survey(&mut self) -> Survey<impl FnMut(&Anchor) -> bool> {
+    pub fn survey(&mut self) -> Survey<impl FnMut(&Anchor) -> bool + use<>> {
         Survey { mounts: self.host.present(), is_alive: self.workloads.survey() }
     }
 

@@ -14,33 +14,26 @@ use nix::{
 };
 use tokio::sync::watch;
 
-use super::{
-    Command, Inbox, Settings, Tuning, clock,
-    ledger::Ledger,
-    names::{Lookup, Names},
-    sources,
-};
+use super::{Command, Inbox, Refusal, Reply, Settings, Tuning, clock, tally::Tally};
 use crate::{
     heap,
-    probe::{Key, Probe, What},
-    snapshot::{OpCounters, Snapshot},
+    probe::{Announcement, Probe},
+    snapshot::Snapshot,
 };
 
 /// Announcements that are handled before the clock is looked at again.
 const BATCH: usize = 256;
 
-/// A call is shown as pending from this age. Younger ones are merely in progress.
-const PENDING_AGE: Duration = Duration::from_millis(250);
+/// How often names are looked for while a caller waits for a sample.
+const RETRY: Duration = Duration::from_millis(10);
 
 pub struct Worker {
     probe: Probe,
-    names: Names,
-    /// Counts that wait one interval for a name.
-    unnamed: Vec<(Key, OpCounters)>,
-    ledger: Ledger,
-    /// The names of the site probes.
-    sites: Vec<Arc<str>>,
+    tally: Tally,
     tuning: Tuning,
+    started: SystemTime,
+    /// The callers that wait for all counts up to a moment to be named. The oldest come first.
+    waiting: Vec<(Instant, Reply<Arc<Snapshot>>)>,
     /// When finished series and unused names were last looked for.
     swept: Instant,
     publish: watch::Sender<Arc<Snapshot>>,
@@ -49,13 +42,13 @@ pub struct Worker {
 impl Worker {
     pub fn new(settings: Settings, publish: watch::Sender<Arc<Snapshot>>) -> anyhow::Result<Self> {
         let Settings { probe, tuning } = settings;
+        let (tally, probe) = (Tally::new(&tuning, &probe.sites)?, Probe::attach(&probe)?);
         Ok(Self {
-            names: Names::new(&tuning)?,
-            probe: Probe::attach(&probe)?,
-            unnamed: Vec::new(),
-            ledger: Ledger::new(tuning.max_series, tuning.keep_finished),
-            sites: probe.sites.iter().map(|site| site.name.as_str().into()).collect(),
+            tally,
+            probe,
+            started: SystemTime::now(),
             tuning,
+            waiting: Vec::new(),
             swept: Instant::now(),
             publish,
         })
@@ -66,6 +59,7 @@ impl Worker {
             self.sample()?;
             let mut tick = self.next_tick();
             while let Some(wait) = tick.checked_duration_since(Instant::now()) {
+                let wait = if self.waiting.is_empty() { wait } else { wait.min(RETRY) };
                 let mut sources = [stopped.as_fd(), inbox.as_fd(), self.probe.as_fd()]
                     .map(|fd| PollFd::new(fd, PollFlags::POLLIN));
                 match ppoll(&mut sources, Some(wait.into()), None) {
@@ -78,11 +72,13 @@ impl Worker {
                 }
                 self.learn_names(BATCH);
                 if has_commands {
-                    inbox.take().into_iter().try_for_each(|command| self.obey(command))?;
+                    self.obey(inbox.take())?;
                     // The interval may have become shorter.
                     tick = tick.min(self.next_tick());
                 }
+                self.answer_waiting();
             }
+            self.answer_waiting();
         }
     }
 
@@ -90,99 +86,137 @@ impl Worker {
         Instant::now() + clock::until_next_tick(SystemTime::now(), self.tuning.interval)
     }
 
-    fn obey(&mut self, command: Command) -> anyhow::Result<()> {
-        match command {
-            Command::Tune(tuning, reply) => reply.send(self.tune(*tuning)?),
+    fn obey(&mut self, commands: Vec<Command>) -> anyhow::Result<()> {
+        let mut wanting_samples = Vec::new();
+        for command in commands {
+            let (runs, kernel) = (&mut self.tally.runs, self.probe.follower());
+            match command {
+                Command::Tune(tuning, reply) => reply.send(self.tune(*tuning)?),
+                Command::Sample(reply) => wanting_samples.push(reply),
+                Command::Follow { caller, owner, reply } => reply.send(
+                    kernel.map_or(Err(Refusal::Unsupported), |it| runs.begin(it, caller, owner)),
+                ),
+                Command::Files(run, reply) => {
+                    reply.send(kernel.map(|it| runs.files(it, run)).unwrap_or_default())
+                }
+                Command::Unfollow(run, reply) => {
+                    kernel.into_iter().for_each(|it| runs.end(it, run));
+                    reply.send(());
+                }
+            }
+        }
+        if !wanting_samples.is_empty() {
+            let now = Instant::now();
+            self.count(now)?;
+            self.waiting.extend(wanting_samples.into_iter().map(|reply| (now, reply)));
         }
         Ok(())
+    }
+
+    fn answer_waiting(&mut self) {
+        if self.waiting.is_empty() {
+            return;
+        }
+        let (now, time) = (Instant::now(), SystemTime::now());
+        self.tally.enter_unnamed(now, &self.tuning);
+        let ready = self.waiting.partition_point(|(asked, _)| self.tally.has_entered(*asked));
+        if ready > 0 {
+            let snapshot = Arc::new(self.snapshot(now, time));
+            self.waiting.drain(..ready).for_each(|(_, reply)| reply.send(snapshot.clone()));
+        }
     }
 
     fn tune(&mut self, tuning: Tuning) -> anyhow::Result<()> {
         if tuning.mounts != self.tuning.mounts {
             // What the kernel holds was counted under the old filter.
             self.sample()?;
-            let (watched, left_out) = self.names.set_filter(tuning.mounts.clone());
+            let (watched, left_out) = self.tally.names.set_filter(tuning.mounts.clone());
             self.probe.sweep(&watched);
             left_out.into_iter().for_each(|token| self.probe.ignore(token));
         }
-        self.names.set_rules(tuning.identity.clone());
-        self.ledger.set_limits(tuning.max_series, tuning.keep_finished);
+        self.tally.names.set_rules(tuning.identity.clone());
+        self.tally.ledger.set_limits(tuning.max_series, tuning.keep_finished);
         self.tuning = tuning;
         Ok(())
     }
 
     fn learn_names(&mut self, most: usize) {
         for _ in 0..most {
-            let Some((token, announcement)) = self.probe.next_announcement() else { return };
-            if !self.names.learn(token, announcement) {
-                self.probe.ignore(token);
+            let names = &mut self.tally.names;
+            match self.probe.next_announcement() {
+                None => return,
+                Some((token, Announcement::Origin(seen, audience))) => {
+                    names.learn_origin(token, seen, audience)
+                }
+                Some((token, Announcement::Mount(seen))) => {
+                    if !names.learn_mount(token, &seen) {
+                        self.probe.ignore(token);
+                    }
+                }
+                Some((key, Announcement::File(path))) => {
+                    if let Some(follower) = self.probe.follower() {
+                        follower.name_file(key, path);
+                    }
+                }
             }
         }
     }
 
     fn sample(&mut self) -> anyhow::Result<()> {
         let (now, time) = (Instant::now(), SystemTime::now());
-        // More than the ring buffer holds, yet bounded, since it can fill as fast as it is emptied.
-        self.learn_names(16 * BATCH);
-        self.names.refresh();
         self.count(now)?;
         let sweep_period =
             (self.tuning.keep_finished / 4).clamp(Duration::from_secs(1), Duration::from_secs(10));
         if now - self.swept >= sweep_period {
             self.swept = now;
-            self.ledger.expire(now, self.names.survey());
-            self.probe.sweep(&self.names.sweep(&self.probe.tokens_in_use()));
+            self.tally.expire(now);
+            self.probe.sweep(&self.tally.names.sweep(&self.probe.tokens_in_use()));
             heap::release();
         }
-
-        let previous = self.publish.borrow().clone();
-        self.publish.send_replace(Arc::new(Snapshot {
-            sequence: previous.sequence + 1,
-            started: previous.started,
-            interval: self.tuning.interval,
-            time,
-            series: self.ledger.all_series(),
-            mounts: self.ledger.all_mounts(),
-            probes: self.ledger.all_probe_series(),
-            hooks: self.probe.hooks(),
-            lost: self.probe.lost(),
-            tables: [&self.ledger.tables()[..], &self.names.tables(), &self.probe.tables()]
-                .concat(),
-            took: now.elapsed(),
-        }));
+        let mut snapshot = self.snapshot(now, time);
+        snapshot.sequence += 1;
+        self.publish.send_replace(Arc::new(snapshot));
         Ok(())
     }
 
     fn count(&mut self, now: Instant) -> anyhow::Result<()> {
-        let waited = std::mem::take(&mut self.unnamed);
-        let mut count = |key: Key, mut counts: OpCounters, can_wait| match (
-            self.names.look_up(key.origin, key.mount, can_wait),
-            key.what,
-        ) {
-            (Lookup::Named(actor, mount), What::Op(op)) => {
-                sources::vet(&mut counts, &mount.fstype, &self.tuning.vouched_fstypes);
-                self.ledger.add(&actor, &mount, op, &counts);
-            }
-            (Lookup::Named(actor, _), What::Site(site)) => {
-                self.ledger.add_probe_calls(&actor, &self.sites[site], &counts)
-            }
-            (Lookup::LeftOut, _) => {}
-            (Lookup::NotYet, _) => self.unnamed.push((key, counts)),
-        };
-        for (key, counts) in waited {
-            count(key, counts, false);
-        }
-        let pending = self.probe.drain(now, |key, counts| count(key, counts, true))?;
-
-        self.ledger.clear_pending();
-        let interval = self.tuning.interval;
-        for (key, age) in pending.into_iter().filter(|(_, age)| *age >= PENDING_AGE) {
-            if let (Lookup::Named(actor, mount), What::Op(op)) =
-                (self.names.look_up(key.origin, key.mount, age < interval), key.what)
-            {
-                self.ledger.add_pending(&actor, &mount, op, age);
-            }
-        }
+        // More than the ring buffer holds, yet bounded, since it can fill as fast as it is emptied.
+        self.learn_names(16 * BATCH);
+        let Self { probe, tally, tuning, .. } = self;
+        tally.names.refresh();
+        tally.enter_unnamed(now, tuning);
+        let pending =
+            probe.drain(now, |key, counts| tally.enter((key, counts, now), true, tuning))?;
+        tally.set_pending(pending, tuning.interval);
         Ok(())
+    }
+
+    /// It has the sequence number of the last one published.
+    fn snapshot(&mut self, now: Instant, time: SystemTime) -> Snapshot {
+        let Tally { names, ledger, runs, .. } = &mut self.tally;
+        let sequence = self.publish.borrow().sequence;
+        Snapshot {
+            sequence,
+            started: self.started,
+            interval: self.tuning.interval,
+            time,
+            clock: now,
+            series: ledger.all_series(),
+            mounts: ledger.all_mounts(),
+            probes: ledger.all_probe_series(),
+            homes: ledger.all_homes(),
+            runs: self.probe.follower().map(|kernel| runs.sample(kernel)).unwrap_or_default(),
+            attach: self.probe.mode(),
+            hooks: self.probe.hooks(),
+            lost: self.probe.lost(),
+            tables: [
+                &ledger.tables()[..],
+                &names.tables(),
+                &self.probe.tables(),
+                &[runs.table_use()],
+            ]
+            .concat(),
+            took: now.elapsed(),
+        }
     }
 }

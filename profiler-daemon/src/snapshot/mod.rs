@@ -1,19 +1,23 @@
 //! What one sample of the node holds. Plain data: the sampler writes it and every output reads it.
 
 mod counters;
+mod counts;
 mod difference;
 mod names;
 pub mod quantile;
+mod runs;
 
 use std::{
     collections::BTreeMap,
     sync::Arc,
-    time::{Duration, SystemTime},
+    time::{Duration, Instant, SystemTime},
 };
 
 pub use counters::{Counters, Histogram, OpCounters, Transfers};
-pub use names::{Mount, OVERFLOW, UNKNOWN, Workload};
+pub use counts::Counts;
+pub use names::{Home, Mount, OVERFLOW, UNKNOWN, Workload};
 pub use profiler_common::{Interface, Op, Source, buckets::BUCKETS};
+pub use runs::{FileUse, Run, RunSerial};
 
 /// The newest snapshot, and a way to wait for the next. It closes when the sampler stops.
 pub type Snapshots = tokio::sync::watch::Receiver<Arc<Snapshot>>;
@@ -25,6 +29,8 @@ pub struct Snapshot {
     pub sequence: u64,
     pub started: SystemTime,
     pub time: SystemTime,
+    /// The same moment, on a clock that is never stepped.
+    pub clock: Instant,
     /// How long taking the sample took.
     pub took: Duration,
     pub interval: Duration,
@@ -35,6 +41,11 @@ pub struct Snapshot {
     pub mounts: Vec<Arc<MountTotals>>,
     /// In the order of their ids, and otherwise like `series`.
     pub probes: Vec<Arc<ProbeSeries>>,
+    /// Of each job step and container that has a series.
+    pub homes: Vec<Arc<Home>>,
+    pub runs: Vec<Run>,
+    /// `fentry` or `tracepoint`.
+    pub attach: &'static str,
     pub hooks: Arc<[Hook]>,
     /// Calls that could not be counted, by reason. Every reason is present.
     pub lost: BTreeMap<&'static str, u64>,
@@ -50,11 +61,15 @@ impl Snapshot {
             sequence: 0,
             started: now,
             time: now,
+            clock: Instant::now(),
             took: Duration::ZERO,
             interval,
             series: Vec::new(),
             mounts: Vec::new(),
             probes: Vec::new(),
+            homes: Vec::new(),
+            runs: Vec::new(),
+            attach: "",
             hooks: Arc::new([]),
             lost: BTreeMap::new(),
             tables: Vec::new(),

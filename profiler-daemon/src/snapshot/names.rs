@@ -1,6 +1,8 @@
 //! Who did the I/O, and where. Users choose much of this text: it is valid UTF-8 of bounded size,
 //! but may hold any character, so each output escapes it in its own way.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 /// Stands for the workloads or mounts that could not get a series of their own.
@@ -54,6 +56,17 @@ impl Workload {
         let parts = [&*job, name, &user].into_iter().filter(|part| !part.is_empty());
         parts.collect::<Vec<_>>().join(" ")
     }
+}
+
+/// Where the processes of a workload are.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Home {
+    /// The same allocation as in its series.
+    pub workload: Arc<Workload>,
+    /// The cgroup of its whole job, or empty.
+    pub job_cgroup: String,
+    /// Of a container that has no cgroup of its own: the inodes of its mount namespaces.
+    pub namespaces: Option<Vec<u32>>,
 }
 
 /// A mount point as the host knows it.

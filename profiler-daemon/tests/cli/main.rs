@@ -10,6 +10,7 @@ mod manual;
 mod metrics;
 mod munge;
 mod pki;
+mod profiles;
 mod prometheus;
 mod support;
 mod top;

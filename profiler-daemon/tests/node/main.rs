@@ -13,6 +13,7 @@ mod faults;
 mod fio;
 mod hangs;
 mod harness;
+mod history;
 mod hooks;
 mod interfaces;
 mod latency;
@@ -27,6 +28,7 @@ mod packages;
 #[path = "../cli/pki.rs"]
 mod pki;
 mod reload;
+mod runs;
 mod scope;
 mod series;
 mod service;

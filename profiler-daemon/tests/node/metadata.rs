@@ -1,6 +1,5 @@
 //! A program that makes a known number of each metadata call, as strace and the daemon see it.
 
-use std::collections::BTreeMap;
 use std::ffi::CString;
 use std::fs;
 use std::os::unix::fs::symlink;
@@ -9,7 +8,8 @@ use std::path::Path;
 use libc::{AT_EMPTY_PATH, AT_FDCWD, AT_REMOVEDIR, O_CREAT, O_DIRECTORY, O_RDONLY, O_RDWR};
 
 use crate::harness::{
-    Case, Cases, Filesystem, Run, call, command, in_guest, on, pause, try_call, wait_until_stopped,
+    Case, Cases, Filesystem, Run, call, command, in_guest, on, pause, strace, try_call,
+    wait_until_stopped,
 };
 
 const ROUNDS: u64 = 3;
@@ -113,33 +113,6 @@ fn round(folder: &Path) {
     fails!(SYS_rmdir, missing);
 }
 
-/// Counts the lines of `strace -y` that name something on `mount`.
-fn tally(trace: &str, mount: &Path) -> BTreeMap<&'static str, Tally> {
-    let mut tallies = BTreeMap::<_, Tally>::new();
-    for line in trace.lines().filter(|line| line.contains(mount.to_str().unwrap())) {
-        let op = match line.split('(').next().unwrap() {
-            "open" | "openat" | "openat2" if !line.contains("O_CREAT") => "open",
-            "open" | "openat" | "openat2" | "creat" => "create",
-            "close" => "close",
-            "stat" | "lstat" | "fstat" | "newfstatat" | "statx" => "stat",
-            "lseek" => "seek",
-            "fcntl" => "fcntl",
-            "fsync" | "fdatasync" => "fsync",
-            "getdents" | "getdents64" => "readdir",
-            "truncate" | "ftruncate" => "truncate",
-            "unlink" | "unlinkat" if !line.contains("AT_REMOVEDIR") => "unlink",
-            "rmdir" | "unlinkat" => "rmdir",
-            "mkdir" | "mkdirat" => "mkdir",
-            "rename" | "renameat" | "renameat2" => "rename",
-            _ => panic!("an unexpected call: {line}"),
-        };
-        let (calls, errors) = tallies.entry(op).or_default();
-        *calls += 1;
-        *errors += u64::from(line.contains(" = -1 E"));
-    }
-    tallies
-}
-
 fn expect(case: &mut Case, mount: &Path, op: &str, (calls, errors): Tally) {
     case.expect_calls(mount, op, calls);
     case.expect("errors_total", &[on(mount), ("op", op)], errors);
@@ -159,12 +132,17 @@ fn known_calls(case: &mut Case, mount: &Filesystem) {
     child.succeeds();
     strace.wait();
 
-    let traced = tally(&strace.stderr(), mount);
+    let traced = strace::tally(&strace.stderr(), mount);
     for (op, by_descriptor, by_path) in ROUND {
         let [by_descriptor, by_path] =
             [by_descriptor, by_path].map(|(calls, errors)| (ROUNDS * calls, ROUNDS * errors));
         let all = (by_descriptor.0 + by_path.0, by_descriptor.1 + by_path.1);
-        assert_eq!(traced.get(op), Some(&all), "strace's count of {op} on {}", mount.fstype);
+        assert_eq!(
+            (traced[op].calls, traced[op].errors),
+            all,
+            "strace's count of {op} on {}",
+            mount.fstype
+        );
         case.expect("ops_total", &[("op", op)], all.0);
         if in_guest() {
             expect(case, mount, op, all);

@@ -2,11 +2,13 @@
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::thread;
 
 use crate::harness::{
-    Daemon, DaemonOptions, Images, Mount, Podman, Run, Slurm, User, apptainer, iolens, write,
+    Daemon, DaemonOptions, Images, Mount, Podman, Report, Run, Slurm, User, apptainer, iolens,
+    public_iolens, scratch, write,
 };
 
 const BATCH: u64 = 1_001;
@@ -38,6 +40,8 @@ fn jobs_are_named(step_cgroup: fn(User, &str, &str) -> String) {
     fs::create_dir(&results).unwrap();
     fs::set_permissions(&results, Permissions::from_mode(0o777)).unwrap();
 
+    let public = scratch();
+    let client = public_iolens(public.path()).display().to_string();
     let bind = format!("{}:/data", results.display());
     // Some names are read from the living container. A second here is like 100 ms on a real node.
     let inside = |bytes| format!("/bin/sh -c '{}; sleep 1'", write(bytes, "/data"));
@@ -53,6 +57,7 @@ fn jobs_are_named(step_cgroup: fn(User, &str, &str) -> String) {
     };
     let users_script = [
         write(BATCH, &results),
+        format!("{client} mark steps --socket {}", daemon.socket().display()),
         format!(
             "srun --overcommit -n{RANKS} {} exec -B {bind} {} {}",
             apptainer(),
@@ -117,6 +122,37 @@ fn jobs_are_named(step_cgroup: fn(User, &str, &str) -> String) {
     let filter = ["--job", &users_job, "--container", "climate.sif", "--op", "write"];
     let hist = daemon.client(&["hist", "--mount"]).arg(&*mount).args(filter).succeeds();
     assert!(hist.contains(&format!("calls = {RANKS}")), "{hist}");
+
+    let own = in_jobs.iter().filter(|it| *it.2 == users_job).map(|it| it.0).sum();
+    is_in_the_history(&daemon, &client, user, &users_job, &mount, own);
+}
+
+/// The job wrote `bytes` to the mount, and all but the batch script's in its phase `steps`.
+fn is_in_the_history(
+    daemon: &Daemon,
+    client: &str,
+    user: User,
+    job: &str,
+    mount: &Path,
+    bytes: u64,
+) {
+    let socket = daemon.socket();
+    let listing = ["jobs", "--socket", socket.to_str().unwrap(), "-o", "jobid,user"];
+    let own = user.command(client, &listing).succeeds();
+    assert_eq!(Vec::from_iter(own.split_whitespace()), ["JOBID", "USER", job, user.name]);
+    let stranger = user.command(client, &listing).uid(user.uid + 1).current_dir("/").succeeds();
+    assert_eq!(stranger, "JOBID  USER\n");
+
+    let report = Report::from(&mut daemon.client(&["report", job]));
+    assert_eq!(
+        ["", "steps"].map(|phase| report.moved(phase, mount, "write").1),
+        [BATCH, bytes - BATCH]
+    );
+    for figure in ["cpu_ns", "peak_memory_bytes", "peak_descriptors"] {
+        assert!(report.phase("*")[figure].as_u64() > Some(0), "{figure}: {}", report.phase("*"));
+    }
+    let listed = daemon.client(&["jobs", "-j", job, "-o", "writebytes"]).succeeds();
+    assert!(listed.ends_with(&format!(" {}\n", report.phase("*")["write_bytes"])), "{listed}");
 }
 
 /// `write_bytes` and `job_id` of each LDMS set of `mount`.

@@ -16,9 +16,11 @@ use profiler_common::{
 use crate::{
     cache,
     file::{Copied, File, file_of, has_few_files, typed_file_of},
-    kernel::{Address, Pointer, Typed, first_argument, now_ns, read_user},
+    kernel::{Address, Pointer, Typed, now_ns, plain_argument, read_user},
     maps::{constant, within},
-    record, route, thread,
+    record, route,
+    run_files::{AT_POSITION, begin_file_call},
+    thread,
 };
 
 #[raw_tracepoint]
@@ -29,7 +31,7 @@ fn sys_enter(context: RawTracePointContext) -> i32 {
 
 #[fentry]
 fn syscall_entry(context: FEntryContext) {
-    let registers = first_argument(context.as_ptr());
+    let registers = plain_argument(context.as_ptr(), 0);
     enter(registers, registers.get::<u32>(Field::SyscallNumber) as usize);
 }
 
@@ -65,7 +67,9 @@ fn opened(task: Typed, thread: &mut Thread, descriptor: u32) -> Option<u32> {
 #[inline(always)]
 fn exit(task: Typed, thread: &mut Thread, result: i64) {
     if thread.second.start_ns != 0 {
-        record::count(&thread.second, record::elapsed(&thread.second), result, 0);
+        let ns = record::elapsed(&thread.second);
+        record::count(&thread.second, ns, result, 0);
+        record::count_file(&mut thread.second_file, &thread.second, ns, result, 0);
         thread.second.start_ns = 0;
     }
     record::end(task, thread, result);
@@ -91,15 +95,20 @@ fn enter(registers: Address, number: usize) -> Option<()> {
         return None;
     }
     let Syscall { shape, op, first, second } = constant!(syscalls[number]);
+    if shape == shape::COPY {
+        return begin_copy(registers, first, second);
+    }
     let first = argument(registers, first);
     let descriptor = match shape {
         shape::DESCRIPTOR => Some(first as u32),
         shape::STAT_AT => stat_descriptor(registers, first),
-        shape::COPY => return begin_copy(first as u32, argument(registers, second) as u32),
         _ => None,
     };
     if let Some(descriptor) = descriptor {
-        begin_on_descriptor(descriptor, op.into());
+        if begin_on_descriptor(descriptor, op.into()) == IN_A_RUN && op <= Op::Write as u8 {
+            let offset = if second == 0 { AT_POSITION } else { argument(registers, second) };
+            begin_in_run(descriptor, op.into(), offset);
+        }
         return Some(());
     }
     begin_on_path(match shape {
@@ -129,6 +138,11 @@ fn begin_on_path(op: u8) -> Option<()> {
     Some(())
 }
 
+/// What [`begin_on_descriptor`] returns.
+const NOT_COUNTED: u64 = 0;
+const COUNTED: u64 = 1;
+const IN_A_RUN: u64 = 2;
+
 #[unsafe(no_mangle)]
 #[inline(never)]
 extern "C" fn begin_on_descriptor(descriptor: u32, op: u32) -> u64 {
@@ -138,24 +152,56 @@ extern "C" fn begin_on_descriptor(descriptor: u32, op: u32) -> u64 {
     } else {
         file_of(task, descriptor).and_then(|file| record::begin(Copied::of(file), op as u8))
     };
-    begun.is_some().into()
+    match begun {
+        None => NOT_COUNTED,
+        Some(Thread { run: 0, .. }) => COUNTED,
+        Some(_) => IN_A_RUN,
+    }
+}
+
+#[unsafe(no_mangle)]
+#[inline(never)]
+extern "C" fn begin_in_run(descriptor: u32, op: u32, offset: u64) -> u64 {
+    let task = Typed::current_task();
+    if let Some((thread, file)) = thread::current(task).zip(file_of(task, descriptor)) {
+        thread.file = begin_file_call(file.0, thread.run, op, offset);
+    }
+    0
 }
 
 /// Either side may be a pipe or a socket, which is not counted. One that is counted alone is the
 /// thread's call; with both, the write is its second.
 #[inline(always)]
-fn begin_copy(from: u32, to: u32) -> Option<()> {
+fn begin_copy(registers: Address, from: u8, to: u8) -> Option<()> {
     let task = Typed::current_task();
-    if begin_on_descriptor(to, Op::Write as u32) != 0 {
+    let writes = begin_side(registers, to, Op::Write);
+    if writes {
         let thread = thread::current(task)?;
         thread.call.interface = Interface::Splice as u8;
-        thread.second = thread.call;
+        (thread.second, thread.second_file) = (thread.call, thread.file);
     }
-    let reads = begin_on_descriptor(from, Op::Read as u32) != 0;
+    let reads = begin_side(registers, from, Op::Read);
     let thread = thread::current(task)?;
     thread.call.interface = Interface::Splice as u8;
     if !reads {
         thread.second.start_ns = 0;
     }
     Some(())
+}
+
+/// Returns whether the descriptor in the argument `index` is counted.
+#[inline(always)]
+fn begin_side(registers: Address, index: u8, op: Op) -> bool {
+    let descriptor = argument(registers, index) as u32;
+    let begun = begin_on_descriptor(descriptor, op as u32);
+    if begun == IN_A_RUN {
+        let pointer =
+            if op == Op::Write && index == 0 { 0 } else { argument(registers, index + 1) };
+        begin_in_run(
+            descriptor,
+            op as u32,
+            if pointer == 0 { AT_POSITION } else { read_user(pointer) },
+        );
+    }
+    begun != NOT_COUNTED
 }

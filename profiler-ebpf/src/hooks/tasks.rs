@@ -5,16 +5,24 @@ use profiler_common::{Field, layout::Control};
 
 use crate::{
     container,
-    kernel::{Pointer, Typed},
+    kernel::{Address, Pointer, Typed},
     maps::{add, control},
     origin::find_origin,
-    thread,
+    runs, thread,
 };
+
+/// `sched_process_fork`.
+#[raw_tracepoint]
+fn task_fork(context: RawTracePointContext) -> i32 {
+    runs::note_fork(Address(context.arg(1)));
+    0
+}
 
 /// `sched_process_exit`.
 #[raw_tracepoint]
 fn task_exit(_: RawTracePointContext) -> i32 {
     thread::release(Typed::current_task().get(Field::TaskTid));
+    runs::note_exit();
     0
 }
 
@@ -26,7 +34,7 @@ fn task_exec(context: RawTracePointContext) -> i32 {
     if container::note_execution() {
         advance_epoch();
         // The sooner the daemon hears of a container, the likelier its files are still there.
-        find_origin();
+        find_origin(runs::membership().run);
     }
     0
 }

@@ -1,21 +1,34 @@
 //! fentry and fexit on `vfs_read` and `vfs_write`.
 
 use aya_ebpf::{
+    EbpfContext,
     macros::{fentry, fexit},
     programs::{FEntryContext, FExitContext},
 };
 use profiler_common::Op;
 
-use crate::{kernel::Typed, record};
+use crate::{
+    kernel::{Typed, plain_argument},
+    record,
+    run_files::begin_file_call,
+};
+
+#[inline(always)]
+fn begin(context: &FEntryContext, op: Op) {
+    if let Some(thread) = record::begin(Typed(context.arg(0)), op as u8).filter(|it| it.run != 0) {
+        let argument = |index| plain_argument(context.as_ptr(), index);
+        thread.file = begin_file_call(argument(0).0, thread.run, op as u32, argument(3).read());
+    }
+}
 
 #[fentry]
 fn read_entry(context: FEntryContext) {
-    record::begin(Typed(context.arg(0)), Op::Read as u8);
+    begin(&context, Op::Read);
 }
 
 #[fentry]
 fn write_entry(context: FEntryContext) {
-    record::begin(Typed(context.arg(0)), Op::Write as u8);
+    begin(&context, Op::Write);
 }
 
 #[fexit]

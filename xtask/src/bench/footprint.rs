@@ -1,4 +1,4 @@
-//! The daemon's CPU time and memory at 100 and 1,000 busy series, and node_exporter's beside them.
+//! The daemon's CPU time and memory at 100 and 1,000 busy series of jobs, and node_exporter's beside them.
 
 use std::fs::{self, File};
 use std::net::SocketAddr;
@@ -13,10 +13,13 @@ use super::report::{self, Limits, Spread, number};
 use super::worker::Worker;
 use super::{PATIENCE, cases};
 use crate::daemon::{self, Daemon, samples};
-use crate::fixtures::{Cgroup, Mount};
+use crate::fixtures::{Cgroup, Mount, Slurm};
 use crate::host::{self, Run, Running};
 
 const MOUNTS: usize = 4;
+const STEPS_PER_JOB: usize = 5;
+/// Until a job is this old, its resources are read more often.
+const WARM_UP_SECONDS: usize = 45;
 const SCRAPE_SECONDS: usize = 15;
 const SCRAPES: usize = 3;
 const SECONDS: usize = SCRAPES * SCRAPE_SECONDS;
@@ -25,14 +28,20 @@ const SECONDS: usize = SCRAPES * SCRAPE_SECONDS;
 struct Node {
     daemon: Daemon,
     workers: Vec<Worker>,
-    _cgroup: Cgroup,
+    _jobs: Vec<Cgroup>,
+    _slurm: Slurm,
 }
 
 impl Node {
     fn start(iolens: &Path, series: usize, files: &[PathBuf]) -> Result<Self> {
-        let cgroup = Cgroup::new(&format!("bench-{series}"))?;
-        let daemon = Daemon::on_tracepoints(iolens, &cgroup, PATIENCE)?;
-        let worker = |number: usize| Worker::start(cgroup.child(&number.to_string())?, files);
+        let slurm = Slurm::new(&format!("bench-{series}"))?;
+        let daemon = Daemon::on_tracepoints(iolens, &slurm.top, PATIENCE)?;
+        let jobs = (0..series / MOUNTS / STEPS_PER_JOB).map(|job| slurm.job(job as u64 + 1));
+        let jobs = jobs.collect::<Result<Vec<_>>>()?;
+        let worker = |number: usize| {
+            let step = format!("step_{}", number % STEPS_PER_JOB);
+            Worker::start(jobs[number / STEPS_PER_JOB].child(&step)?, files)
+        };
         let mut workers = (0..series / MOUNTS).map(worker).collect::<Result<Vec<_>>>()?;
         workers.iter_mut().try_for_each(Worker::prod)?;
         host::wait_for("every series", PATIENCE, || {
@@ -41,7 +50,21 @@ impl Node {
                 samples(&metrics, "iolens_ops_total").filter(|it| it.0.contains(r#"op="read""#));
             Ok((reads.count() == series).then_some(()))
         })?;
-        Ok(Self { daemon, workers, _cgroup: cgroup })
+        Ok(Self { daemon, workers, _jobs: jobs, _slurm: slurm })
+    }
+
+    fn prod(&mut self) -> Result<()> {
+        self.workers.iter_mut().try_for_each(Worker::prod)
+    }
+
+    /// Fails unless the history has every write of these seconds, and of the first.
+    fn confirm_history(&self, iolens: &Path, seconds: usize) -> Result<()> {
+        self.daemon.next_metrics(PATIENCE)?;
+        let jobs = self.daemon.jobs(iolens)?;
+        let seen: u64 = jobs.iter().filter_map(|job| job["writes"].as_u64()).sum();
+        let made = self.workers.len() * MOUNTS * (seconds + 1);
+        ensure!(seen == made as u64, "the history has {seen} of {made} writes");
+        Ok(())
     }
 }
 
@@ -94,20 +117,29 @@ pub fn run(iolens: &Path) -> Result<()> {
         (Node::start(iolens, 100, &files)?, Node::start(iolens, 1000, &files)?);
     let (exporter, address) = node_exporter(folder.path())?;
 
+    for _ in 0..WARM_UP_SECONDS {
+        wait_for_a_sample()?;
+        small.prod().and(large.prod())?;
+    }
     let mut meters = [
         Meter::start(&small.daemon.process, small.daemon.http)?,
         Meter::start(&large.daemon.process, large.daemon.http)?,
         Meter::start(&exporter, address)?,
     ];
     for second in 1..=SECONDS {
-        // Just after a sample, so that none falls into a scrape.
-        let past = SystemTime::now().duration_since(UNIX_EPOCH)?.subsec_millis();
-        thread::sleep(Duration::from_millis(u64::from(1100 - past)));
+        wait_for_a_sample()?;
         meters.iter_mut().try_for_each(|meter| meter.read(second % SCRAPE_SECONDS == 0))?;
         small.workers.iter_mut().chain(&mut large.workers).try_for_each(Worker::prod)?;
     }
-    let [small, large, peer] = meters.map(Meter::figures);
-    print(small?, large?, peer?);
+    let [few, many, peer] = meters.map(Meter::figures);
+    print(few?, many?, peer?);
+    [small, large].iter().try_for_each(|it| it.confirm_history(iolens, WARM_UP_SECONDS + SECONDS))
+}
+
+/// Until just after the next one, so that none falls into a scrape.
+fn wait_for_a_sample() -> Result<()> {
+    let past = SystemTime::now().duration_since(UNIX_EPOCH)?.subsec_millis();
+    thread::sleep(Duration::from_millis(u64::from(1200 - past)));
     Ok(())
 }
 

@@ -51,8 +51,9 @@ fn measure(iolens: &Path, case: &str) -> Result<()> {
     }
 
     let spreads = [0, 1, 2, 3].map(|probe| Spread::of(rounds.iter().map(|round| round[probe])));
-    let title =
-        format!("Nanoseconds added to a cached read in tracepoint mode{case}, over {ROUNDS} rounds");
+    let title = format!(
+        "Nanoseconds added to a cached read in tracepoint mode{case}, over {ROUNDS} rounds"
+    );
     report::table(&title, "Probe", Spread::COLUMNS);
     let names = ["the call itself", "empty programs", "those, reading the clock", "**iolens**"];
     names.iter().zip(&spreads).for_each(|(name, spread)| report::row(name, spread.cells()));

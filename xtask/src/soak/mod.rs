@@ -1,4 +1,4 @@
-//! `cargo xtask soak`: steady churn of cgroups, mounts, mount namespaces and threads under one daemon,
+//! `cargo xtask soak`: steady churn of jobs, mounts, mount namespaces and threads under one daemon,
 //! whose totals must stay exact and whose memory and descriptors must stay flat.
 
 pub mod worker;
@@ -14,7 +14,7 @@ use lexopt::{Arg, Parser, ValueExt};
 use tempfile::TempDir;
 
 use crate::daemon::{Daemon, label, samples, total};
-use crate::fixtures::{Cgroup, Mount};
+use crate::fixtures::{Mount, Slurm};
 use crate::host::{self, Run};
 use crate::{Task, cargo, setup};
 
@@ -65,16 +65,16 @@ fn run(iolens: &Path, minutes: u64) -> Result<()> {
     let folder = TempDir::with_prefix("iolens-soak-")?;
     let copy = folder.path().join("iolens");
     fs::copy(iolens, &copy)?;
-    let parent = Cgroup::new("soak")?;
+    let parent = Slurm::new("soak")?;
     let lasting = Mount::tmpfs(folder.path().join("lasting"))?;
-    let daemon = Daemon::on_tracepoints(&copy, &parent, PATIENCE)?;
+    let daemon = Daemon::on_tracepoints(&copy, &parent.top, PATIENCE)?;
 
     let (start, rounds) = (Instant::now(), minutes * 60);
     let mut audit = Audit::default();
     let mut readings = Vec::new();
     println!("minute  resident KiB  descriptors  workloads  exact so far");
     for round in 1..=rounds {
-        let cgroup = parent.child(&round.to_string())?;
+        let cgroup = parent.job(round)?;
         let brief = Mount::tmpfs(folder.path().join(round.to_string()))?;
         worker::command(&cgroup, round % 2 == 0, &[&lasting.point, &brief.point]).run()?;
         audit.awaited.push(cgroup.name.clone());
@@ -104,7 +104,7 @@ fn run(iolens: &Path, minutes: u64) -> Result<()> {
         Ok(audit.awaited.is_empty().then_some(metrics))
     });
     println!(
-        "\n{rounds} cgroups, {rounds} mounts, {} mount namespaces and {} threads came and went.",
+        "\n{rounds} jobs, {rounds} mounts, {} mount namespaces and {} threads came and went.",
         rounds / 2,
         rounds * worker::THREADS
     );
@@ -115,6 +115,10 @@ fn run(iolens: &Path, minutes: u64) -> Result<()> {
     ensure!(audit.excess.is_empty(), "these were counted too high: {:?}", audit.excess);
     println!("Each workload's reads, writes and bytes were exact.");
     judge_totals(&metrics, &lasting.point, rounds * worker::CALLS)?;
+    let jobs = daemon.jobs(&copy)?;
+    let exact = jobs.iter().filter(|job| job["writes"] == 2 * worker::CALLS).count();
+    println!("The history has {} records, and the writes of {exact} are exact.", jobs.len());
+    ensure!([jobs.len(), exact] == [rounds as usize; 2], "the history is wrong");
     flat
 }
 

@@ -1,5 +1,7 @@
 //! Who sent a request, and what they may see. Every handler finds an [`Access`] in its request.
 
+use crate::history::Process;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Caller {
     /// Root, or the holder of the token or of a client certificate.
@@ -29,6 +31,8 @@ pub struct Access {
     pub caller: Caller,
     /// Whether this listener shows the counts and names of all workloads to every caller.
     pub open: bool,
+    /// On the Unix socket.
+    pub process: Option<Process>,
 }
 
 impl Access {

@@ -16,7 +16,7 @@ pub use credentials::{Credentials, Files, TlsFiles};
 use tokio::sync::watch;
 use tokio_rustls::{TlsAcceptor, rustls::pki_types::CertificateDer};
 
-use crate::munge::Munge;
+use crate::{history::Process, munge::Munge};
 
 /// What a munge credential must carry. Without it, any service that a user or root has sent a
 /// credential to could pass that on to us.
@@ -24,7 +24,7 @@ pub const MUNGE_PAYLOAD: &str = "iolens-http";
 
 /// What a connection itself tells of its client.
 pub(super) enum Peer {
-    Local { uid: u32 },
+    Local(Process),
     Plain,
     Tls { chain: Vec<CertificateDer<'static>> },
 }
@@ -83,8 +83,9 @@ impl Gate {
         authorization: Option<&HeaderValue>,
     ) -> Result<Access, Refusal> {
         let chain = match peer {
-            Peer::Local { uid } => {
-                return Ok(Access { caller: Caller::with_uid(*uid), open: true });
+            &Peer::Local(process) => {
+                let caller = Caller::with_uid(process.uid);
+                return Ok(Access { caller, open: true, process: Some(process) });
             }
             Peer::Plain => None,
             Peer::Tls { chain } => Some(chain),
@@ -106,7 +107,7 @@ impl Gate {
         } else {
             open.then_some(Caller::Anonymous).ok_or(Refusal::Missing)?
         };
-        Ok(Access { caller, open })
+        Ok(Access { caller, open, process: None })
     }
 
     async fn munge_user(&self, credential: &str) -> Result<Caller, Refusal> {

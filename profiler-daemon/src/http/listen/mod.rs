@@ -17,7 +17,7 @@ use self::{
     seats::{Party, Seats},
 };
 use super::access::{Gate, Peer};
-use crate::log_limit::LogLimit;
+use crate::{history::Process, log_limit::LogLimit};
 
 /// An accept that failed for want of descriptors would fail again at once.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
@@ -54,9 +54,10 @@ impl Service {
         let mut seats = Seats::new(self.limits);
         loop {
             let accepted = listener.accept().await.and_then(|(stream, _)| {
-                let uid = stream.peer_cred()?.uid();
+                let peer = stream.peer_cred()?;
+                let (pid, uid) = (peer.pid().unwrap_or(0) as u32, peer.uid());
                 let party = if uid == 0 { Party::Operator } else { Party::User(uid) };
-                Ok((stream, Peer::Local { uid }, party))
+                Ok((stream, Peer::Local(Process { pid, uid }), party))
             });
             self.seat(&mut seats, accepted).await;
         }

@@ -2,9 +2,9 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use iolens::{http, snapshot::Op};
+use iolens::{history::History, http, sampler, snapshot::Op};
 use serde_json::Value;
-use tokio::sync::watch;
+use tokio::{runtime::Runtime, sync::watch};
 
 use super::{assert_documented, captures, first_column, pages, prose, read, set, spans};
 use crate::{metrics::node, support::Server};
@@ -12,7 +12,12 @@ use crate::{metrics::node, support::Server};
 const METRICS: &str = "docs/metrics.md";
 
 fn routes() -> BTreeSet<String> {
-    let router = http::router(http::Settings::default(), watch::channel(Arc::new(node())).1);
+    let (snapshots, runtime) = (watch::channel(Arc::new(node())).1, Runtime::new().unwrap());
+    let _entered = runtime.enter();
+    let history =
+        History::start(Default::default(), snapshots.clone(), sampler::channel().unwrap().0);
+    let router = http::router(http::Settings::default(), snapshots)
+        .merge(http::records::routes(history.unwrap()));
     // axum has no other way to list them. Its fallback has two paths of its own.
     let shown = format!("{router:?}");
     captures(r#"RouteId\(\d+\): "([^"]+)""#, shown.split("fallback_router").next().unwrap())

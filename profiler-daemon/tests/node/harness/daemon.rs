@@ -2,7 +2,7 @@
 
 use std::fmt::Debug;
 use std::net::SocketAddr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{fs, mem, thread};
 
@@ -53,6 +53,7 @@ impl DaemonOptions {
         let usual = [
             ("--config", path("config")),
             ("--socket", path("socket")),
+            ("--state-dir", path("state")),
             ("--http", "127.0.0.1:0".into()),
             ("--ldms", "127.0.0.1:0".into()),
             ("--attach", attach_mode().into()),
@@ -157,8 +158,12 @@ impl Daemon {
     /// An `iolens` client command that talks to this daemon's socket.
     pub fn client(&self, args: &[&str]) -> Command {
         let mut client = iolens(args);
-        client.env("IOLENS_SOCKET", self.options.folder().join("socket"));
+        client.env("IOLENS_SOCKET", self.socket());
         client
+    }
+
+    pub fn socket(&self) -> PathBuf {
+        self.options.folder().join("socket")
     }
 
     /// Waits until `measure` gives `expected`, then checks that it still does a whole sample later,

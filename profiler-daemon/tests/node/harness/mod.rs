@@ -17,8 +17,10 @@ mod mount;
 mod nfs;
 mod process;
 mod prometheus;
+mod reports;
 mod site;
 mod slurm;
+pub mod strace;
 mod tmux;
 mod writers;
 
@@ -39,6 +41,7 @@ pub use metrics::Metrics;
 pub use mount::Mount;
 pub use process::{Background, Run, command};
 pub use prometheus::{Answer, Prometheus};
+pub use reports::{Report, as_user, public_iolens};
 pub use site::{User, has_systemd};
 pub use slurm::Slurm;
 pub use tmux::Tmux;

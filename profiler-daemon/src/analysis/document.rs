@@ -1,0 +1,128 @@
+//! What a person is shown, whether as text or as a page. Every string in it may be a user's, and
+//! is made inert as it is written.
+
+use std::fmt;
+
+use crate::{
+    format::percent,
+    snapshot::{Histogram, quantile::Scale},
+    table::{Align, Table},
+    terminal::inert,
+};
+
+const TEXT_WIDTH: usize = 100;
+
+pub struct Document {
+    pub title: String,
+    /// Each a label and its value.
+    pub facts: Vec<(&'static str, String)>,
+    pub sections: Vec<Section>,
+}
+
+pub struct Section {
+    pub title: &'static str,
+    /// What the reader must know to read it.
+    pub note: String,
+    pub body: Body,
+}
+
+pub enum Body {
+    Notices(Vec<Notice>),
+    Table {
+        columns: Vec<(String, Align)>,
+        rows: Vec<Vec<Cell>>,
+    },
+    /// On a page, the script draws these. Text has the table in their place.
+    Charts {
+        data: serde_json::Value,
+        sketch: Table,
+    },
+}
+
+pub struct Notice {
+    pub title: String,
+    pub paragraphs: Vec<String>,
+}
+
+pub enum Cell {
+    Text(String),
+    /// From 0 to 1. A page draws a bar behind it.
+    Share(f64),
+    /// Only a page shows these, and their columns.
+    Bars(Scale, Box<Histogram>),
+}
+
+impl Section {
+    /// A heading that begins with `<` is of a column of names, which is set to the left.
+    pub fn table(title: &'static str, note: &str, headings: &[&str], rows: Vec<Vec<Cell>>) -> Self {
+        let column = |heading: &&str| match heading.strip_prefix('<') {
+            Some(heading) => (heading.into(), Align::Left),
+            None => ((*heading).into(), Align::Right),
+        };
+        let body = Body::Table { columns: headings.iter().map(column).collect(), rows };
+        Self { title, note: note.into(), body }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        matches!(&self.body, Body::Table { rows, .. } if rows.is_empty())
+    }
+}
+
+impl<T: Into<String>> From<T> for Cell {
+    fn from(text: T) -> Self {
+        Self::Text(text.into())
+    }
+}
+
+impl Cell {
+    fn text(&self) -> Option<String> {
+        match self {
+            Self::Text(text) => Some(text.clone()),
+            Self::Share(share) => Some(percent(*share)),
+            Self::Bars(..) => None,
+        }
+    }
+}
+
+impl fmt::Display for Document {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        writeln!(out, "{}", inert(&self.title))?;
+        let width = self.facts.iter().map(|(label, _)| label.len()).max().unwrap_or(0);
+        for (label, value) in &self.facts {
+            writeln!(out, "  {label:width$}  {}", inert(value))?;
+        }
+        for section in self.sections.iter().filter(|section| !section.is_empty()) {
+            writeln!(out, "\n{}", section.title.to_uppercase())?;
+            match &section.body {
+                Body::Notices(notices) => {
+                    for Notice { title, paragraphs } in notices {
+                        writeln!(out, "* {}", inert(title))?;
+                        paragraphs.iter().try_for_each(|text| wrap(out, "  ", text))?;
+                    }
+                }
+                Body::Table { columns, rows } => {
+                    let shown =
+                        columns.iter().zip(&rows[0]).filter(|(_, cell)| cell.text().is_some());
+                    let mut table =
+                        Table::new(shown.map(|((heading, align), _)| (&**heading, *align)));
+                    rows.iter().for_each(|row| table.push(row.iter().filter_map(Cell::text)));
+                    write!(out, "{table}")?;
+                }
+                Body::Charts { sketch, .. } => write!(out, "{sketch}")?,
+            }
+            wrap(out, "", &section.note)?;
+        }
+        Ok(())
+    }
+}
+
+fn wrap(out: &mut fmt::Formatter, indent: &str, text: &str) -> fmt::Result {
+    let mut lines = Vec::<String>::new();
+    for word in inert(text).split(' ').filter(|_| !text.is_empty()) {
+        match lines.last_mut() {
+            Some(line) if line.len() + word.len() < TEXT_WIDTH => line.extend([" ", word]),
+            _ => lines.push(format!("{indent}{word}")),
+        }
+    }
+    lines.iter().try_for_each(|line| writeln!(out, "{line}"))
+}

@@ -1,0 +1,37 @@
+//! `iolens mark`: begins a phase of the calling job, container or run.
+
+use std::time::Duration;
+
+use super::client::{Client, escaped};
+use crate::{
+    history::phase_name,
+    http::records::{MARKS, Marked},
+    terminal::inert,
+};
+
+/// A daemon that hangs costs the script this long.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The phase that begins now, and ends the one before; `a/b` is a part of `a`
+    #[arg(value_parser = phase_name)]
+    name: String,
+
+    #[command(flatten)]
+    client: Client,
+}
+
+/// It succeeds whatever becomes of the mark, so that a script runs the same without iolens.
+pub fn run(Args { name, client }: Args) -> anyhow::Result<()> {
+    let route = format!("{MARKS}?name={}", escaped(&name));
+    let remark = match client.request::<Marked>("POST", &route, PATIENCE) {
+        Ok(answer) if answer.marked.is_empty() => {
+            "waits: this process is in no run, and in no job or container that has done I/O".into()
+        }
+        Ok(_) => return Ok(()),
+        Err(error) => format!("is not marked: {error:#}"),
+    };
+    super::say(format_args!("the phase {} {remark}", inert(name)));
+    Ok(())
+}

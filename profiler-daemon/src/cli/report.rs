@@ -1,0 +1,24 @@
+//! `iolens report`: what a job or a run did, and what to fix.
+
+use std::ffi::OsString;
+
+use super::{output::Output, source::History};
+use crate::analysis::describe;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A profile file, a job's id or a container's name
+    #[arg(value_name = "FILE|JOB")]
+    subject: OsString,
+
+    #[command(flatten)]
+    output: Output,
+
+    #[command(flatten)]
+    history: History,
+}
+
+pub fn run(Args { subject, output, history }: Args) -> anyhow::Result<()> {
+    let report = history.find(&subject)?.report(&subject)?;
+    output.give(&report, &describe(&report))
+}

@@ -1,0 +1,27 @@
+//! The few lines that `iolens run` prints when the command has ended.
+
+use std::collections::BTreeSet;
+
+use crate::{
+    analysis::Analysis,
+    format::{bytes, duration},
+    profile::{Record, Totals},
+};
+
+pub fn of(record: &Record) -> Vec<String> {
+    let Totals { reads, read_bytes, writes, write_bytes, metadata_calls, io_ns, .. } =
+        record.summary().totals;
+    let seconds = (record.header.end_us - record.header.start_us) as f64 / 1e6;
+    let [read, written] = [read_bytes, write_bytes].map(|it| bytes(it as f64));
+    let (elapsed, inside) = (duration(seconds), duration(io_ns as f64 / 1e9));
+    let mut lines = vec![format!(
+        "{elapsed} elapsed, {inside} in I/O: read {read} in {reads} calls, \
+         wrote {written} in {writes} calls, {metadata_calls} metadata calls"
+    )];
+    let findings = Analysis::of(record).finish().findings;
+    let titles = BTreeSet::from_iter(findings.iter().map(|it| it.kind.title().to_lowercase()));
+    lines.extend(
+        (!titles.is_empty()).then(|| format!("found {}", Vec::from_iter(titles).join(", "))),
+    );
+    lines
+}

@@ -1,0 +1,65 @@
+//! What every record of this daemon has in common.
+
+use std::{
+    fs::{self, File},
+    io::Read,
+};
+
+use nix::unistd::{SysconfVar, sysconf};
+
+use super::{Settings, gauges};
+use crate::profile::{Header, Kind, Micros, Node, Tags};
+
+pub struct Origin {
+    pub node: Node,
+    tags: Tags,
+    /// The resolution that a record begins with.
+    pub interval_us: Micros,
+}
+
+impl Origin {
+    pub fn new(settings: &Settings) -> Self {
+        let cpus = sysconf(SysconfVar::_NPROCESSORS_ONLN).ok().flatten();
+        let node = Node {
+            name: settings.node.clone(),
+            kernel: fs::read_to_string("/proc/sys/kernel/osrelease")
+                .unwrap_or_default()
+                .trim()
+                .into(),
+            cpu: cpu_model().unwrap_or_else(|| std::env::consts::ARCH.into()),
+            cpus: cpus.map_or(1, |cpus| cpus as u32),
+            memory_bytes: gauges::node::total_memory().unwrap_or(0),
+            version: env!("CARGO_PKG_VERSION").into(),
+            attach: String::new(),
+        };
+        Self { node, tags: settings.tags.clone(), interval_us: 1_000_000 }
+    }
+
+    /// Of a record that has just begun, and has no owner yet.
+    pub fn header(&self, kind: Kind, name: &str, start_us: Micros) -> Header {
+        Header {
+            id: format!("{:016x}", getrandom::u64().unwrap_or(start_us as u64)),
+            kind,
+            name: name.into(),
+            uid: None,
+            user: String::new(),
+            command: Vec::new(),
+            exit_status: None,
+            start_us,
+            end_us: start_us,
+            running: true,
+            resolution_us: self.interval_us,
+            clock_offset_us: 0,
+            node: self.node.clone(),
+            tags: self.tags.clone(),
+        }
+    }
+}
+
+/// The first CPU's. arm64 names none.
+fn cpu_model() -> Option<String> {
+    let mut text = String::new();
+    File::open("/proc/cpuinfo").ok()?.take(1024).read_to_string(&mut text).ok()?;
+    let line = text.lines().find(|line| line.starts_with("model name"))?;
+    Some(line.split_once(':')?.1.trim().into())
+}

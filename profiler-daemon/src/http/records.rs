@@ -1,0 +1,201 @@
+//! The routes of the history: jobs, marks and runs. All that they show is private to its owner.
+
+use std::{sync::Arc, time::SystemTime};
+
+use axum::{
+    Extension, Router,
+    extract::{Path, Query, State},
+    http::{StatusCode, header},
+    response::{IntoResponse, Response},
+    routing::{get, post},
+};
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use tokio::{
+    sync::{OwnedSemaphorePermit, Semaphore},
+    task,
+};
+
+use super::access::{Access, Caller};
+use crate::{
+    history::{self, History, Listing, Process},
+    profile::{Filter, Micros, micros},
+};
+
+pub const JOBS: &str = "/api/v1/jobs";
+pub const MARKS: &str = "/api/v1/marks";
+pub const RUNS: &str = "/api/v1/runs";
+
+/// Answers that clients are still reading may take this many KiB, or one answer if that is more.
+const BUDGET_KIB: u32 = 48 << 10;
+
+/// The document at [`JOBS`].
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Jobs {
+    /// The node's clock, as it answered.
+    pub time_us: Micros,
+    #[serde(flatten)]
+    pub listing: Listing,
+}
+
+/// The answer at [`MARKS`].
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Marked {
+    /// Such as `job 42`. Empty if the caller is in nothing that has a record yet.
+    pub marked: Vec<String>,
+}
+
+/// The answer at [`RUNS`].
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Begun {
+    pub id: String,
+}
+
+struct Server {
+    history: History,
+    budget: Arc<Semaphore>,
+}
+
+pub fn routes(history: History) -> Router {
+    let budget = Arc::new(Semaphore::new(BUDGET_KIB as usize));
+    let run = |end| move |server, access, id| run(server, access, id, end);
+    Router::new()
+        .route(JOBS, get(list))
+        .route(&format!("{JOBS}/{{id}}"), get(load))
+        .route(MARKS, post(mark))
+        .route(RUNS, post(begin_run))
+        .route(&format!("{RUNS}/{{id}}"), get(run(false)).delete(run(true)))
+        .with_state(Arc::new(Server { history, budget }))
+}
+
+struct Refusal(StatusCode, String);
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        (self.0, self.1 + "\n").into_response()
+    }
+}
+
+impl From<history::Error> for Refusal {
+    fn from(error: history::Error) -> Self {
+        let status = match error {
+            history::Error::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
+            history::Error::NotFound => StatusCode::NOT_FOUND,
+            history::Error::Invalid(_) => StatusCode::BAD_REQUEST,
+            history::Error::Limit(_) => StatusCode::TOO_MANY_REQUESTS,
+            history::Error::Follow(_) => StatusCode::CONFLICT,
+        };
+        Self(status, error.to_string())
+    }
+}
+
+/// An answer's bytes, which hold their share of the budget until they are sent.
+struct Held {
+    bytes: Vec<u8>,
+    _share: OwnedSemaphorePermit,
+}
+
+impl AsRef<[u8]> for Held {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
+}
+
+impl Server {
+    fn json(&self, document: &impl Serialize) -> Result<Response, Refusal> {
+        let bytes = task::block_in_place(|| serde_json::to_vec(document))
+            .map_err(|error| Refusal(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?;
+        // A small answer, such as that to a mark, is never refused.
+        let kib = (bytes.len() >> 16 << 6).min(BUDGET_KIB as usize) as u32;
+        let busy = "other clients have not read their answers yet; try again";
+        let _share = (Arc::clone(&self.budget).try_acquire_many_owned(kib))
+            .map_err(|_| Refusal(StatusCode::SERVICE_UNAVAILABLE, busy.into()))?;
+        let headers = [
+            (header::CONTENT_TYPE, "application/json"),
+            (header::CACHE_CONTROL, "no-store"),
+            (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        ];
+        Ok((headers, Bytes::from_owner(Held { bytes, _share })).into_response())
+    }
+}
+
+fn known(access: Access) -> Result<Caller, Refusal> {
+    let text = "the history is private: use the Unix socket, munge or an operator's credential";
+    Some(access.caller)
+        .filter(|caller| *caller != Caller::Anonymous)
+        .ok_or_else(|| Refusal(StatusCode::FORBIDDEN, text.into()))
+}
+
+fn local(access: Access) -> Result<Process, Refusal> {
+    let text = "this concerns the calling process, so it needs the Unix socket";
+    access.process.ok_or_else(|| Refusal(StatusCode::FORBIDDEN, text.into()))
+}
+
+/// `name` and `user` may be repeated.
+fn filter(query: Vec<(String, String)>) -> Result<Filter, Refusal> {
+    let mut filter = Filter::default();
+    let refusal = |text: &str| Refusal(StatusCode::BAD_REQUEST, text.into());
+    for (key, value) in query {
+        let time = || value.parse().map_err(|_| refusal("a time is in microseconds since 1970"));
+        match key.as_str() {
+            "since_us" => filter.since_us = Some(time()?),
+            "until_us" => filter.until_us = Some(time()?),
+            "name" => filter.names.push(value),
+            "user" => filter.users.push(value),
+            _ => return Err(refusal("the parameters are name, user, since_us and until_us")),
+        }
+    }
+    Ok(filter)
+}
+
+type Shared = State<Arc<Server>>;
+
+async fn list(
+    State(server): Shared,
+    Extension(access): Extension<Access>,
+    Query(query): Query<Vec<(String, String)>>,
+) -> Result<Response, Refusal> {
+    let (caller, filter) = (known(access)?, filter(query)?);
+    let uid = if let Caller::User(uid) = caller { uid } else { 0 };
+    let listing =
+        server.history.list(uid, move |it| caller.may_see(it.uid) && filter.admits(it)).await?;
+    server.json(&Jobs { time_us: micros(SystemTime::now()), listing })
+}
+
+async fn load(
+    State(server): Shared,
+    Extension(access): Extension<Access>,
+    Path(id): Path<String>,
+) -> Result<Response, Refusal> {
+    let caller = known(access)?;
+    server.json(&server.history.load(id, move |it| caller.may_see(it.uid)).await?)
+}
+
+#[derive(Deserialize)]
+struct MarkQuery {
+    name: String,
+}
+
+async fn mark(
+    State(server): Shared,
+    Extension(access): Extension<Access>,
+    Query(query): Query<MarkQuery>,
+) -> Result<Response, Refusal> {
+    server.json(&Marked { marked: server.history.mark(local(access)?, &query.name).await? })
+}
+
+async fn begin_run(
+    State(server): Shared,
+    Extension(access): Extension<Access>,
+) -> Result<Response, Refusal> {
+    server.json(&Begun { id: server.history.begin_run(local(access)?).await? })
+}
+
+async fn run(
+    State(server): Shared,
+    Extension(access): Extension<Access>,
+    Path(id): Path<String>,
+    end: bool,
+) -> Result<Response, Refusal> {
+    server.json(&server.history.run(local(access)?, id, end).await?)
+}

@@ -1,0 +1,136 @@
+//! A record's time series, and how it is kept short without losing a count.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Key, Micros};
+
+/// What happened from one moment to another.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Point {
+    pub start_us: Micros,
+    pub end_us: Micros,
+    /// In the order of their keys.
+    pub flows: Vec<Flow>,
+    /// In the order of workload and phase. Resources are read less often than I/O, so many points have none.
+    pub usage: Vec<Usage>,
+    pub node_memory: Option<NodeMemory>,
+}
+
+/// The calls that finished in a point.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Flow {
+    #[serde(flatten)]
+    pub key: Key,
+    pub calls: u64,
+    pub errors: u64,
+    pub bytes: u64,
+    pub ns: u64,
+    /// The greatest age that a call was seen to have before it returned; 0 if under a quarter of a second.
+    pub pending_ns: u64,
+}
+
+/// A workload's resources. What could not be read is none.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Usage {
+    pub workload: u32,
+    pub phase: u32,
+    /// Since the reading before, which may lie in an earlier point.
+    pub cpu_ns: Option<u64>,
+    /// Time in which some task waited for I/O, since the reading before.
+    pub io_pressure_ns: Option<u64>,
+    /// Evicted pages of files that were fetched again, since the reading before.
+    pub refault_bytes: Option<u64>,
+    /// This and the next two are the highest reading in the point.
+    pub memory_bytes: Option<u64>,
+    /// The highest since the workload began.
+    pub peak_memory_bytes: Option<u64>,
+    pub descriptors: Option<u64>,
+}
+
+/// Each is the highest reading in the point.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct NodeMemory {
+    pub used_bytes: u64,
+    pub cached_bytes: u64,
+    pub swapped_bytes: u64,
+}
+
+impl Flow {
+    pub fn new(key: Key) -> Self {
+        Self { key, calls: 0, errors: 0, bytes: 0, ns: 0, pending_ns: 0 }
+    }
+}
+
+impl Point {
+    pub fn is_empty(&self) -> bool {
+        self.flows.is_empty() && self.usage.is_empty()
+    }
+
+    /// A measure of the room that it takes.
+    pub fn cells(&self) -> usize {
+        self.flows.len() + self.usage.len()
+    }
+
+    pub fn add_flow(&mut self, more: Flow) {
+        match self.flows.binary_search_by_key(&more.key, |flow| flow.key) {
+            Err(at) => self.flows.insert(at, more),
+            Ok(at) => {
+                let flow = &mut self.flows[at];
+                flow.calls += more.calls;
+                flow.errors += more.errors;
+                flow.bytes += more.bytes;
+                flow.ns = flow.ns.saturating_add(more.ns);
+                flow.pending_ns = flow.pending_ns.max(more.pending_ns);
+            }
+        }
+    }
+
+    pub fn add_usage(&mut self, more: Usage) {
+        let place = |usage: &Usage| (usage.workload, usage.phase);
+        let sum = |a: Option<u64>, b| a.into_iter().chain(b).reduce(u64::saturating_add);
+        match self.usage.binary_search_by_key(&place(&more), place) {
+            Err(at) => self.usage.insert(at, more),
+            Ok(at) => {
+                let usage = &mut self.usage[at];
+                usage.cpu_ns = sum(usage.cpu_ns, more.cpu_ns);
+                usage.io_pressure_ns = sum(usage.io_pressure_ns, more.io_pressure_ns);
+                usage.refault_bytes = sum(usage.refault_bytes, more.refault_bytes);
+                usage.memory_bytes = usage.memory_bytes.max(more.memory_bytes);
+                usage.peak_memory_bytes = usage.peak_memory_bytes.max(more.peak_memory_bytes);
+                usage.descriptors = usage.descriptors.max(more.descriptors);
+            }
+        }
+    }
+
+    pub fn add_node_memory(&mut self, more: NodeMemory) {
+        let memory = self.node_memory.get_or_insert_default();
+        memory.used_bytes = memory.used_bytes.max(more.used_bytes);
+        memory.cached_bytes = memory.cached_bytes.max(more.cached_bytes);
+        memory.swapped_bytes = memory.swapped_bytes.max(more.swapped_bytes);
+    }
+
+    /// Whether a point from `start_us` on belongs with this one, where points are `resolution_us` long.
+    pub fn shares_window(&self, start_us: Micros, resolution_us: Micros) -> bool {
+        self.start_us.div_euclid(resolution_us) == start_us.div_euclid(resolution_us)
+    }
+
+    pub fn absorb(&mut self, later: Self) {
+        self.end_us = later.end_us;
+        later.flows.into_iter().for_each(|flow| self.add_flow(flow));
+        later.usage.into_iter().for_each(|usage| self.add_usage(usage));
+        later.node_memory.into_iter().for_each(|memory| self.add_node_memory(memory));
+    }
+}
+
+/// Merges the points that begin in one multiple of `resolution_us`. Those multiples are the same on
+/// every node. Flows keep their phases apart, so each phase's sums stay exact.
+pub fn coarsen(points: Vec<Point>, resolution_us: Micros) -> Vec<Point> {
+    let mut merged = Vec::<Point>::new();
+    for point in points {
+        match merged.last_mut() {
+            Some(last) if last.shares_window(point.start_us, resolution_us) => last.absorb(point),
+            _ => merged.push(point),
+        }
+    }
+    merged
+}

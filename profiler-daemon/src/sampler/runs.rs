@@ -1,0 +1,190 @@
+//! The commands that are followed. Each has a ledger of its own, and counts in the runs around it too.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    os::unix::ffi::OsStrExt,
+    time::{Duration, Instant},
+};
+
+use super::{
+    busiest::{self, Busiest},
+    ledger::Ledger,
+    shares::Shares,
+};
+use crate::{
+    identity,
+    probe::{Follower, Membership, RunId},
+    snapshot::{self, FileUse, RunSerial, TableUse},
+};
+
+/// Runs at one time. One user can have half.
+const MOST_RUNS: usize = 1024;
+/// The runs at one time share these evenly.
+const ALL_SERIES: usize = 16_384;
+const ALL_PATHS: usize = 16_384;
+/// Long enough for the last counts of an ended run to have arrived, and for a finished series to have been recorded.
+const AFTERMATH: Duration = Duration::from_secs(60);
+
+#[derive(Debug, thiserror::Error)]
+pub enum Refusal {
+    #[error("this kernel cannot follow a command; `iolens check` shows why")]
+    Unsupported,
+    #[error("the caller has ended, or is in a pid namespace that the daemon cannot see into")]
+    Stranger,
+    #[error("too many commands are followed already; a user can have {} at once", MOST_RUNS / 2)]
+    TooMany,
+    #[error(transparent)]
+    Kernel(#[from] crate::probe::Error),
+}
+
+struct Run {
+    serial: RunSerial,
+    /// The process that asked for it. The run ends when that does.
+    caller: u32,
+    owner: u32,
+    outer: Option<RunId>,
+    ledger: Ledger,
+    files: Busiest,
+    missed_before: u64,
+}
+
+pub struct Runs {
+    live: BTreeMap<RunId, Run>,
+    /// The run around each that has lately ended.
+    ended: HashMap<RunId, (Option<RunId>, Instant)>,
+    shares: Shares,
+    last_serial: u64,
+}
+
+impl Runs {
+    pub fn new() -> Self {
+        let shares = Shares::new(MOST_RUNS);
+        Self { live: BTreeMap::new(), ended: HashMap::new(), shares, last_serial: 0 }
+    }
+
+    /// Follows the children that `caller` makes from now on.
+    pub fn begin(
+        &mut self,
+        kernel: &mut Follower,
+        caller: u32,
+        owner: u32,
+    ) -> Result<RunSerial, Refusal> {
+        let (serial, id) = (self.last_serial + 1..=self.last_serial + u64::from(RunId::MAX))
+            .map(|serial| (RunSerial(serial), serial as RunId))
+            .find(|(_, id)| *id != 0 && !self.live.contains_key(id) && !self.ended.contains_key(id))
+            .filter(|_| self.shares.take(owner))
+            .ok_or(Refusal::TooMany)?;
+        self.last_serial = serial.0;
+        // Before, so that no stranger is followed; after, in case the id has just passed to one.
+        let check = || identity::runs_as(caller, owner).then_some(()).ok_or(Refusal::Stranger);
+        let outer = check()
+            .and_then(|()| Ok(kernel.follow(caller, Membership { run: id.into(), owner })?))
+            .inspect_err(|_| self.shares.give_back(owner))?;
+        let (ledger, files) = (Ledger::new(ALL_SERIES, AFTERMATH), Busiest::default());
+        let missed_before = kernel.missed();
+        self.live.insert(id, Run { serial, caller, owner, outer, ledger, files, missed_before });
+        let each = ALL_SERIES / self.live.len().max(8);
+        self.ledgers().for_each(|ledger| ledger.set_limits(each, AFTERMATH));
+        check().inspect_err(|_| self.end(kernel, serial))?;
+        Ok(serial)
+    }
+
+    pub fn end(&mut self, kernel: &mut Follower, serial: RunSerial) {
+        self.take_files(kernel);
+        let Some((id, run)) = self.live.extract_if(.., |_, run| run.serial == serial).next() else {
+            return;
+        };
+        self.shares.give_back(run.owner);
+        self.ended.insert(id, (run.outer, Instant::now()));
+        for inner in self.live.values_mut().filter(|inner| inner.outer == Some(id)) {
+            inner.outer = run.outer;
+        }
+        self.processes(kernel);
+        self.take_files(kernel);
+    }
+
+    /// The live runs that stand for `id`, from the inside out.
+    fn chain(&self, id: RunId) -> impl Iterator<Item = RunId> {
+        let outer = |id: &RunId| match self.live.get(id) {
+            Some(run) => run.outer,
+            None => self.ended.get(id)?.0,
+        };
+        let chain = std::iter::successors(Some(id), outer).take(2 * MOST_RUNS);
+        chain.filter(|id| self.live.contains_key(id))
+    }
+
+    pub fn each_ledger(&mut self, id: RunId, mut enter: impl FnMut(&mut Ledger)) {
+        for id in Vec::from_iter(self.chain(id)) {
+            self.live.entry(id).and_modify(|run| enter(&mut run.ledger));
+        }
+    }
+
+    pub fn ledgers(&mut self) -> impl Iterator<Item = &mut Ledger> {
+        self.live.values_mut().map(|run| &mut run.ledger)
+    }
+
+    fn processes(&self, kernel: &mut Follower) -> BTreeMap<u32, [RunId; 2]> {
+        kernel.processes(|id| {
+            let heir = self.chain(id).next();
+            heir.map(|id| Membership { run: id.into(), owner: self.live[&id].owner })
+                .unwrap_or_default()
+        })
+    }
+
+    fn take_files(&mut self, kernel: &mut Follower) {
+        let mut taken = Vec::new();
+        kernel.take_files(
+            |id| self.live.contains_key(&id),
+            |id, path, counts| taken.push((id, path, counts)),
+        );
+        let room = (ALL_PATHS / self.live.len().max(2)).max(2 * busiest::LISTED);
+        for (id, path, counts) in taken {
+            let path = identity::label(path.as_os_str().as_bytes());
+            let seen_by = self.live.get(&id).map(|run| run.owner);
+            for id in Vec::from_iter(self.chain(id)) {
+                self.live.entry(id).and_modify(|run| {
+                    // Under `sudo`, a run can be another user's than the one around it.
+                    let may_see = run.owner == 0 || Some(run.owner) == seen_by;
+                    run.files.add(if may_see { &path } else { "" }, &counts, room);
+                });
+            }
+        }
+    }
+
+    pub fn files(&mut self, kernel: &mut Follower, serial: RunSerial) -> Vec<FileUse> {
+        self.take_files(kernel);
+        let run = self.live.values().find(|run| run.serial == serial);
+        run.map(|run| run.files.clone().list()).unwrap_or_default()
+    }
+
+    /// Ends the runs whose callers have gone, and shows the others.
+    pub fn sample(&mut self, kernel: &mut Follower) -> Vec<snapshot::Run> {
+        if !kernel.is_following() && self.live.is_empty() {
+            return Vec::new();
+        }
+        self.ended.retain(|_, (_, when)| when.elapsed() < AFTERMATH);
+        if kernel.is_short_of_files() {
+            self.take_files(kernel);
+        }
+        let processes = self.processes(kernel);
+        let left = self.live.values().filter(|run| !processes.contains_key(&run.caller));
+        for serial in Vec::from_iter(left.map(|run| run.serial)) {
+            self.end(kernel, serial);
+        }
+        let mut members = HashMap::<_, Vec<_>>::new();
+        for (pid, [own, _]) in processes {
+            self.chain(own).for_each(|id| members.entry(id).or_default().push(pid));
+        }
+        let show = |(id, run): (&RunId, &Run)| snapshot::Run {
+            serial: run.serial,
+            processes: members.remove(id).unwrap_or_default(),
+            series: run.ledger.all_series(),
+            missed: kernel.missed() - run.missed_before,
+        };
+        self.live.iter().map(show).collect()
+    }
+
+    pub fn table_use(&self) -> TableUse {
+        self.shares.table_use("runs")
+    }
+}

@@ -1,0 +1,68 @@
+//! An operation's counters as JSON shows them. Fields may be added, never changed.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Histogram, Interface, Op, OpCounters, Source, Transfers};
+
+/// Finished calls of one operation. Only reads and writes have the optional fields.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Counts {
+    pub calls: u64,
+    pub errors: u64,
+    pub ns: u64,
+    pub latency: Histogram,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bytes: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bytes_by_interface: Option<BTreeMap<String, u64>>,
+    /// Reads only.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bytes_by_source: Option<BTreeMap<String, u64>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub size: Option<Histogram>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub throughput: Option<Histogram>,
+}
+
+impl Counts {
+    pub fn new(op: Op, counters: &OpCounters) -> Self {
+        let transfers = counters.transfers.as_deref();
+        Self {
+            calls: counters.ops(),
+            errors: counters.errors,
+            ns: counters.ns,
+            latency: counters.latency,
+            bytes: transfers.map(|_| counters.bytes()),
+            bytes_by_interface: transfers
+                .map(|it| named(Interface::ALL.map(Interface::name), it.by_interface)),
+            bytes_by_source: transfers
+                .filter(|_| op == Op::Read)
+                .map(|it| named(Source::ALL.map(Source::name), it.by_source)),
+            size: transfers.map(|transfers| transfers.size),
+            throughput: transfers.map(|transfers| transfers.throughput),
+        }
+    }
+
+    /// The counters again, but for the sum of throughputs, which is not shown.
+    pub fn counters(&self) -> OpCounters {
+        let transfers = self.bytes.map(|_| Transfers {
+            by_interface: ordered(Interface::ALL.map(Interface::name), &self.bytes_by_interface),
+            by_source: ordered(Source::ALL.map(Source::name), &self.bytes_by_source),
+            size: self.size.unwrap_or_default(),
+            throughput: self.throughput.unwrap_or_default(),
+            throughput_sum: 0,
+        });
+        let Self { errors, ns, latency, .. } = *self;
+        OpCounters { errors, ns, latency, transfers: transfers.map(Box::new) }
+    }
+}
+
+fn named<const N: usize>(names: [&str; N], bytes: [u64; N]) -> BTreeMap<String, u64> {
+    names.into_iter().map(String::from).zip(bytes).collect()
+}
+
+fn ordered<const N: usize>(names: [&str; N], bytes: &Option<BTreeMap<String, u64>>) -> [u64; N] {
+    names.map(|name| bytes.as_ref().and_then(|bytes| bytes.get(name)).copied().unwrap_or(0))
+}

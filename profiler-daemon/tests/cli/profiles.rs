@@ -1,0 +1,73 @@
+//! Profile files and marks, with no daemon.
+
+use std::{fs, path::Path};
+
+use serde_json::Value;
+
+use crate::support::{assert_fails, iolens, text};
+
+/// Written by the first release, of the script in its own `command`. It must never be changed.
+const VERSION_1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/version-1.iolens");
+
+#[test]
+fn a_profile_of_format_version_1_opens_whole() {
+    let output = iolens(&["report", VERSION_1, "--json"]).output().unwrap();
+    let report: Value = serde_json::from_slice(&output.stdout).unwrap();
+    let ops = |phase: &str| {
+        let phase =
+            report["phases"].as_array().unwrap().iter().find(|it| it["name"] == phase).unwrap();
+        let mut mounts = phase["mounts"].as_array().unwrap().iter();
+        mounts.find(|it| it["mount"]["path"] == "/mnt/ext4").unwrap()["ops"].clone()
+    };
+    assert_eq!([&ops("load")["read"]["calls"], &ops("load")["read"]["size"][9]], [4096, 4096]);
+    assert_eq!(ops("solve")["write"]["bytes"], 48 << 20);
+    assert_eq!(ops("save/journal")["fsync"]["calls"], 300);
+    let written = report["timeline"]["write_bytes_per_second"].as_array().unwrap().iter();
+    let step = report["timeline"]["step_us"].as_f64().unwrap() / 1e6;
+    let area = written.filter_map(Value::as_f64).sum::<f64>() * step;
+    assert!((area / f64::from((48 << 20) + 300 * 4096) - 1.0).abs() < 0.01, "{area}");
+    assert!(report["files"].as_array().unwrap().iter().any(|it| it["path"] == "/mnt/ext4/input"));
+    assert_eq!((&report["tags"]["size"], &report["exit_status"]), (&"small".into(), &0.into()));
+    assert!(report["total"]["peak_memory_bytes"].as_u64() > Some(0));
+
+    let output = iolens(&["report", VERSION_1]).output().unwrap();
+    for part in ["Mostly small reads in load", "Periodic bursts in solve", "BUSIEST FILES"] {
+        assert!(text(&output.stdout).contains(part), "{}", text(&output.stdout));
+    }
+}
+
+#[test]
+fn a_truncated_foreign_or_newer_file_is_named_as_such() {
+    let (good, folder) = (fs::read(VERSION_1).unwrap(), tempfile::tempdir().unwrap());
+    let newer = [&good[..63], &[2], &good[64..]].concat();
+    for (bytes, cause) in
+        [(&good[..5000], "truncated"), (b"a,b\n", "not an iolens profile"), (&newer, "newer")]
+    {
+        let path = folder.path().join("profile");
+        fs::write(&path, bytes).unwrap();
+        assert_fails(
+            &iolens(&["report"]).arg(&path).output().unwrap(),
+            &[path.to_str().unwrap(), cause],
+        );
+    }
+    assert_fails(&iolens(&["report", "/no/such.iolens"]).output().unwrap(), &["No such file"]);
+}
+
+#[test]
+fn a_mark_that_nothing_hears_does_not_fail_the_script() {
+    let output = iolens(&["mark", "solve", "--socket", "/dev/null/none"]).output().unwrap();
+    assert_eq!((output.status.code(), text(&output.stdout)), (Some(0), ""));
+    assert!(text(&output.stderr).contains("is not marked"));
+}
+
+#[test]
+fn a_run_whose_profile_could_not_be_written_does_not_begin() {
+    let folder = tempfile::tempdir().unwrap();
+    let witness = folder.path().join("ran");
+    let mut run = iolens(&["run", "--socket", "/dev/null/none", "-o", "/no/such/profile", "touch"]);
+    assert_fails(
+        &run.arg(&witness).output().unwrap(),
+        &["cannot write the profile", "/no/such/profile"],
+    );
+    assert!(!Path::new(&witness).exists());
+}

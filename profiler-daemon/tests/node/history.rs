@@ -1,0 +1,237 @@
+//! The history of jobs and containers: who sees it, and what restarts and bad disks do to it.
+
+mod on_host {
+    use std::fs;
+    use std::path::Path;
+
+    use nix::mount::{MsFlags, mount};
+    use nix::sys::signal::Signal;
+    use serde_json::Value;
+
+    use crate::harness::{
+        Cgroup, Daemon, DaemonOptions, Images, Mount, Report, Run, as_user, command, http,
+        public_iolens, scratch, wait_for, write,
+    };
+
+    const OWNER: u32 = 42003;
+    const STRANGER: u32 = 42004;
+
+    /// Cgroups as Slurm makes them. They must be dropped before their parent.
+    struct Job {
+        step: Cgroup,
+        _above: [Cgroup; 3],
+    }
+
+    impl Job {
+        fn new(parent: &Cgroup, id: u32) -> Self {
+            let top = parent.child(&format!("slurm_{id}"));
+            let user = top.child(&format!("uid_{OWNER}"));
+            let job = user.child(&format!("job_{id}"));
+            Self { step: job.child("step_0"), _above: [job, user, top] }
+        }
+    }
+
+    fn start(cgroup: &Cgroup, state: &Path) -> Daemon {
+        let options = DaemonOptions::watching(cgroup).flag("--tag", "rack=7");
+        options.flag("--state-dir", state.to_str().unwrap()).start()
+    }
+
+    fn jobs(daemon: &Daemon, flags: &[&str]) -> Vec<Value> {
+        let listing = daemon.client(&["jobs", "--json"]).args(flags).succeeds();
+        serde_json::from_str::<Value>(&listing).unwrap()["jobs"].as_array().unwrap().clone()
+    }
+
+    /// Waits until the listing is of these: name, bytes written, and whether it runs.
+    #[track_caller]
+    fn lists(daemon: &Daemon, expected: &[(&str, u64, bool)]) {
+        wait_for(&format!("{expected:?}"), || {
+            let all = jobs(daemon, &[]);
+            let is_same = |(job, (name, bytes, running)): (&Value, &(&str, u64, bool))| {
+                job["name"] == *name && job["write_bytes"] == *bytes && job["running"] == *running
+            };
+            let is_right = all.len() == expected.len() && all.iter().zip(expected).all(is_same);
+            is_right.then_some(()).ok_or_else(|| format!("{all:?}"))
+        });
+    }
+
+    /// As the manual says that it can be done.
+    fn sql(state: &Path, query: &str) -> String {
+        let program =
+            "import sqlite3, sys; print(*sqlite3.connect(sys.argv[1]).execute(sys.argv[2]))";
+        let mut python = command("/usr/bin/python3", &["-Sc", program]);
+        python.arg(state.join("history.db")).arg(query).succeeds().trim().into()
+    }
+
+    #[test]
+    #[ignore = "needs root: cargo xtask test"]
+    fn a_job_has_its_phases_and_resources_and_is_its_owners_alone() {
+        let (cgroup, mount, state, folder) = (Cgroup::new(), Mount::tmpfs(), scratch(), scratch());
+        let (daemon, iolens) = (start(&cgroup, state.path()), public_iolens(folder.path()));
+        let job = Job::new(&cgroup, 42);
+        let (owner, stranger) = (as_user(OWNER), as_user(STRANGER));
+        let script = format!(
+            r#"exec 2>/dev/null; {}
+            {owner} $iolens mark one; {}
+            {stranger} $iolens mark intruder
+            {owner} $iolens mark one; {}
+            {owner} /usr/bin/python3 -Sc "$python"; {}"#,
+            write(1, "."),
+            write(20, "."),
+            write(300, "."),
+            write(4000, "."),
+        );
+        let python = "import os, time; ballast = b'x' * (100 << 20); files = [os.pipe() for _ in range(25)]\n\
+            while time.process_time() < 0.3: pass\n\
+            os.system(os.environ['iolens'] + ' mark two')";
+        let mut shell = job.step.shell(&mount, &script);
+        shell
+            .env("iolens", &iolens)
+            .env("python", python)
+            .env("IOLENS_SOCKET", daemon.socket())
+            .succeeds();
+        lists(&daemon, &[("42", 4321, true)]);
+        drop(job);
+        lists(&daemon, &[("42", 4321, false)]);
+
+        let client = |user: &str, arguments: &str| {
+            let mut client =
+                command("sh", &["-c", &format!("{user} {} {arguments}", iolens.display())]);
+            client.env("IOLENS_SOCKET", daemon.socket());
+            client
+        };
+        let report = Report::from(&mut daemon.client(&["report", "42"]));
+        assert_eq!(
+            ["", "one", "two"].map(|it| report.moved(it, &mount, "write").1),
+            [1, 320, 4000]
+        );
+        assert_eq!(report.0["timeline"]["spans"].as_array().unwrap().len(), 3);
+        let figure = |name| report.phase("one")[name].as_u64().unwrap();
+        assert!(
+            figure("cpu_ns") >= 300_000_000 && figure("peak_memory_bytes") > 100 << 20,
+            "{}",
+            report.0
+        );
+        assert!((50..80).contains(&figure("peak_descriptors")), "{}", report.0);
+        assert_eq!(report.0["tags"]["rack"], "7");
+
+        let columns = "jobs -j 41,42 -u 42003 -S now-1hour -o jobid,state,writebytes";
+        assert_eq!(
+            client(&owner, columns).succeeds(),
+            "JOBID  STATE     WRITEBYTES\n42     finished        4321\n"
+        );
+        for flags in [["-j", "41"], ["-u", "root"], ["-S", "now+1hour"], ["-E", "now-1hour"]] {
+            assert_eq!(jobs(&daemon, &flags), [""; 0], "{flags:?}");
+        }
+        let route = format!("/api/v1/jobs/{}", jobs(&daemon, &[])[0]["id"].as_str().unwrap());
+        let curl = |user: &str| {
+            let line = format!(
+                "{user} curl -s --unix-socket {} http://localhost{route}",
+                daemon.socket().display()
+            );
+            command("sh", &["-c", &line]).succeeds()
+        };
+        assert!(
+            curl(&owner).contains("\"one\"")
+                && curl(&stranger).starts_with("there is no such record")
+        );
+        assert_eq!(client(&stranger, "jobs --json").succeeds(), "{\"jobs\":[]}\n");
+        assert!(client(&stranger, "report 42").fails().1.contains("no such job"));
+        assert!(http::get(daemon.http, &route).unwrap_err().contains("403"));
+    }
+
+    #[test]
+    #[ignore = "needs root: cargo xtask test"]
+    fn each_start_of_a_container_outside_a_job_is_a_record() {
+        let (cgroup, mount, images) = (Cgroup::new(), Mount::tmpfs(), Images::new());
+        let daemon = DaemonOptions::watching(&cgroup).patient().start();
+        let image = images.folder("solver");
+        command("mkfifo", &[]).arg(mount.join("go")).succeeds();
+        let mut expected = Vec::new();
+        for bytes in [100, 2000] {
+            let line =
+                r#"USER=root exec ch-run -b "$PWD:/data" "$1" -- /bin/sh -ec "$2; cat /data/go""#;
+            let mut running =
+                cgroup.shell(&mount, line).arg(&image).arg(write(bytes, "/data")).in_background();
+            lists(&daemon, &[&expected[..], &[("solver", bytes, true)]].concat());
+            command("sh", &["-c", ": >go"]).current_dir(&*mount).succeeds();
+            assert!(running.wait().success());
+            expected.push(("solver", bytes, false));
+            lists(&daemon, &expected);
+        }
+    }
+
+    #[test]
+    #[ignore = "needs root: cargo xtask test"]
+    fn a_job_that_spans_a_kill_and_a_stop_is_one_record_with_both_gaps() {
+        let (cgroup, mount, state) = (Cgroup::new(), Mount::tmpfs(), scratch());
+        let mut daemon = start(&cgroup, state.path());
+        let (long, short) = (Job::new(&cgroup, 1), Job::new(&cgroup, 2));
+        long.step.run(&mount, &write(100, "."));
+        lists(&daemon, &[("1", 100, true)]);
+        short.step.run(&mount, &write(5, "."));
+        wait_for("the flush", || {
+            match sql(state.path(), "SELECT sum(bytes) FROM flows WHERE op = 'write'") {
+                sum if sum == "(105,)" => Ok(()),
+                sum => Err(sum),
+            }
+        });
+
+        for (signal, bytes) in [(Signal::SIGKILL, 2000), (Signal::SIGTERM, 30_000)] {
+            daemon.process.signal(signal);
+            daemon.process.wait();
+            long.step.run(&mount, &write(7, "."));
+            daemon = start(&cgroup, state.path());
+            long.step.run(&mount, &write(bytes, "."));
+        }
+        daemon.process.signal(Signal::SIGTERM);
+        daemon.process.wait();
+        drop(short);
+        let daemon = start(&cgroup, state.path());
+
+        lists(&daemon, &[("1", 32_100, true), ("2", 5, false)]);
+        let report = Report::from(&mut daemon.client(&["report", "1"]));
+        assert_eq!(
+            (report.0["gaps"].as_array().unwrap().len(), report.moved("*", &mount, "write").1),
+            (3, 32_100)
+        );
+    }
+
+    #[test]
+    #[ignore = "needs root: cargo xtask test"]
+    fn a_damaged_full_or_read_only_history_stops_neither_the_metrics_nor_the_record() {
+        let (cgroup, data, state) = (Cgroup::new(), Mount::tmpfs(), Mount::tmpfs());
+        let remount = |flags, options: &str| {
+            mount(None::<&str>, &*state, None::<&str>, MsFlags::MS_REMOUNT | flags, Some(options))
+                .unwrap()
+        };
+        fs::write(state.join("history.db"), "not a database").unwrap();
+        remount(MsFlags::MS_RDONLY, "");
+        let (mut daemon, job) = (start(&cgroup, &state), Job::new(&cgroup, 1));
+        let mut logs = |text: &str| {
+            daemon.process.wait_for(text, |own| own.stderr().contains(text).then_some(()))
+        };
+        job.step.run(&data, &write(100, "."));
+        logs("Read-only file system");
+
+        remount(MsFlags::empty(), "size=1m");
+        logs("a new history begins");
+        assert!(fs::write(state.join("filler"), vec![0; 1 << 20]).is_err());
+        job.step.run(&data, &write(2000, "."));
+        logs("disk is full");
+
+        daemon.settles_at(2100, |metrics| metrics.on(&data).writes().count("iolens_bytes_total"));
+        lists(&daemon, &[("1", 2100, true)]);
+        let mut listing = daemon.client(&["jobs"]).in_background();
+        assert!(listing.wait().success() && listing.stderr().contains("is not being saved"));
+        fs::remove_file(state.join("filler")).unwrap();
+        daemon.process.signal(Signal::SIGTERM);
+        assert!(daemon.process.wait().success());
+        assert_eq!(sql(&state, "SELECT name, write_bytes FROM records"), "('1', 2100)");
+        let files = fs::read_dir(&*state).unwrap().map(|entry| entry.unwrap().path());
+        let kept = files.filter(|path| path.to_str().unwrap().contains("damaged-"));
+        assert_eq!(
+            Vec::from_iter(kept.map(|path| fs::read_to_string(path).unwrap())),
+            ["not a database"]
+        );
+    }
+}
