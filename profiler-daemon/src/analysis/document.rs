@@ -11,6 +11,7 @@ use crate::{
 };
 
 const TEXT_WIDTH: usize = 100;
+const SKETCH_COLUMNS: usize = 60;
 
 pub struct Document {
     pub title: String,
@@ -114,6 +115,19 @@ impl fmt::Display for Document {
         }
         Ok(())
     }
+}
+
+pub fn peak(values: &[Option<f64>]) -> Option<f64> {
+    values.iter().flatten().copied().reduce(f64::max)
+}
+
+/// The values as bars of text.
+pub fn sparkline(line: &[Option<f64>], highest: f64) -> String {
+    const BARS: [char; 9] = ['.', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+    let bar = |value: f64| BARS[((value / highest * 8.0).ceil() as usize).min(8)];
+    line.chunks(line.len().div_ceil(SKETCH_COLUMNS).max(1))
+        .map(|part| peak(part).map_or(' ', bar))
+        .collect()
 }
 
 fn wrap(out: &mut fmt::Formatter, indent: &str, text: &str) -> fmt::Result {

@@ -1,11 +1,14 @@
 //! What records tell: the figures, the findings, and the documents that show them.
 
+pub mod compare;
 pub mod document;
+pub mod export;
 mod figures;
 mod findings;
 mod layout;
 pub mod page;
 mod report;
+mod spread;
 mod timeline;
 
 pub use self::{

@@ -8,6 +8,7 @@ use super::{
     figures::{Figures, combine},
     findings::{self, Clues, Finding},
     seconds,
+    spread::{NodeShare, Spread},
     timeline::Timeline,
 };
 use crate::{
@@ -42,6 +43,8 @@ pub struct Report {
     /// Of the reads and writes whose place is known, the share that went on where the last had ended.
     pub sequential_share: Option<f64>,
     pub timeline: Timeline,
+    /// Empty for one node.
+    pub spread: Vec<NodeShare>,
 }
 
 #[derive(Debug, Serialize)]
@@ -65,6 +68,7 @@ pub struct Analysis {
     report: Report,
     phases: BTreeMap<String, PhaseSums>,
     clues: Clues,
+    spread: Spread,
 }
 
 impl Analysis {
@@ -101,8 +105,9 @@ impl Analysis {
             files: Vec::new(),
             sequential_share: None,
             timeline: Timeline::new(start_us, end_us),
+            spread: Vec::new(),
         };
-        Self { report, phases: BTreeMap::new(), clues: Clues::default() }
+        Self { report, phases: BTreeMap::new(), clues: Clues::default(), spread: Spread::default() }
     }
 
     pub fn add(&mut self, record: &Record) {
@@ -114,6 +119,7 @@ impl Analysis {
         report.files.extend_from_slice(&record.files);
         report.timeline.add(record);
         self.clues.add(record);
+        self.spread.add(record, &report.timeline);
 
         let (mut total, mut wholes) = (Figures::default(), BTreeMap::<_, Figures>::new());
         for (name, (start_us, own)) in record.phases.iter().zip(phases_of(record)) {
@@ -135,7 +141,8 @@ impl Analysis {
     }
 
     pub fn finish(self) -> Report {
-        let Self { mut report, phases, clues } = self;
+        let Self { mut report, phases, clues, spread } = self;
+        report.spread = spread.finish();
         report.total.seconds = seconds(report.end_us - report.start_us);
         report.nodes.sort_by(|a, b| a.name.cmp(&b.name));
         report.nodes.dedup_by(|a, b| a.name == b.name);
@@ -145,7 +152,7 @@ impl Analysis {
         report.sequential_share = (placed > 0.0).then(|| sequential / placed);
 
         let own = phases.iter().map(|(name, sums)| (name.as_str(), &sums.own));
-        report.findings = findings::find(own, &report.total, &report.files, &clues);
+        report.findings = findings::find(own, &report, &clues);
         let order = |name: &str| -> Vec<_> {
             let parents = name.match_indices('/').map(|(at, _)| &name[..at]);
             let place = |name: &str| (phases[name].start_us, name.to_owned());

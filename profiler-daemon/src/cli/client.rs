@@ -18,7 +18,7 @@ use crate::{
 };
 
 pub const TIMEOUT: Duration = Duration::from_secs(30);
-const MAX_RESPONSE_BYTES: u64 = 256 << 20;
+pub const MAX_RESPONSE_BYTES: u64 = 256 << 20;
 
 #[derive(Clone, clap::Args)]
 pub struct Client {
@@ -110,8 +110,8 @@ fn exchange(mut stream: UnixStream, request: &str, patience: Duration) -> io::Re
     Ok(response)
 }
 
-fn parse<T: DeserializeOwned>(response: &[u8]) -> anyhow::Result<T> {
-    const REMEDY: &str = "check that it is the socket of an iolens daemon of this version";
+pub fn parse<T: DeserializeOwned>(response: &[u8]) -> anyhow::Result<T> {
+    const REMEDY: &str = "check that it is an iolens daemon of this version";
     let response = String::from_utf8_lossy(response);
     let parts = response.strip_prefix("HTTP/").and_then(|rest| rest.split_once("\r\n\r\n"));
     let Some((head, body)) = parts else { bail!("it does not speak HTTP; {REMEDY}") };

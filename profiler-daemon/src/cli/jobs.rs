@@ -7,9 +7,9 @@ use std::io::{self, Write};
 use serde_json::json;
 
 use self::columns::Columns;
-use super::{source::History, times};
+use super::{source::{History, attempts}, times};
 use crate::{
-    profile::{Filter, Micros},
+    profile::{Filter, Micros, Summary},
     table::Table,
 };
 
@@ -46,7 +46,7 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<()> {
     let Args { user, jobs, starttime, endtime, format, json, history } = args;
     let filter = Filter { names: jobs, users: user, since_us: starttime, until_us: endtime };
-    let summaries = history.list(&filter)?.summaries;
+    let summaries = Vec::from_iter(attempts(history.list(&filter)?.summaries()).iter().filter_map(|it| joined(it)));
     if json {
         return Ok(writeln!(io::stdout(), "{}", json!({ "jobs": summaries }))?);
     }
@@ -58,4 +58,16 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         table.push(columns.iter().map(|column| (column.show)(summary)));
     }
     Ok(write!(io::stdout(), "{table}")?)
+}
+
+/// A job over all its nodes. What is of one node is that of the first.
+fn joined(records: &[&Summary]) -> Option<Summary> {
+    let mut all = Summary::clone(records.first()?);
+    for Summary { header, totals } in &records[1..] {
+        all.header.node.name.extend([",", &header.node.name]);
+        all.header.end_us = all.header.end_us.max(header.end_us);
+        all.header.running |= header.running;
+        all.totals += totals;
+    }
+    Some(all)
 }

@@ -5,7 +5,10 @@
 
 mod check;
 mod client;
+mod collect;
+mod compare;
 mod daemon;
+mod export;
 mod hist;
 mod jobs;
 mod logs;
@@ -59,6 +62,12 @@ enum Command {
     Jobs(jobs::Args),
     /// Show what a job or a run did, and what to fix
     Report(report::Args),
+    /// Merge a job's records from its nodes, or from files, into one profile
+    Collect(Box<collect::Args>),
+    /// Show what changed between runs
+    Compare(compare::Args),
+    /// Write records as CSV, Parquet, JSON or a Perfetto trace
+    Export(export::Args),
 }
 
 impl Command {
@@ -73,6 +82,9 @@ impl Command {
             Self::Mark(args) => mark::run(args),
             Self::Jobs(args) => jobs::run(args),
             Self::Report(args) => report::run(args),
+            Self::Collect(args) => collect::run(*args),
+            Self::Compare(args) => compare::run(args),
+            Self::Export(args) => export::run(args),
         }
     }
 }

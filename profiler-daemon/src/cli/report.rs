@@ -2,8 +2,10 @@
 
 use std::ffi::OsString;
 
+use anyhow::Context;
+
 use super::{output::Output, source::History};
-use crate::analysis::describe;
+use crate::{analysis::describe, terminal::inert};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -19,6 +21,7 @@ pub struct Args {
 }
 
 pub fn run(Args { subject, output, history }: Args) -> anyhow::Result<()> {
-    let report = history.find(&subject)?.report(&subject)?;
+    let report = history.find(&subject)?.report();
+    let report = report.with_context(|| format!("cannot report on {}", inert(subject.as_encoded_bytes())))?;
     output.give(&report, &describe(&report))
 }

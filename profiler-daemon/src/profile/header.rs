@@ -119,6 +119,20 @@ impl Totals {
     }
 }
 
+impl std::ops::AddAssign<&Self> for Totals {
+    fn add_assign(&mut self, other: &Self) {
+        self.reads += other.reads;
+        self.read_bytes += other.read_bytes;
+        self.writes += other.writes;
+        self.write_bytes += other.write_bytes;
+        self.metadata_calls += other.metadata_calls;
+        self.errors += other.errors;
+        self.io_ns = self.io_ns.saturating_add(other.io_ns);
+        self.cpu_ns = self.cpu_ns.into_iter().chain(other.cpu_ns).reduce(u64::saturating_add);
+        self.peak_memory_bytes = self.peak_memory_bytes.max(other.peak_memory_bytes);
+    }
+}
+
 /// Which records to list. What is empty or absent lets all pass.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Filter {

@@ -9,6 +9,7 @@ mod limits;
 mod manual;
 mod metrics;
 mod munge;
+mod munged;
 mod pki;
 mod profiles;
 mod prometheus;

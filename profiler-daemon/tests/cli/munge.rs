@@ -19,6 +19,7 @@ use serde_json::Value;
 
 use crate::{
     access::credentials,
+    munged::Munged,
     pki::Pki,
     support::{Server, calls, probed, snapshot, text},
 };
@@ -26,7 +27,7 @@ use crate::{
 /// A server whose workloads belong to `uid`, to another user and to nobody.
 struct Site {
     pki: Pki,
-    munged: Child,
+    munged: Munged,
     server: Server,
     uid: u32,
 }
@@ -34,25 +35,7 @@ struct Site {
 impl Site {
     fn new() -> Self {
         let pki = Pki::new();
-        fs::set_permissions(pki.path(""), Permissions::from_mode(0o755)).unwrap();
-        pki.secret("munge.key", &"k".repeat(64));
-        let files = [
-            ("socket", "munge"),
-            ("key-file", "munge.key"),
-            ("pid-file", "pid"),
-            ("seed-file", "seed"),
-        ];
-        let mut munged = Command::new("/usr/sbin/munged")
-            .args(["--foreground", "--force"])
-            .args(files.map(|(flag, name)| format!("--{flag}={}", pki.path(name).display())))
-            .stderr(Stdio::null())
-            .spawn()
-            .expect("munged is needed; run `cargo xtask setup`");
-        while UnixStream::connect(pki.path("munge")).is_err() {
-            assert_eq!(munged.try_wait().unwrap(), None, "munged ended");
-            thread::sleep(Duration::from_millis(10));
-        }
-
+        let munged = Munged::start(&pki);
         let uid = if getuid().is_root() { 4242 } else { getuid().as_raw() };
         let mut node = snapshot([
             ("/mine", "/data", calls(Op::Read, 3, 1, 1)),

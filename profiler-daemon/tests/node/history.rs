@@ -9,27 +9,12 @@ mod on_host {
     use serde_json::Value;
 
     use crate::harness::{
-        Cgroup, Daemon, DaemonOptions, Images, Mount, Report, Run, as_user, command, http,
+        Cgroup, Daemon, DaemonOptions, Images, Job, Mount, Report, Run, as_user, command, http,
         public_iolens, scratch, wait_for, write,
     };
 
     const OWNER: u32 = 42003;
     const STRANGER: u32 = 42004;
-
-    /// Cgroups as Slurm makes them. They must be dropped before their parent.
-    struct Job {
-        step: Cgroup,
-        _above: [Cgroup; 3],
-    }
-
-    impl Job {
-        fn new(parent: &Cgroup, id: u32) -> Self {
-            let top = parent.child(&format!("slurm_{id}"));
-            let user = top.child(&format!("uid_{OWNER}"));
-            let job = user.child(&format!("job_{id}"));
-            Self { step: job.child("step_0"), _above: [job, user, top] }
-        }
-    }
 
     fn start(cgroup: &Cgroup, state: &Path) -> Daemon {
         let options = DaemonOptions::watching(cgroup).flag("--tag", "rack=7");
@@ -67,7 +52,7 @@ mod on_host {
     fn a_job_has_its_phases_and_resources_and_is_its_owners_alone() {
         let (cgroup, mount, state, folder) = (Cgroup::new(), Mount::tmpfs(), scratch(), scratch());
         let (daemon, iolens) = (start(&cgroup, state.path()), public_iolens(folder.path()));
-        let job = Job::new(&cgroup, 42);
+        let job = Job::new(&cgroup, 42, OWNER);
         let (owner, stranger) = (as_user(OWNER), as_user(STRANGER));
         let script = format!(
             r#"exec 2>/dev/null; {}
@@ -165,7 +150,7 @@ mod on_host {
     fn a_job_that_spans_a_kill_and_a_stop_is_one_record_with_both_gaps() {
         let (cgroup, mount, state) = (Cgroup::new(), Mount::tmpfs(), scratch());
         let mut daemon = start(&cgroup, state.path());
-        let (long, short) = (Job::new(&cgroup, 1), Job::new(&cgroup, 2));
+        let (long, short) = (Job::new(&cgroup, 1, OWNER), Job::new(&cgroup, 2, OWNER));
         long.step.run(&mount, &write(100, "."));
         lists(&daemon, &[("1", 100, true)]);
         short.step.run(&mount, &write(5, "."));
@@ -206,7 +191,7 @@ mod on_host {
         };
         fs::write(state.join("history.db"), "not a database").unwrap();
         remount(MsFlags::MS_RDONLY, "");
-        let (mut daemon, job) = (start(&cgroup, &state), Job::new(&cgroup, 1));
+        let (mut daemon, job) = (start(&cgroup, &state), Job::new(&cgroup, 1, OWNER));
         let mut logs = |text: &str| {
             daemon.process.wait_for(text, |own| own.stderr().contains(text).then_some(()))
         };

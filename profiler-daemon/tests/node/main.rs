@@ -6,9 +6,11 @@
 
 mod cache;
 mod cgroup_namespace;
+mod collect;
 mod containers;
 mod counts;
 mod dashboards;
+mod exports;
 mod faults;
 mod fio;
 mod hangs;
@@ -23,6 +25,8 @@ mod lifecycle;
 #[cfg(target_arch = "x86_64")]
 mod metadata;
 mod mounts;
+#[path = "../cli/munged.rs"]
+mod munged;
 mod outputs;
 mod packages;
 #[path = "../cli/pki.rs"]

@@ -10,6 +10,7 @@ mod fio;
 mod footprint;
 mod instructions;
 mod memory;
+mod merge;
 mod native;
 mod probes;
 mod report;
@@ -54,6 +55,7 @@ const STEPS: &[Step] = &[
     Step { part: "native", guest: None, run: native::run },
     Step { part: "fio", guest: None, run: fio::run },
     Step { part: "daemon", guest: None, run: footprint::run },
+    Step { part: "merge", guest: None, run: merge::run },
     Step { part: "memory", guest: Some(GUEST), run: memory::run },
     Step {
         part: "memory",

@@ -4,6 +4,7 @@ mod bursts;
 mod calls;
 mod rereads;
 mod stalls;
+mod stragglers;
 #[cfg(test)]
 mod tests;
 
@@ -11,10 +12,10 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::figures::Figures;
+use super::{Report, figures::Figures};
 use crate::{
     profile::Record,
-    snapshot::{Counters, FileUse, Op, OpCounters},
+    snapshot::{Counters, Op, OpCounters},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -28,6 +29,7 @@ pub enum Kind {
     Rereading,
     PeriodicBursts,
     Stalls,
+    Stragglers,
 }
 
 impl Kind {
@@ -41,6 +43,7 @@ impl Kind {
             Self::Rereading => "Rereading from storage",
             Self::PeriodicBursts => "Periodic bursts",
             Self::Stalls => "Stalls",
+            Self::Stragglers => "Straggling nodes",
         }
     }
 
@@ -71,6 +74,10 @@ impl Kind {
             Self::PeriodicBursts => {
                 "If these are checkpoints, write them less often or in the background, \
                  or to a local disk or burst buffer first."
+            }
+            Self::Stragglers => {
+                "If they moved more than the others, share the I/O out evenly. If not, the nodes or their \
+                 path to storage are slow: exclude them, and tell the operators."
             }
             Self::Stalls => {
                 "Look for a lock that another process holds. Otherwise the filesystem was slow: \
@@ -150,8 +157,7 @@ fn sum(all: &Counters, ops: &[Op]) -> OpCounters {
 
 pub fn find<'a>(
     phases: impl Iterator<Item = (&'a str, &'a Figures)>,
-    total: &Figures,
-    files: &[FileUse],
+    Report { total, files, spread, .. }: &Report,
     clues: &Clues,
 ) -> Vec<Finding> {
     let phases: Vec<_> = phases.collect();
@@ -179,6 +185,7 @@ pub fn find<'a>(
         all.extend(clues.writes.bursts(None));
     }
     all.extend(rereads::find(&Scene { figures: total, all: total.counters() }, files));
+    all.extend(stragglers::find(spread, total.seconds));
     all.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
     all
 }

@@ -146,3 +146,21 @@ fn a_finding_names_its_phase_and_a_phase_includes_its_parts() {
     let found = report.findings.iter().map(|it| (it.kind, it.phase.as_deref()));
     assert_eq!(Vec::from_iter(found), [(SmallReads, Some("z/read"))]);
 }
+
+#[test]
+fn a_node_that_is_far_slower_than_the_median_is_named() {
+    let with_slowest = |ms| {
+        let nodes = [("a", 100), ("b", ms), ("c", 110)].map(|(name, ms)| {
+            let mut record = job(10, |_| true, &[(Write, 1, MIB, ms * MS)]);
+            record.header.node.name = name.into();
+            record
+        });
+        let mut analysis = Analysis::new(&nodes[0].header, &[], Vec::new());
+        nodes.iter().for_each(|record| analysis.add(record));
+        Vec::from_iter(analysis.finish().findings.into_iter().map(|it| it.evidence))
+    };
+    assert_eq!(with_slowest(200), [""; 0]);
+    let evidence = "Of 3 nodes, b lagged. b spent 5.00 s in I/O to move 10.0 MiB, \
+        and the median node 1.10 s to move 10.0 MiB.";
+    assert_eq!(with_slowest(500), [evidence]);
+}

@@ -3,6 +3,7 @@
 /** @typedef {(number | null)[]} Line */
 /** @typedef {{phase: string, start_us: number, end_us: number}} Span */
 /** @typedef {{start_us: number, step_us: number, spans: Span[]} & Record<string, Line>} Timeline */
+/** @typedef {{seconds: number, rows: {node: string, rates: number[]}[]}} Heatmap */
 /** @typedef {(value: number) => string} Format */
 /** @typedef {{title: string, format: Format, lines: Record<string, string>}} Chart */
 
@@ -114,9 +115,57 @@ function draw(box, timeline, { title, format, lines }) {
   new ResizeObserver(() => plot.setSize(size())).observe(holder);
 }
 
+/**
+ * A row for each node, darker where it moved more. Names show where they fit, and on pointing.
+ * @param {HTMLElement} box
+ * @param {Heatmap} heatmap
+ */
+function drawHeatmap(box, { seconds, rows }) {
+  const holder = box.appendChild(document.createElement("div"));
+  holder.className = "full";
+  const canvas = holder.appendChild(document.createElement("canvas"));
+  const ctx = canvas.getContext("2d");
+  if (!ctx) return;
+  const [left, rowHeight] = [120, Math.min(18, 720 / rows.length)];
+  const [columns, bottom] = [rows[0].rates.length, rows.length * rowHeight];
+  const peak = rows.reduce((most, { rates }) => Math.max(most, ...rates), 1);
+  const columnWidth = () => (holder.clientWidth - left) / columns;
+  const paint = () => {
+    const width = holder.clientWidth;
+    Object.assign(canvas, { width: width * devicePixelRatio, height: (bottom + 20) * devicePixelRatio });
+    canvas.style.width = "100%";
+    ctx.scale(devicePixelRatio, devicePixelRatio);
+    Object.assign(ctx, { font: "11px system-ui, sans-serif", textBaseline: "middle", textAlign: "right" });
+    rows.forEach(({ node, rates }, row) => {
+      const top = row * rowHeight;
+      Object.assign(ctx, { fillStyle: GREY, globalAlpha: 1 });
+      if (row % Math.ceil(14 / rowHeight) === 0) ctx.fillText(node, left - 6, top + Math.max(rowHeight / 2, 6), left - 8);
+      ctx.fillStyle = COLOURS[0];
+      rates.forEach((rate, column) => {
+        const [from, to] = [column, column + 1].map((edge) => Math.round(left + edge * columnWidth()));
+        ctx.globalAlpha = rate > 0 ? 0.15 + 0.85 * (rate / peak) : 0.04;
+        ctx.fillRect(from, top, to - from, rowHeight - Number(rowHeight > 6));
+      });
+    });
+    Object.assign(ctx, { fillStyle: GREY, globalAlpha: 1 });
+    for (const part of [0, 0.25, 0.5, 0.75, 1]) {
+      ctx.textAlign = part === 1 ? "right" : "left";
+      ctx.fillText(elapsed(seconds * part), left + (width - left) * part, bottom + 11);
+    }
+  };
+  paint();
+  addEventListener("resize", paint);
+  canvas.addEventListener("mousemove", ({ offsetX, offsetY }) => {
+    const [row, column] = [rows[Math.floor(offsetY / rowHeight)], Math.floor((offsetX - left) / columnWidth())];
+    const rate = row?.rates[column];
+    canvas.title = rate === undefined ? "" : `${row.node} at ${elapsed((seconds * column) / columns)}: ${bytes(rate)}/s`;
+  });
+}
+
 for (const box of document.querySelectorAll("div[data-charts]")) {
   if (!(box instanceof HTMLElement)) continue;
-  /** @type {{timeline: Timeline}} */
-  const { timeline } = JSON.parse(box.dataset.charts ?? "");
-  for (const chart of CHARTS) draw(box, timeline, chart);
+  /** @type {{timeline?: Timeline, heatmap?: Heatmap}} */
+  const { timeline, heatmap } = JSON.parse(box.dataset.charts ?? "");
+  if (timeline) for (const chart of CHARTS) draw(box, timeline, chart);
+  if (heatmap) drawHeatmap(box, heatmap);
 }

@@ -4,7 +4,7 @@ use crate::{
     analysis::local_time,
     format::{bytes, duration},
     profile::Summary,
-    table::Align::{self, Left, Right},
+    table::{Align::{self, Left, Right}, elide},
 };
 
 const USUAL: &str = "jobid,user,state,start,elapsed,read,written,metadata,iotime";
@@ -28,7 +28,7 @@ const ALL: &[Column] = &[
         name => name.into(),
     }),
     column("uid", Right, |it| or_dash(it.header.uid)),
-    column("node", Left, |it| it.header.node.name.clone()),
+    column("node", Left, |it| elide(&it.header.node.name, 40)),
     column("state", Left, |it| if it.header.running { "running" } else { "finished" }.into()),
     column("start", Left, |it| local_time(it.header.start_us)),
     column("end", Left, |it| or_dash((!it.header.running).then(|| local_time(it.header.end_us)))),

@@ -7,9 +7,9 @@ use std::{
 
 use anyhow::{Context, anyhow};
 use tokio_rustls::{
-    TlsAcceptor,
+    TlsAcceptor, TlsConnector,
     rustls::{
-        self, RootCertStore, ServerConfig,
+        self, ClientConfig, RootCertStore, ServerConfig,
         crypto::{CryptoProvider, ring},
         pki_types::{CertificateDer, PrivateKeyDer, UnixTime, pem::PemObject},
         server::{NoServerSessionStorage, WebPkiClientVerifier, danger::ClientCertVerifier},
@@ -104,13 +104,34 @@ fn acceptor(
     Ok(Arc::new(config).into())
 }
 
-/// A client may come without a certificate, to present a token or a munge credential instead.
-fn verifier(path: &Path) -> anyhow::Result<Arc<dyn ClientCertVerifier>> {
+/// For a client that trusts the CAs in one file, and may have a certificate and its key.
+pub fn connector(ca: &Path, identity: Option<(&Path, &Path)>) -> anyhow::Result<TlsConnector> {
+    let unusable = |path: &Path| format!("cannot use {}", path.display());
+    let config = ClientConfig::builder_with_provider(provider())
+        .with_safe_default_protocol_versions()?
+        .with_root_certificates(roots(ca).with_context(|| unusable(ca))?);
+    let config = match identity {
+        None => config.with_no_client_auth(),
+        Some((own, key)) => {
+            let chain = certificates(own).with_context(|| unusable(own))?;
+            let with_key = |key| Ok(config.with_client_auth_cert(chain, key)?);
+            private_key(key).and_then(with_key).with_context(|| unusable(key))?
+        }
+    };
+    Ok(Arc::new(config).into())
+}
+
+fn roots(path: &Path) -> anyhow::Result<RootCertStore> {
     let mut roots = RootCertStore::empty();
     for certificate in certificates(path)? {
         roots.add(certificate).map_err(|error| anyhow!("{error}; give a CA's certificate"))?;
     }
-    Ok(WebPkiClientVerifier::builder_with_provider(roots.into(), provider())
+    Ok(roots)
+}
+
+/// A client may come without a certificate, to present a token or a munge credential instead.
+fn verifier(path: &Path) -> anyhow::Result<Arc<dyn ClientCertVerifier>> {
+    Ok(WebPkiClientVerifier::builder_with_provider(roots(path)?.into(), provider())
         .allow_unauthenticated()
         .build()?)
 }

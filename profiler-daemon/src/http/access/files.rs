@@ -21,7 +21,7 @@ pub enum Readers {
 }
 
 pub fn read(path: &Path, readers: Readers) -> anyhow::Result<Vec<u8>> {
-    let unreadable = |error| anyhow!("{error}; name a file that the daemon can read");
+    let unreadable = |error| anyhow!("{error}; name a file that iolens can read");
     // Opening a named pipe would wait for a writer.
     let opened = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path);
     let file = opened.map_err(unreadable)?;

@@ -12,7 +12,8 @@ use axum::{
     response::{IntoResponse, Response},
 };
 pub use caller::{Access, Caller};
-pub use credentials::{Credentials, Files, TlsFiles};
+pub use credentials::{Credentials, Files, TlsFiles, connector};
+pub use token::read_token;
 use tokio::sync::watch;
 use tokio_rustls::{TlsAcceptor, rustls::pki_types::CertificateDer};
 

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
@@ -17,6 +17,15 @@ pub struct Token([u8; 32]);
 
 impl Token {
     pub fn read(path: &Path) -> anyhow::Result<Self> {
+        Ok(Self(Sha256::digest(text(path)?).into()))
+    }
+
+    pub fn is(&self, presented: &str) -> bool {
+        self.0.ct_eq(&Sha256::digest(presented)).into()
+    }
+}
+
+fn text(path: &Path) -> anyhow::Result<String> {
         let bytes = files::read(path, Readers::Owner)?;
         let token = bytes.trim_ascii();
         ensure!(
@@ -25,10 +34,10 @@ impl Token {
             "expected one line of {MIN_BYTES} to {MAX_BYTES} ASCII characters without spaces; \
              make one with `openssl rand -hex 32`"
         );
-        Ok(Self(Sha256::digest(token).into()))
-    }
+    Ok(String::from_utf8_lossy(token).into())
+}
 
-    pub fn is(&self, presented: &str) -> bool {
-        self.0.ct_eq(&Sha256::digest(presented)).into()
-    }
+/// For a client to present.
+pub fn read_token(path: &Path) -> anyhow::Result<String> {
+    text(path).with_context(|| format!("cannot use {}", path.display()))
 }

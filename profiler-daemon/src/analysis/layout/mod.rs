@@ -1,17 +1,19 @@
 //! A report as a document.
 
+mod nodes;
+
 use std::{cmp::Reverse, collections::BTreeSet};
 
 use serde_json::json;
 
 use super::{
-    document::{Body, Cell, Document, Notice, Section},
+    document::{Body, Cell, Document, Notice, Section, peak, sparkline},
     figures::{Figures, cache_share},
     findings::Finding,
     local_time,
     report::Report,
     seconds,
-    timeline::{Line, Timeline},
+    timeline::Timeline,
 };
 use crate::{
     format::{bytes, count, duration, percent},
@@ -25,17 +27,11 @@ const FINDINGS_SHOWN: usize = 12;
 const FILES_SHOWN: usize = 20;
 const CALLS_SHOWN_PER_PHASE: usize = 3;
 const COMMAND_COLUMNS: usize = 200;
-const SKETCH_COLUMNS: usize = 60;
 
 pub fn describe(report: &Report) -> Document {
-    let sections = vec![
-        findings(&report.findings),
-        phases(report),
-        over_time(&report.timeline),
-        transfers(report),
-        metadata(report),
-        files(report),
-    ];
+    let mut sections = vec![findings(&report.findings), phases(report), over_time(&report.timeline)];
+    sections.extend(nodes::sections(report));
+    sections.extend([transfers(report), metadata(report), files(report)]);
     Document {
         title: format!("{} {}", report.kind.name(), report.name),
         facts: facts(report),
@@ -183,18 +179,6 @@ fn over_time(timeline: &Timeline) -> Section {
     }
     let body = Body::Charts { data: json!({ "timeline": timeline }), sketch };
     Section { title: "Over time", note: String::new(), body }
-}
-
-fn peak(values: &[Option<f64>]) -> Option<f64> {
-    values.iter().flatten().copied().reduce(f64::max)
-}
-
-fn sparkline(line: &Line, highest: f64) -> String {
-    const BARS: [char; 9] = ['.', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
-    let bar = |value: f64| BARS[((value / highest * 8.0).ceil() as usize).min(8)];
-    line.chunks(line.len().div_ceil(SKETCH_COLUMNS))
-        .map(|part| peak(part).map_or(' ', bar))
-        .collect()
 }
 
 /// A row for each mount and operation that `wanted` picks: of a phase the `most` costliest, and of the whole all.

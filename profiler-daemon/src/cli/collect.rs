@@ -1,0 +1,105 @@
+//! `iolens collect`: one job's records from many nodes, or from many files, as one profile.
+
+mod fetch;
+mod hostlist;
+mod remote;
+
+use std::{collections::HashSet, env, num::NonZeroUsize, path::PathBuf, time::Duration};
+
+use anyhow::{Context, anyhow, bail, ensure};
+
+use self::{fetch::Fetch, hostlist::Hosts, remote::Remote};
+use super::{
+    say,
+    source::{History, Profile},
+};
+use crate::{
+    profile::{Filter, store::NewFile},
+    terminal::inert,
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Profile files to merge, in place of asking the nodes
+    #[arg(value_name = "FILE", conflicts_with_all = ["nodes", "local", "from"])]
+    files: Vec<PathBuf>,
+
+    /// The job [default: SLURM_JOB_ID, unless files are given]
+    #[arg(short, long, value_name = "ID")]
+    job: Option<String>,
+
+    /// The nodes to ask, such as 'nid[001-128]'; a host may end in :PORT [default: SLURM_JOB_NODELIST]
+    #[arg(long, value_name = "LIST", value_parser = hostlist::parse, conflicts_with_all = ["local", "from"])]
+    nodes: Option<Hosts>,
+
+    /// Ask only this node's daemon, through its socket
+    #[arg(long, conflicts_with = "from")]
+    local: bool,
+
+    /// The profile file to write
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+
+    /// How many nodes to ask at once
+    #[arg(long, value_name = "N", default_value = "32")]
+    concurrency: NonZeroUsize,
+
+    /// How long one node may take
+    #[arg(long, value_name = "TIME", default_value = "30s", value_parser = humantime::parse_duration)]
+    timeout: Duration,
+
+    #[command(flatten)]
+    remote: remote::Flags,
+
+    #[command(flatten)]
+    history: History,
+}
+
+pub fn run(args: Args) -> anyhow::Result<()> {
+    let file = NewFile::create(&args.output, 0o666)?;
+    let job = || {
+        let job = args.job.clone().or_else(|| env::var("SLURM_JOB_ID").ok());
+        job.context("name the job with --job, or give profile files to merge")
+    };
+    let at_hand = match () {
+        () if !args.files.is_empty() => Some(of_files(&args.files, args.job.clone())?),
+        () if args.local || args.history.is_folder() => Some(args.history.latest(&job()?)?),
+        () => None,
+    };
+    let mut missing = match at_hand {
+        Some(profile) => {
+            profile.records().try_for_each(|record| anyhow::Ok(file.store.add(&record?)?))?;
+            profile.missing
+        }
+        None => {
+            let (job, Hosts(hosts)) = (job()?, args.nodes.map_or_else(nodes_of_this_job, Ok)?);
+            let (remote, at_once) = (Remote::new(args.remote)?, args.concurrency.get());
+            Fetch { remote, job, at_once, patience: args.timeout }.into_store(hosts, &file.store)?
+        }
+    };
+
+    missing.sort_by(|a, b| a.node.cmp(&b.node));
+    for lack in &missing {
+        say(inert(format!("{}: {}", lack.node, lack.cause)));
+        file.store.add_missing(lack)?;
+    }
+    let nodes: HashSet<_> = file.store.list(|_| true)?.into_iter().map(|it| it.header.node.name).collect();
+    let (found, path) = (nodes.len(), args.output.display());
+    ensure!(found > 0, "no node gave a record of the job, so {path} was not written");
+    file.finish()?;
+    ensure!(missing.is_empty(), "{path} is partial: it has {found} of {} nodes", found + missing.len());
+    Ok(())
+}
+
+fn nodes_of_this_job() -> anyhow::Result<Hosts> {
+    let list = env::var("SLURM_JOB_NODELIST").ok().context("outside a job, name the nodes with --nodes")?;
+    hostlist::parse(&list).map_err(|cause| anyhow!("cannot use SLURM_JOB_NODELIST: {cause}"))
+}
+
+fn of_files(paths: &[PathBuf], job: Option<String>) -> anyhow::Result<Profile> {
+    let profile = Profile::open_all(paths, &Filter { names: Vec::from_iter(job), ..Filter::default() })?;
+    if let Some([one, other]) = profile.two_jobs() {
+        bail!("the files hold both {one} and {other}; choose one with --job, or see `iolens compare`");
+    }
+    Ok(profile)
+}

@@ -1,0 +1,105 @@
+//! Fetches one job's record from many nodes at once.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use anyhow::{Context, Result, anyhow};
+use indicatif::ProgressBar;
+use tokio::{runtime, task::JoinSet, time::timeout};
+
+use super::remote::{Remote, Timed};
+use crate::{
+    cli::client::escaped,
+    http::records::{JOBS, Jobs},
+    profile::{Header, Micros, Missing, Record, store::Store},
+};
+
+/// An exchange that took longer tells too little of the node's clock, and is tried again.
+const GOOD_ROUND_TRIP_US: Micros = 50_000;
+const CLOCK_TRIES: usize = 3;
+
+pub struct Fetch {
+    pub remote: Remote,
+    pub job: String,
+    pub at_once: usize,
+    pub patience: Duration,
+}
+
+impl Fetch {
+    /// Adds each host's record to the store as it comes, and returns the hosts that gave none.
+    pub fn into_store(self, hosts: Vec<String>, store: &Store) -> Result<Vec<Missing>> {
+        let runtime = runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+        let progress = ProgressBar::new(hosts.len() as u64);
+        let (own, mut hosts) = (Arc::new(self), hosts.into_iter());
+        let (mut fetches, mut missing, mut names) = (JoinSet::new(), Vec::new(), Names::default());
+        loop {
+            for host in hosts.by_ref().take(own.at_once - fetches.len()) {
+                let own = Arc::clone(&own);
+                let fetch = async move {
+                    let silent = || anyhow!("no answer in {}", humantime::format_duration(own.patience));
+                    (timeout(own.patience, own.record(&host)).await.unwrap_or_else(|_| Err(silent())), host)
+                };
+                fetches.spawn_on(fetch, runtime.handle());
+            }
+            let Some(outcome) = runtime.block_on(fetches.join_next()) else { break };
+            match outcome? {
+                (Ok(mut record), host) => {
+                    names.tell_apart(&mut record.header, &host);
+                    store.add(&record)?;
+                }
+                (Err(error), node) => missing.push(Missing { node, cause: format!("{error:#}") }),
+            }
+            progress.inc(1);
+        }
+        progress.finish_and_clear();
+        // A name's lookup that hangs holds one of its threads.
+        runtime.shutdown_background();
+        Ok(missing)
+    }
+
+    async fn record(&self, host: &str) -> Result<Record> {
+        let route = format!("{JOBS}?name={}", escaped(&self.job));
+        let round_trip = |it: &Timed<Jobs>| it.answered_us - it.asked_us;
+        let mut best: Timed<Jobs> = self.remote.get(host, &route).await?;
+        for _ in 1..CLOCK_TRIES {
+            if round_trip(&best) > GOOD_ROUND_TRIP_US {
+                best = std::cmp::min_by_key(best, self.remote.get(host, &route).await?, round_trip);
+            }
+        }
+        let listing = &best.answer.listing;
+        let trouble = listing.trouble.as_ref().map(|it| format!("; {it}")).unwrap_or_default();
+        let latest = listing.jobs.last().with_context(|| format!("it has no such job of yours{trouble}"))?;
+        let route = format!("{JOBS}/{}", escaped(&latest.header.id));
+        let mut record: Record = self.remote.get(host, &route).await?.answer;
+        record.correct_clock(offset(best.asked_us, best.answer.time_us, best.answered_us));
+        record.check().context("its record does not hold together")?;
+        Ok(record)
+    }
+}
+
+/// How far a clock is ahead that read `theirs` between our two readings. One that could be right is taken to be.
+fn offset(asked: Micros, theirs: Micros, answered: Micros) -> Micros {
+    if (asked..=answered).contains(&theirs) { 0 } else { theirs.saturating_sub(asked.midpoint(answered)) }
+}
+
+/// The id of the record that first gave each node's name.
+#[derive(Default)]
+struct Names(HashMap<String, String>);
+
+impl Names {
+    /// Of daemons that give one name, all but the first go by their addresses too.
+    fn tell_apart(&mut self, header: &mut Header, host: &str) {
+        if *self.0.entry(header.node.name.clone()).or_insert_with(|| header.id.clone()) != header.id {
+            header.node.name = format!("{}@{host}", header.node.name);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_clock_that_cannot_be_right_is_corrected() {
+        assert_eq!([1002, 1009, 5005, -995].map(|theirs| offset(1000, theirs, 1010)), [0, 0, 4000, -2000]);
+    }
+}

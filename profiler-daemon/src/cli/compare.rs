@@ -1,0 +1,34 @@
+//! `iolens compare`: what changed between runs.
+
+use std::ffi::OsString;
+
+use anyhow::Context;
+
+use super::{output::Output, source::History};
+use crate::{
+    analysis::compare::{Comparison, Run, describe},
+    terminal::inert,
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Two or more profile files, jobs' ids or containers' names
+    #[arg(value_name = "FILE|JOB", required = true, num_args = 2..)]
+    subjects: Vec<OsString>,
+
+    #[command(flatten)]
+    output: Output,
+
+    #[command(flatten)]
+    history: History,
+}
+
+pub fn run(Args { subjects, output, history }: Args) -> anyhow::Result<()> {
+    let load = |subject: &OsString| {
+        let shown = || format!("cannot compare {}", inert(subject.as_encoded_bytes()));
+        let report = history.find(subject)?.report().with_context(shown)?;
+        anyhow::Ok(Run::new(subject.to_string_lossy().into(), report))
+    };
+    let comparison = Comparison::of(subjects.iter().map(load).collect::<Result<_, _>>()?);
+    output.give(&comparison, &describe(&comparison))
+}

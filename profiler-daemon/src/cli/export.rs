@@ -1,0 +1,102 @@
+//! `iolens export`: records as tables or as a trace, for other tools.
+
+use std::{
+    ffi::OsString,
+    io::{self, BufWriter, IsTerminal},
+    path::PathBuf,
+};
+
+use anyhow::{Context, ensure};
+use clap::{
+    ValueEnum,
+    builder::{PossibleValuesParser, TypedValueParser},
+};
+
+use super::{say, source::History, times};
+use crate::{
+    analysis::export::{self, Format, Selection, Table},
+    atomic_file,
+    profile::{Filter, Micros},
+    snapshot::Op,
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A profile file, a job's id or a container's name [default: the whole history]
+    #[arg(value_name = "FILE|JOB")]
+    subject: Option<OsString>,
+
+    /// The format [default: by the ending of --output, else csv]
+    #[arg(short, long, value_enum)]
+    format: Option<Format>,
+
+    /// The file to write, or with --all the folder [default: standard output]
+    #[arg(short, long, value_name = "OUT")]
+    output: Option<PathBuf>,
+
+    /// The table
+    #[arg(long, value_enum, default_value = "io")]
+    table: Table,
+
+    /// Write Parquet partitioned by date and node; doing so again replaces what has changed
+    #[arg(long, requires = "output", conflicts_with_all = ["mount", "op"])]
+    all: bool,
+
+    /// Only these jobs, or containers by name
+    #[arg(short, long, alias = "job", value_name = "ID,...", value_delimiter = ',')]
+    jobs: Vec<String>,
+
+    /// Only from this time on, such as 2027-03-01, 08:30 or now-2hours
+    #[arg(short = 'S', long, value_name = "TIME", value_parser = times::parse)]
+    starttime: Option<Micros>,
+
+    /// Only before this time
+    #[arg(short = 'E', long, value_name = "TIME", value_parser = times::parse)]
+    endtime: Option<Micros>,
+
+    /// Only this mount (repeatable)
+    #[arg(long, value_name = "PATH")]
+    mount: Vec<String>,
+
+    /// Only these operations
+    #[arg(
+        long,
+        value_name = "NAME,...",
+        value_delimiter = ',',
+        value_parser = PossibleValuesParser::new(Op::ALL.map(Op::name))
+            .try_map(|name| Op::from_name(&name).context("no such operation")),
+    )]
+    op: Vec<Op>,
+
+    #[command(flatten)]
+    history: History,
+}
+
+pub fn run(args: Args) -> anyhow::Result<()> {
+    let Args { subject, format, output, table, all, jobs, starttime, endtime, mount, op, history } = args;
+    let filter = Filter { names: jobs, users: Vec::new(), since_us: starttime, until_us: endtime };
+    let mut profile = subject.map_or_else(|| history.list(&filter), |it| history.find(&it))?;
+    profile.retain(|summary| filter.admits(&summary.header));
+    if !profile.missing.is_empty() {
+        say(format_args!("the profile is partial: it lacks {} nodes", profile.missing.len()));
+    }
+    if let Some(folder) = output.as_ref().filter(|_| all) {
+        ensure!(format.is_none_or(|it| it == Format::Parquet), "--all writes Parquet; leave out --format");
+        return profile.records().try_for_each(|it| export::into_partitions(&it?, table, folder));
+    }
+
+    let selection = Selection { since_us: starttime, until_us: endtime, mounts: mount, ops: op };
+    let records = profile.records().map(|record| record.map(|it| selection.apply(it)));
+    let by_ending = || Format::from_str(output.as_ref()?.extension()?.to_str()?, true).ok();
+    let format = format.or_else(by_ending).unwrap_or(Format::Csv);
+    let Some(path) = output.filter(|path| path.as_os_str() != "-") else {
+        ensure!(format != Format::Parquet || !io::stdout().is_terminal(), "Parquet is not text; name a file with -o");
+        return export::write(records, format, table, &selection, BufWriter::new(io::stdout()));
+    };
+    let write = || {
+        let draft = atomic_file::draft(&path, 0o666)?;
+        export::write(records, format, table, &selection, BufWriter::new(draft.as_file()))?;
+        anyhow::Ok(atomic_file::finish(draft, &path)?)
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}

@@ -1,0 +1,125 @@
+//! Some records, wherever they are. They are loaded one at a time.
+
+use std::{
+    cmp::Reverse,
+    collections::HashSet,
+    path::{Path, PathBuf},
+    rc::Rc,
+};
+
+use anyhow::{Context, bail};
+
+use crate::{
+    analysis::{Analysis, Report},
+    cli::client::{Client, escaped},
+    http::records::JOBS,
+    profile::{
+        Filter, Header, Kind, Missing, Record, Summary,
+        store::{self, Store},
+    },
+    terminal::inert,
+};
+
+#[derive(Clone)]
+enum Place {
+    File(Rc<Path>),
+    Daemon(Rc<Client>),
+}
+
+#[derive(Default)]
+pub struct Profile {
+    /// In the order of their starts.
+    entries: Vec<(Summary, Place)>,
+    pub missing: Vec<Missing>,
+}
+
+impl Profile {
+    pub(super) fn at_daemon(summaries: Vec<Summary>, client: &Client) -> Self {
+        let place = Place::Daemon(client.clone().into());
+        let entries = summaries.into_iter().map(|summary| (summary, place.clone())).collect();
+        Self { entries, missing: Vec::new() }
+    }
+
+    pub fn open_all(paths: &[PathBuf], filter: &Filter) -> anyhow::Result<Self> {
+        let mut profile = Self::default();
+        paths.iter().try_for_each(|path| profile.add_file(path, filter))?;
+        profile.tidy();
+        Ok(profile)
+    }
+
+    pub(super) fn add_file(&mut self, path: &Path, filter: &Filter) -> Result<(), store::Error> {
+        let (store, place) = (Store::open(path)?, Place::File(path.into()));
+        let found = store.list(|header| filter.admits(header))?;
+        if !found.is_empty() {
+            self.missing.extend(store.missing()?);
+        }
+        self.entries.extend(found.into_iter().map(|summary| (summary, place.clone())));
+        Ok(())
+    }
+
+    /// Keeps the fullest copy of each record, and forgets that a node was missing if it is there now.
+    pub(super) fn tidy(&mut self) {
+        // Two copies can have had their clocks corrected differently.
+        self.entries.sort_by(|(a, _), (b, _)| {
+            let order = |it: &Header| Reverse(it.end_us.saturating_sub(it.start_us));
+            (&a.header.id, order(&a.header)).cmp(&(&b.header.id, order(&b.header)))
+        });
+        self.entries.dedup_by(|(a, _), (b, _)| a.header.id == b.header.id);
+        self.entries.sort_by_key(|(summary, _)| summary.header.start_us);
+        // A host list has short names, and a node may give its full one.
+        let names = self.summaries().map(|summary| summary.header.node.name.as_str());
+        let mut known: HashSet<_> = names.flat_map(|it| [it, it.split('.').next().unwrap_or(it)]).map(String::from).collect();
+        self.missing.retain(|lack| known.insert(lack.node.clone()));
+    }
+
+    pub fn summaries(&self) -> impl Iterator<Item = &Summary> {
+        self.entries.iter().map(|(summary, _)| summary)
+    }
+
+    pub fn retain(&mut self, wanted: impl Fn(&Summary) -> bool) {
+        self.entries.retain(|(summary, _)| wanted(summary));
+    }
+
+    pub fn records(&self) -> impl Iterator<Item = anyhow::Result<Record>> {
+        let mut open: Option<(Rc<Path>, Store)> = None;
+        self.entries.iter().map(move |(Summary { header, .. }, place)| match place {
+            Place::File(path) => {
+                let store = match open.take().filter(|(known, _)| known == path) {
+                    Some((_, store)) => store,
+                    None => Store::open(path)?,
+                };
+                let record = open.insert((path.clone(), store)).1.load(&header.id)?;
+                record.with_context(|| format!("{} has changed meanwhile", path.display()))
+            }
+            Place::Daemon(client) => {
+                let record: Record = client.get(&format!("{JOBS}/{}", escaped(&header.id)))?;
+                record.check().context("the daemon's record does not hold together")?;
+                Ok(record)
+            }
+        })
+    }
+
+    /// Two of them, if its records are of more than one job. The tasks of one may run different programs.
+    pub fn two_jobs(&self) -> Option<[String; 2]> {
+        let name = |Summary { header, .. }: &Summary| match header.kind {
+            Kind::Run => "a run".into(),
+            kind => format!("{} {}", kind.name(), inert(&header.name)),
+        };
+        let first = name(self.summaries().next()?);
+        Some([self.summaries().map(name).find(|other| *other != first)?, first])
+    }
+
+    pub fn report(&self) -> anyhow::Result<Report> {
+        if let Some([one, other]) = self.two_jobs() {
+            bail!("it holds both {one} and {other}; take one out with `iolens collect --job`");
+        }
+        let mut records = self.records();
+        // A running job has gone on since it was listed.
+        let first = records.next().context("it holds no record")??;
+        let others = Vec::from_iter(self.summaries().skip(1).map(|summary| &summary.header));
+        let mut analysis = Analysis::new(&first.header, &others, self.missing.clone());
+        analysis.add(&first);
+        records.try_for_each(|record| record.map(|it| analysis.add(&it)))?;
+        Ok(analysis.finish())
+    }
+}

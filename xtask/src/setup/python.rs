@@ -1,0 +1,31 @@
+//! DuckDB and pandas, which read the exports in the tests.
+
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use crate::host::{self, Run};
+
+const PACKAGES: [&str; 3] = ["duckdb==@D@", "pandas==@P@", "pyarrow==@A@"];
+
+fn root() -> Result<PathBuf> {
+    Ok(host::cache()?.join("python"))
+}
+
+pub fn program() -> Result<PathBuf> {
+    Ok(root()?.join("bin/python"))
+}
+
+pub(super) fn install() -> Result<()> {
+    let (root, wanted) = (root()?, PACKAGES.join(" "));
+    let complete = root.join("complete");
+    if fs::read_to_string(&complete).is_ok_and(|installed| installed == wanted) {
+        return Ok(());
+    }
+    eprintln!("setup: installing {wanted} into {} (they read the exports)", root.display());
+    host::command("/usr/bin/python3").args(["-m", "venv", "--clear"]).arg(&root).run()?;
+    let flags = ["install", "--quiet", "--no-compile", "--only-binary=:all:", "--disable-pip-version-check"];
+    host::command(root.join("bin/pip")).args(flags).args(PACKAGES).run()?;
+    Ok(fs::write(complete, wanted)?)
+}
