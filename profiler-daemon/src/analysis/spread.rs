@@ -35,7 +35,8 @@ impl Spread {
         let [read, written, _] = timeline.rates(record);
         share.bytes_per_second.resize(read.len().div_ceil(STEPS_PER_COLUMN), 0.0);
         for (step, rate) in read.iter().enumerate().chain(written.iter().enumerate()) {
-            share.bytes_per_second[step / STEPS_PER_COLUMN] += rate.unwrap_or(0.0) as f32 / STEPS_PER_COLUMN as f32;
+            share.bytes_per_second[step / STEPS_PER_COLUMN] +=
+                rate.unwrap_or(0.0) as f32 / STEPS_PER_COLUMN as f32;
         }
     }
 

@@ -83,23 +83,33 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         say(inert(format!("{}: {}", lack.node, lack.cause)));
         file.store.add_missing(lack)?;
     }
-    let nodes: HashSet<_> = file.store.list(|_| true)?.into_iter().map(|it| it.header.node.name).collect();
+    let nodes: HashSet<_> =
+        file.store.list(|_| true)?.into_iter().map(|it| it.header.node.name).collect();
     let (found, path) = (nodes.len(), args.output.display());
     ensure!(found > 0, "no node gave a record of the job, so {path} was not written");
     file.finish()?;
-    ensure!(missing.is_empty(), "{path} is partial: it has {found} of {} nodes", found + missing.len());
+    ensure!(
+        missing.is_empty(),
+        "{path} is partial: it has {found} of {} nodes",
+        found + missing.len()
+    );
     Ok(())
 }
 
 fn nodes_of_this_job() -> anyhow::Result<Hosts> {
-    let list = env::var("SLURM_JOB_NODELIST").ok().context("outside a job, name the nodes with --nodes")?;
+    let list = env::var("SLURM_JOB_NODELIST")
+        .ok()
+        .context("outside a job, name the nodes with --nodes")?;
     hostlist::parse(&list).map_err(|cause| anyhow!("cannot use SLURM_JOB_NODELIST: {cause}"))
 }
 
 fn of_files(paths: &[PathBuf], job: Option<String>) -> anyhow::Result<Profile> {
-    let profile = Profile::open_all(paths, &Filter { names: Vec::from_iter(job), ..Filter::default() })?;
+    let profile =
+        Profile::open_all(paths, &Filter { names: Vec::from_iter(job), ..Filter::default() })?;
     if let Some([one, other]) = profile.two_jobs() {
-        bail!("the files hold both {one} and {other}; choose one with --job, or see `iolens compare`");
+        bail!(
+            "the files hold both {one} and {other}; choose one with --job, or see `iolens compare`"
+        );
     }
     Ok(profile)
 }

@@ -73,7 +73,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let Args { subject, format, output, table, all, jobs, starttime, endtime, mount, op, history } = args;
+    let Args { subject, format, output, table, all, jobs, starttime, endtime, mount, op, history } =
+        args;
     let filter = Filter { names: jobs, users: Vec::new(), since_us: starttime, until_us: endtime };
     let mut profile = subject.map_or_else(|| history.list(&filter), |it| history.find(&it))?;
     profile.retain(|summary| filter.admits(&summary.header));
@@ -81,7 +82,10 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         say(format_args!("the profile is partial: it lacks {} nodes", profile.missing.len()));
     }
     if let Some(folder) = output.as_ref().filter(|_| all) {
-        ensure!(format.is_none_or(|it| it == Format::Parquet), "--all writes Parquet; leave out --format");
+        ensure!(
+            format.is_none_or(|it| it == Format::Parquet),
+            "--all writes Parquet; leave out --format"
+        );
         return profile.records().try_for_each(|it| export::into_partitions(&it?, table, folder));
     }
 
@@ -90,7 +94,10 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let by_ending = || Format::from_str(output.as_ref()?.extension()?.to_str()?, true).ok();
     let format = format.or_else(by_ending).unwrap_or(Format::Csv);
     let Some(path) = output.filter(|path| path.as_os_str() != "-") else {
-        ensure!(format != Format::Parquet || !io::stdout().is_terminal(), "Parquet is not text; name a file with -o");
+        ensure!(
+            format != Format::Parquet || !io::stdout().is_terminal(),
+            "Parquet is not text; name a file with -o"
+        );
         return export::write(records, format, table, &selection, BufWriter::new(io::stdout()));
     };
     let write = || {

@@ -7,7 +7,10 @@ use std::io::{self, Write};
 use serde_json::json;
 
 use self::columns::Columns;
-use super::{source::{History, attempts}, times};
+use super::{
+    source::{History, attempts},
+    times,
+};
 use crate::{
     profile::{Filter, Micros, Summary},
     table::Table,
@@ -46,7 +49,9 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<()> {
     let Args { user, jobs, starttime, endtime, format, json, history } = args;
     let filter = Filter { names: jobs, users: user, since_us: starttime, until_us: endtime };
-    let summaries = Vec::from_iter(attempts(history.list(&filter)?.summaries()).iter().filter_map(|it| joined(it)));
+    let summaries = Vec::from_iter(
+        attempts(history.list(&filter)?.summaries()).iter().filter_map(|it| joined(it)),
+    );
     if json {
         return Ok(writeln!(io::stdout(), "{}", json!({ "jobs": summaries }))?);
     }

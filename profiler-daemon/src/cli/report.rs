@@ -22,6 +22,7 @@ pub struct Args {
 
 pub fn run(Args { subject, output, history }: Args) -> anyhow::Result<()> {
     let report = history.find(&subject)?.report();
-    let report = report.with_context(|| format!("cannot report on {}", inert(subject.as_encoded_bytes())))?;
+    let report = report
+        .with_context(|| format!("cannot report on {}", inert(subject.as_encoded_bytes())))?;
     output.give(&report, &describe(&report))
 }

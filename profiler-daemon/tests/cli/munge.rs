@@ -1,13 +1,6 @@
 //! Users who present munge credentials, checked by a munged of the test's own.
 
-use std::{
-    fs::{self, Permissions},
-    os::unix::{fs::PermissionsExt, net::UnixStream, process::CommandExt},
-    process::{Child, Command, Stdio},
-    sync::Arc,
-    thread,
-    time::Duration,
-};
+use std::{os::unix::process::CommandExt, process::Command, sync::Arc};
 
 use iolens::{
     http::{access::Gate, api, listen::Limits},
@@ -27,7 +20,7 @@ use crate::{
 /// A server whose workloads belong to `uid`, to another user and to nobody.
 struct Site {
     pki: Pki,
-    munged: Munged,
+    _munged: Munged,
     server: Server,
     uid: u32,
 }
@@ -35,7 +28,7 @@ struct Site {
 impl Site {
     fn new() -> Self {
         let pki = Pki::new();
-        let munged = Munged::start(&pki);
+        let _munged = Munged::start(&pki);
         let uid = if getuid().is_root() { 4242 } else { getuid().as_raw() };
         let mut node = snapshot([
             ("/mine", "/data", calls(Op::Read, 3, 1, 1)),
@@ -49,7 +42,7 @@ impl Site {
             Arc::make_mut(series).workload = Arc::new(workload);
         }
         let gate = Gate::new(credentials(&pki, "ca.crt"), Munge::new(Some(pki.path("munge"))));
-        Self { server: Server::guarded(gate, Limits::default(), node), pki, munged, uid }
+        Self { server: Server::guarded(gate, Limits::default(), node), pki, _munged, uid }
     }
 
     fn credential(&self, uid: u32, payload: &str) -> String {
@@ -67,13 +60,6 @@ impl Site {
 
     fn get(&self, uid: u32, route: &str) -> (u16, String) {
         self.present(&self.credential(uid, "iolens-http"), route)
-    }
-}
-
-impl Drop for Site {
-    fn drop(&mut self) {
-        let _ = self.munged.kill();
-        let _ = self.munged.wait();
     }
 }
 

@@ -11,13 +11,18 @@ use std::{
 use crate::pki::Pki;
 
 /// It listens at `munge` in the folder of the `Pki`, and ends when it is dropped.
-pub struct Munged(pub Child);
+pub struct Munged(Child);
 
 impl Munged {
     pub fn start(pki: &Pki) -> Self {
         fs::set_permissions(pki.path(""), Permissions::from_mode(0o755)).unwrap();
         pki.secret("munge.key", &"k".repeat(64));
-        let files = [("socket", "munge"), ("key-file", "munge.key"), ("pid-file", "pid"), ("seed-file", "seed")];
+        let files = [
+            ("socket", "munge"),
+            ("key-file", "munge.key"),
+            ("pid-file", "pid"),
+            ("seed-file", "seed"),
+        ];
         let munged = Command::new("/usr/sbin/munged")
             .args(["--foreground", "--force"])
             .args(files.map(|(flag, name)| format!("--{flag}={}", pki.path(name).display())))
@@ -34,7 +39,6 @@ impl Munged {
 
 impl Drop for Munged {
     fn drop(&mut self) {
-        // It may have been ended already.
         let _ = self.0.kill();
         let _ = self.0.wait();
     }

@@ -81,7 +81,8 @@ fn an_export_that_is_cut_short_leaves_the_earlier_file_as_it_was() {
     for prelude in ["trap '' XFSZ", ":"] {
         let line = format!(r#"{prelude}; ulimit -c 0; ulimit -f 2; exec "$0" export "$1" -o "$2""#);
         let mut shell = std::process::Command::new("sh");
-        let output = shell.args(["-c", &line, env!("CARGO_BIN_EXE_iolens"), VERSION_1]).arg(&path).output();
+        let output =
+            shell.args(["-c", &line, env!("CARGO_BIN_EXE_iolens"), VERSION_1]).arg(&path).output();
         assert!(!output.unwrap().status.success());
         assert_eq!(fs::read_to_string(&path).unwrap(), "earlier");
     }

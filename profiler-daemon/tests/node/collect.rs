@@ -11,8 +11,8 @@ mod on_host {
     use serde_json::{Value, json};
 
     use crate::harness::{
-        Background, Browser, Cgroup, DaemonOptions, Job, Mount, Report, Run, SlowFuse, as_user, command,
-        iolens, public_iolens, wait_for, write,
+        Background, Browser, Cgroup, DaemonOptions, Job, Mount, Report, Run, SlowFuse, as_user,
+        command, iolens, public_iolens, wait_for, write,
     };
     use crate::{munged::Munged, pki::Pki};
 
@@ -35,14 +35,18 @@ mod on_host {
             "munge_socket = 'munge'\nproducer.name = 'nid{number}'\n[web]\ncert_file = 'server.crt'\n\
              key_file = 'server.key'\nclient_ca_file = 'ca.crt'\ntoken_file = 'token'"
         );
-        let (options, mut daemon) = (DaemonOptions::watching(&cgroup).config(&config), iolens(&["daemon"]));
+        let (options, mut daemon) =
+            (DaemonOptions::watching(&cgroup).config(&config), iolens(&["daemon"]));
         if number == 2 {
             daemon.env("LD_PRELOAD", "/usr/$LIB/faketime/libfaketimeMT.so.1");
-            daemon.env("FAKETIME", format!("+{SKEW_SECONDS}")).env("FAKETIME_DONT_FAKE_MONOTONIC", "1");
+            daemon
+                .env("FAKETIME", format!("+{SKEW_SECONDS}"))
+                .env("FAKETIME_DONT_FAKE_MONOTONIC", "1");
         }
         let mut daemon = daemon.args(options.flags()).current_dir(pki.path("")).in_background();
         let address = daemon.logged_address("http listening on ");
-        daemon.wait_for("readiness", |_| (pki.curl(address, "/-/ready", &[]).0 == 200).then_some(()));
+        daemon
+            .wait_for("readiness", |_| (pki.curl(address, "/-/ready", &[]).0 == 200).then_some(()));
         let (socket, job) = (options.folder().join("socket"), Job::new(&cgroup, 7, OWNER));
         Node { daemon, address, socket, job, _held: (options, cgroup) }
     }
@@ -61,16 +65,26 @@ mod on_host {
             let _munged = Munged::start(&pki);
             public_iolens(&pki.path(""));
             let nodes = Vec::from_iter((0..3).map(|number| node(&pki, number)));
-            nodes.iter().zip(BYTES).for_each(|(node, bytes)| drop(node.job.step.run(&mount, &write(bytes, "."))));
+            nodes
+                .iter()
+                .zip(BYTES)
+                .for_each(|(node, bytes)| drop(node.job.step.run(&mount, &write(bytes, "."))));
             Self { nodes, mount, _munged, pki }
         }
 
         /// As in a job's script, in the folder of the mount. `line` follows the program's name.
         fn as_user(&self, uid: u32, line: &str) -> Command {
-            let ports = Vec::from_iter(self.nodes.iter().map(|node| node.address.port().to_string()));
-            let mut shell = command("sh", &["-c", &format!("{} $site/iolens {line}", as_user(uid))]);
-            shell.env("SLURM_JOB_NODELIST", format!("127.0.0.1:[{}]", ports.join(","))).env("SLURM_JOB_ID", "7");
-            shell.env("site", self.pki.path("")).env("IOLENS_CA", self.pki.path("ca.crt")).current_dir(&*self.mount);
+            let ports =
+                Vec::from_iter(self.nodes.iter().map(|node| node.address.port().to_string()));
+            let mut shell =
+                command("sh", &["-c", &format!("{} $site/iolens {line}", as_user(uid))]);
+            shell
+                .env("SLURM_JOB_NODELIST", format!("127.0.0.1:[{}]", ports.join(",")))
+                .env("SLURM_JOB_ID", "7");
+            shell
+                .env("site", self.pki.path(""))
+                .env("IOLENS_CA", self.pki.path("ca.crt"))
+                .current_dir(&*self.mount);
             shell
         }
 
@@ -81,8 +95,13 @@ mod on_host {
         /// Bytes written, nodes, and the nodes that are missing.
         fn summary(&self, subject: &str) -> (u64, usize, Value) {
             let report = self.report(subject);
-            let missing = report.0["missing"].as_array().unwrap().iter().map(|it| it["node"].clone());
-            (report.moved("*", &self.mount, "write").1, report.0["nodes"].as_array().unwrap().len(), missing.collect())
+            let missing =
+                report.0["missing"].as_array().unwrap().iter().map(|it| it["node"].clone());
+            (
+                report.moved("*", &self.mount, "write").1,
+                report.0["nodes"].as_array().unwrap().len(),
+                missing.collect(),
+            )
         }
     }
 
@@ -97,18 +116,39 @@ mod on_host {
         cluster.as_user(OWNER, &format!("{WITH_MUNGE} -o whole")).succeeds();
         assert_eq!(cluster.summary("whole"), whole);
         let report = cluster.report("whole").0;
-        let of_each = |field| Vec::from_iter(report["spread"].as_array().unwrap().iter().map(|it| it[field].as_i64().unwrap()));
+        let of_each = |field| {
+            Vec::from_iter(
+                report["spread"].as_array().unwrap().iter().map(|it| it[field].as_i64().unwrap()),
+            )
+        };
         assert_eq!(of_each("write_bytes"), BYTES.map(|bytes| bytes as i64));
-        assert_eq!(Vec::from_iter(of_each("clock_offset_us").iter().map(|us| (us + 500_000) / 1_000_000)), [0, 0, SKEW_SECONDS]);
-        assert!(report["total"]["seconds"].as_f64().unwrap() < 600.0, "{}", report["total"]["seconds"]);
+        assert_eq!(
+            Vec::from_iter(of_each("clock_offset_us").iter().map(|us| (us + 500_000) / 1_000_000)),
+            [0, 0, SKEW_SECONDS]
+        );
+        assert!(
+            report["total"]["seconds"].as_f64().unwrap() < 600.0,
+            "{}",
+            report["total"]["seconds"]
+        );
 
-        for credential in ["--token-file $site/token", "--cert $site/client.crt --key $site/client.key"] {
-            cluster.as_user(0, &format!("collect {credential} --concurrency 1 -o operators")).succeeds();
+        for credential in
+            ["--token-file $site/token", "--cert $site/client.crt --key $site/client.key"]
+        {
+            cluster
+                .as_user(0, &format!("collect {credential} --concurrency 1 -o operators"))
+                .succeeds();
             assert_eq!(cluster.summary("operators"), whole);
         }
         let refusal = cluster.as_user(OWNER + 1, &format!("{WITH_MUNGE} -o strangers")).fails().1;
-        assert!(refusal.contains("no such job of yours") && !cluster.mount.join("strangers").exists(), "{refusal}");
-        let refusal = cluster.as_user(OWNER, &format!("{WITH_MUNGE} --ca $site/other-ca.crt -o fooled")).fails().1;
+        assert!(
+            refusal.contains("no such job of yours") && !cluster.mount.join("strangers").exists(),
+            "{refusal}"
+        );
+        let refusal = cluster
+            .as_user(OWNER, &format!("{WITH_MUNGE} --ca $site/other-ca.crt -o fooled"))
+            .fails()
+            .1;
         assert!(refusal.contains("handshake failed"), "{refusal}");
 
         let stopped = &mut cluster.nodes[1];
@@ -120,7 +160,10 @@ mod on_host {
         assert_eq!(cluster.summary("partial"), (BYTES[0] + BYTES[2], 2, json!([stopped])));
 
         let silent = TcpListener::bind("127.0.0.1:0").unwrap();
-        let line = format!("{WITH_MUNGE} --nodes {} --timeout 200ms -o slow", silent.local_addr().unwrap());
+        let line = format!(
+            "{WITH_MUNGE} --nodes {} --timeout 200ms -o slow",
+            silent.local_addr().unwrap()
+        );
         assert!(cluster.as_user(OWNER, &line).fails().1.contains("no answer in 200ms"));
 
         cluster.as_user(0, "collect whole operators whole -o merged").succeeds();
@@ -130,21 +173,38 @@ mod on_host {
     #[test]
     #[ignore = "needs root: cargo xtask test"]
     fn the_epilogs_spool_is_each_owners_alone_and_shows_the_straggler() {
-        let (cluster, slow) = (Cluster::new(), SlowFuse::mount(std::time::Duration::from_millis(100)));
-        cluster.nodes[1].job.step.run(&slow, "exec dd if=file of=/dev/null bs=4K count=15 status=none");
+        let (cluster, slow) =
+            (Cluster::new(), SlowFuse::mount(std::time::Duration::from_millis(100)));
+        cluster.nodes[1]
+            .job
+            .step
+            .run(&slow.point, "exec dd if=data of=/dev/null bs=4K count=15 status=none");
         let spool = cluster.mount.join("spool");
         let epilog = |node: &str, socket: &PathBuf| {
-            let mut epilog = command(concat!(env!("CARGO_MANIFEST_DIR"), "/../deploy/slurm/epilog.sh"), &[]);
-            epilog.env_clear().env("PATH", cluster.pki.path("")).env("IOLENS_SOCKET", socket).env("IOLENS_SPOOL", &spool);
-            epilog.env("SLURM_JOB_ID", "7").env("SLURM_JOB_UID", OWNER.to_string()).env("SLURMD_NODENAME", node);
+            let mut epilog =
+                command(concat!(env!("CARGO_MANIFEST_DIR"), "/../deploy/slurm/epilog.sh"), &[]);
+            epilog
+                .env_clear()
+                .env("PATH", cluster.pki.path(""))
+                .env("IOLENS_SOCKET", socket)
+                .env("IOLENS_SPOOL", &spool);
+            epilog
+                .env("SLURM_JOB_ID", "7")
+                .env("SLURM_JOB_UID", OWNER.to_string())
+                .env("SLURMD_NODENAME", node);
             assert_eq!(epilog.succeeds(), "");
         };
 
         epilog("down", &"/dev/null/none".into());
-        cluster.nodes.iter().enumerate().for_each(|(number, node)| epilog(&format!("nid{number}"), &node.socket));
+        cluster
+            .nodes
+            .iter()
+            .enumerate()
+            .for_each(|(number, node)| epilog(&format!("nid{number}"), &node.socket));
 
         wait_for("three files of the owner's", || {
-            let files = fs::read_dir(spool.join("7")).into_iter().flatten().flat_map(|it| it?.metadata());
+            let files =
+                fs::read_dir(spool.join("7")).into_iter().flatten().flat_map(|it| it?.metadata());
             let found = Vec::from_iter(files.map(|it| (it.uid(), it.mode() & 0o777)));
             (found == [(OWNER, 0o600); 3]).then_some(()).ok_or(format!("{found:?}"))
         });
@@ -152,7 +212,11 @@ mod on_host {
         fs::set_permissions(spool.join("7/broken.iolens"), Permissions::from_mode(0o644)).unwrap();
         let listing = "jobs --from spool -o jobid,writebytes";
         let mut own = cluster.as_user(OWNER, listing).in_background();
-        assert!(own.wait().success() && own.stderr().contains("broken.iolens: it is truncated"), "{}", own.stderr());
+        assert!(
+            own.wait().success() && own.stderr().contains("broken.iolens: it is truncated"),
+            "{}",
+            own.stderr()
+        );
         assert_eq!(own.stdout(), "JOBID  WRITEBYTES\n7           32100\n");
         assert_eq!(cluster.as_user(OWNER + 1, listing).succeeds(), "JOBID  WRITEBYTES\n");
         let rows = cluster.as_user(OWNER, "export 7 --from spool --op write").succeeds();
@@ -166,7 +230,11 @@ mod on_host {
         let mut browser = Browser::open(&format!("file://{}/page.html", cluster.mount.display()));
         browser.settles_at("document.querySelector('#nodes-over-time canvas').height > 50", true);
         browser.screenshot("nodes");
-        assert_eq!(browser.eval("document.querySelector('#spread-across-nodes td:last-child').textContent"), "nid1");
+        assert_eq!(
+            browser
+                .eval("document.querySelector('#spread-across-nodes td:last-child').textContent"),
+            "nid1"
+        );
         assert_eq!(browser.errors(), [""; 0]);
     }
 }

@@ -7,40 +7,53 @@ mod on_host {
     use serde_json::{Value, json};
 
     use crate::harness::{
-        Browser, Cgroup, DaemonOptions, IOLENS, Images, Job, Mount, Report, Run, command, iolens, scratch, write,
+        Browser, Cgroup, DaemonOptions, IOLENS, Images, Job, Mount, Report, Run, command, iolens,
+        scratch, write,
     };
 
     const MANUAL: &str = include_str!("../../../docs/export.md");
 
     fn examples(language: &str) -> Vec<&'static str> {
-        MANUAL.split("```").filter_map(|part| part.strip_prefix(language)?.strip_prefix('\n')).collect()
+        MANUAL
+            .split("```")
+            .filter_map(|part| part.strip_prefix(language)?.strip_prefix('\n'))
+            .collect()
     }
 
     /// Runs `program` in `folder`, and gives what it leaves in `result`.
     #[track_caller]
     fn python(folder: &Path, program: &str, arguments: &[String]) -> Value {
-        let program = format!("import duckdb, json, sys, pandas as pd\n{program}\nprint(json.dumps(result, default=int))");
+        let program = format!(
+            "import duckdb, json, sys, pandas as pd\n{program}\nprint(json.dumps(result, default=int))"
+        );
         let python = env::var("IOLENS_PYTHON").expect("`cargo xtask test` sets IOLENS_PYTHON");
-        let output = command(python, &["-c", &program]).args(arguments).current_dir(folder).succeeds();
+        let output =
+            command(python, &["-c", &program]).args(arguments).current_dir(folder).succeeds();
         serde_json::from_str(output.lines().last().unwrap()).unwrap()
     }
 
     #[test]
     #[ignore = "needs root: cargo xtask test"]
     fn duckdb_and_pandas_get_the_reports_sums_and_answer_the_manuals_questions() {
-        let (cgroup, mount, images, folder) = (Cgroup::new(), Mount::tmpfs(), Images::new(), scratch());
+        let (cgroup, mount, images, folder) =
+            (Cgroup::new(), Mount::tmpfs(), Images::new(), scratch());
         let daemon = DaemonOptions::watching(&cgroup).patient().start();
         let (large, small) = (Job::new(&cgroup, 1, 0), Job::new(&cgroup, 2, 65_534));
         let phase = "=1+1,\"x\"";
-        let script = format!("{}; {IOLENS} mark '{phase}'; {}", write(1000, "."), write(4 << 20, "."));
+        let script =
+            format!("{}; {IOLENS} mark '{phase}'; {}", write(1000, "."), write(4 << 20, "."));
         large.step.shell(&mount, &script).env("IOLENS_SOCKET", daemon.socket()).succeeds();
         let line = r#"USER=root exec ch-run -b "$PWD:/data" "$1" -- /bin/sh -c 'dd if=/dev/zero of=/data/small bs=10 count=5000 2>/dev/null; sleep 1'"#;
         small.step.shell(&mount, line).arg(images.folder("chatty")).succeeds();
         drop((large, small));
         let report = Report::from(&mut daemon.client(&["report", "1"]));
-        let export = |words: &str| daemon.client(&["export"]).args(words.split(' ')).current_dir(&folder).succeeds();
+        let export = |words: &str| {
+            daemon.client(&["export"]).args(words.split(' ')).current_dir(&folder).succeeds()
+        };
 
-        for words in ["1 -o job.csv", "1 -o job.parquet", "1 -o job.json", "--all -o io", "--all -o io"] {
+        for words in
+            ["1 -o job.csv", "1 -o job.parquet", "1 -o job.json", "--all -o io", "--all -o io"]
+        {
             export(words);
         }
         export("--all --table histograms -o histograms");
@@ -56,28 +69,75 @@ result = [[it.ops.sum(), it.errors.sum(), it.bytes.sum(), round(it.seconds.sum()
 result.append([pd.read_parquet("jobs.parquet").sort_values("job_id").write_bytes.tolist(), len(pd.read_parquet("resources.parquet").descriptors) > 0])"#;
         let sums = python(folder.path(), program, &[]);
         let total = |field: &str| report.phase("*")[field].as_u64().unwrap();
-        let (calls, bytes) = (total("reads") + total("writes") + total("metadata_calls"), total("read_bytes") + total("write_bytes"));
+        let (calls, bytes) = (
+            total("reads") + total("writes") + total("metadata_calls"),
+            total("read_bytes") + total("write_bytes"),
+        );
         for (at, seen) in sums.as_array().unwrap()[..7].iter().enumerate() {
             let phase = if [0, 3].contains(&at) { format!("'{phase}") } else { phase.into() };
-            assert_eq!(*seen, json!([calls, total("errors"), bytes, total("io_ns"), phase, report.0["start_us"]]), "reader {at}");
+            assert_eq!(
+                *seen,
+                json!([calls, total("errors"), bytes, total("io_ns"), phase, report.0["start_us"]]),
+                "reader {at}"
+            );
         }
         assert_eq!(sums[7], json!([[(4 << 20) + 1000, 50_000], true]));
 
         let point = mount.to_str().unwrap();
-        let by_job = python(folder.path(), &format!("{}\nresult = by_job.write.to_dict()\nresult = [result[job, sys.argv[1]] for job in '12']", examples("python")[0]), &[point.into()]);
+        let by_job = python(
+            folder.path(),
+            &format!(
+                "{}\nresult = by_job.write.to_dict()\nresult = [result[job, sys.argv[1]] for job in '12']",
+                examples("python")[0]
+            ),
+            &[point.into()],
+        );
         assert_eq!(by_job, json!([(4 << 20) + 1000, 50_000]));
         let today = export("2 --op write").lines().last().unwrap()[..10].to_owned();
-        let queries = Vec::from_iter(examples("sql").iter().map(|it| it.replace("2027-03-02", &today).replace("/scratch", point)));
-        let answers = python(folder.path(), "result = [duckdb.execute(query).fetchall() for query in sys.argv[1:]]", &queries);
+        let queries = Vec::from_iter(
+            examples("sql")
+                .iter()
+                .map(|it| it.replace("2027-03-02", &today).replace("/scratch", point)),
+        );
+        let answers = python(
+            folder.path(),
+            "result = [duckdb.execute(query).fetchall() for query in sys.argv[1:]]",
+            &queries,
+        );
         let users = answers[1].as_array().unwrap().iter().filter(|row| row[0] == point);
-        assert_eq!(Vec::from_iter(users.map(|row| json!([row[1], row[2]]))), [json!(["root", (4 << 20) + 1000]), json!(["nobody", 50_000])]);
-        assert!(answers[2][0][0].as_str().unwrap().ends_with("/chatty") && answers[2][0][1].as_u64() >= Some(5000), "{answers}");
-        assert!(answers[3].as_array().unwrap().iter().any(|row| row[2] == "2" && row[3].as_f64() > Some(0.5)), "{answers}");
+        assert_eq!(
+            Vec::from_iter(users.map(|row| json!([row[1], row[2]]))),
+            [json!(["root", (4 << 20) + 1000]), json!(["nobody", 50_000])]
+        );
+        assert!(
+            answers[2][0][0].as_str().unwrap().ends_with("/chatty")
+                && answers[2][0][1].as_u64() >= Some(5000),
+            "{answers}"
+        );
+        assert!(
+            answers[3]
+                .as_array()
+                .unwrap()
+                .iter()
+                .any(|row| row[2] == "2" && row[3].as_f64() > Some(0.5)),
+            "{answers}"
+        );
 
         let trace: Value = serde_json::from_str(&export("1 --format perfetto")).unwrap();
-        assert!(trace["traceEvents"].as_array().unwrap().iter().any(|it| it["ph"] == "X" && it["name"] == phase));
+        assert!(
+            trace["traceEvents"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .any(|it| it["ph"] == "X" && it["name"] == phase)
+        );
         assert_eq!(export("-S now+1hour").lines().count(), 1);
-        assert_eq!(export(&format!("-j 2 --mount {point} --op write --table jobs --format json")).matches(r#""writes":5000,"write_bytes":50000,"metadata_ops":0"#).count(), 1);
+        assert_eq!(
+            export(&format!("-j 2 --mount {point} --op write --table jobs --format json"))
+                .matches(r#""writes":5000,"write_bytes":50000,"metadata_ops":0"#)
+                .count(),
+            1
+        );
     }
 
     #[test]
@@ -90,21 +150,42 @@ result.append([pd.read_parquet("jobs.parquet").sort_values("job_id").write_bytes
             command
         };
         for (name, size, pause) in [("fast", "1M", 0), ("slow", "64", 2), ("again", "1M", 0)] {
-            let stage = |phase, size| format!("{IOLENS} mark {phase}; head -c 4M /dev/zero | dd of={}/{phase} obs={size} status=none", mount.display());
-            let script = [stage("load", "1M"), stage("solve", size), format!("sleep {pause}"), stage("save", "1M")].join("; ");
-            in_folder(&["run", "-o", name, "--tag", &format!("size={size}"), "sh", "-ec", &script]).succeeds();
+            let stage = |phase, size| {
+                format!(
+                    "{IOLENS} mark {phase}; head -c 4M /dev/zero | dd of={}/{phase} obs={size} status=none",
+                    mount.display()
+                )
+            };
+            let script = [
+                stage("load", "1M"),
+                stage("solve", size),
+                format!("sleep {pause}"),
+                stage("save", "1M"),
+            ]
+            .join("; ");
+            in_folder(&["run", "-o", name, "--tag", &format!("size={size}"), "sh", "-ec", &script])
+                .succeeds();
         }
 
-        let two: Value = serde_json::from_str(&in_folder(&["compare", "fast", "slow", "--json"]).succeeds()).unwrap();
+        let two: Value =
+            serde_json::from_str(&in_folder(&["compare", "fast", "slow", "--json"]).succeeds())
+                .unwrap();
         let largest = &two["changes"][0];
-        assert_eq!(json!([largest["phase"], largest["mount"]["path"], largest["op"], largest["calls"]]), json!(["solve", *mount, "write", [4, 65_536]]));
-        assert_eq!((&two["phase_changes"][0]["phase"], &two["differing"]), (&json!("solve"), &json!(["command", "tag:size"])));
+        assert_eq!(
+            json!([largest["phase"], largest["mount"]["path"], largest["op"], largest["calls"]]),
+            json!(["solve", *mount, "write", [4, 65_536]])
+        );
+        assert_eq!(
+            (&two["phase_changes"][0]["phase"], &two["differing"]),
+            (&json!("solve"), &json!(["command", "tag:size"]))
+        );
         assert_eq!(two["runs"][1]["total"]["write_bytes"], 12 << 20);
         let text = in_folder(&["compare", "fast", "slow", "again"]).succeeds();
         assert!(text.contains("Most variable  solve"), "{text}");
 
         in_folder(&["compare", "fast", "slow", "-o", "page.html"]).succeeds();
-        let mut browser = Browser::open(&format!("file://{}", folder.path().join("page.html").display()));
+        let mut browser =
+            Browser::open(&format!("file://{}", folder.path().join("page.html").display()));
         browser.screenshot("compare");
         assert_eq!(browser.eval("document.querySelector('#calls td').textContent"), "solve");
         assert_eq!((browser.errors().len(), fs::read_dir(&folder).unwrap().count()), (0, 4));

@@ -35,10 +35,18 @@ pub fn run(iolens: &Path) -> Result<()> {
     for ((name, _), (few, many)) in STEPS.iter().zip(few.iter().zip(&many)) {
         report::row(name, [few[0], few[1], many[0], many[1]].map(number));
     }
-    let sums = |all: &[[f64; 2]]| [all.iter().map(|it| it[0]).sum(), all.iter().map(|it| it[1]).fold(0.0, f64::max)];
+    let sums = |all: &[[f64; 2]]| {
+        [all.iter().map(|it| it[0]).sum(), all.iter().map(|it| it[1]).fold(0.0, f64::max)]
+    };
     for (column, (what, unit)) in [("Time", "s"), ("Memory", "MiB")].into_iter().enumerate() {
-        let measure = format!("{what} to merge, report and export 1,000 synthetic nodes, against 100");
-        report::ratio(&measure, [sums(&many)[column], sums(&few)[column]], unit, Limits { must: 12.0, aim: 10.0 });
+        let measure =
+            format!("{what} to merge, report and export 1,000 synthetic nodes, against 100");
+        report::ratio(
+            &measure,
+            [sums(&many)[column], sums(&few)[column]],
+            unit,
+            Limits { must: 12.0, aim: 10.0 },
+        );
     }
     Ok(())
 }
@@ -51,16 +59,30 @@ fn measure(iolens: &Path, nodes: u64) -> Result<Vec<[f64; 2]>> {
     fs::create_dir(inside("nodes"))?;
     let mut script = MODEL.to_owned();
     for node in 0..nodes {
-        writeln!(script, "UPDATE records SET id = '{node}', node = 'synthetic{node}'; VACUUM INTO 'nodes/{node}.iolens';")?;
+        writeln!(
+            script,
+            "UPDATE records SET id = '{node}', node = 'synthetic{node}'; VACUUM INTO 'nodes/{node}.iolens';"
+        )?;
     }
     fs::write(inside("script"), script + "SELECT write_bytes FROM records;")?;
-    let each = host::command("sqlite3").args(["-bail", "model", ".read script"]).current_dir(&folder).read()?;
+    let each = host::command("sqlite3")
+        .args(["-bail", "model", ".read script"])
+        .current_dir(&folder)
+        .read()?;
 
     let step = |(_, words): &(&str, &str)| {
         let start = Instant::now();
         let mut timed = host::command("time");
-        timed.args(["--format=%M", "--output=kib"]).arg(iolens).args(words.split(' ')).current_dir(&folder).run()?;
-        Ok([start.elapsed().as_secs_f64(), fs::read_to_string(inside("kib"))?.trim().parse::<f64>()? / 1024.0])
+        timed
+            .args(["--format=%M", "--output=kib"])
+            .arg(iolens)
+            .args(words.split(' '))
+            .current_dir(&folder)
+            .run()?;
+        Ok([
+            start.elapsed().as_secs_f64(),
+            fs::read_to_string(inside("kib"))?.trim().parse::<f64>()? / 1024.0,
+        ])
     };
     let figures = STEPS.iter().map(step).collect::<Result<_>>()?;
     let report: Value = serde_json::from_slice(&fs::read(inside("report.json"))?)?;

@@ -4,11 +4,13 @@ pub mod apptainer;
 mod conda;
 mod debian;
 mod kernel;
+pub mod python;
 pub mod qemu;
 pub mod sysroot;
 mod toolchain;
 
 use std::fs::File;
+use std::thread;
 
 use anyhow::{Result, ensure};
 
@@ -18,14 +20,17 @@ use crate::host;
 
 /// All that the build and the tests use.
 pub fn everything() -> Result<()> {
-    all_but_apptainer()?;
     let _lock = lock()?;
-    // Debian's would displace a Node.js from elsewhere, which brings its own.
-    if !host::has_program("npm") {
-        eprintln!("setup: installing npm (fetches the linters for JavaScript)");
-        debian::apt_install(&["npm"])?;
-    }
-    debian::install(&[Need::Packages])?;
+    beside_toolchain(|| {
+        test_bed()?;
+        // Debian's would displace a Node.js from elsewhere, which brings its own.
+        if !host::has_program("npm") {
+            eprintln!("setup: installing npm (fetches the linters for JavaScript)");
+            debian::apt_install(&["npm"])?;
+        }
+        debian::install(&[Need::Packages])?;
+        python::install()
+    })?;
     sysroot::install()?;
     apptainer::install()
 }
@@ -33,10 +38,21 @@ pub fn everything() -> Result<()> {
 /// Apptainer takes micromamba, which the demo must not need.
 fn all_but_apptainer() -> Result<()> {
     let _lock = lock()?;
-    toolchain::install()?;
+    beside_toolchain(test_bed)
+}
+
+fn test_bed() -> Result<()> {
     debian::install(&[Need::Guests, Need::Tests])?;
     qemu::install()?;
     Kernel::ALL.iter().try_for_each(|kernel| kernel.install().map(drop))
+}
+
+/// The toolchain takes compiling, and the rest mostly waiting.
+fn beside_toolchain(install: impl FnOnce() -> Result<()>) -> Result<()> {
+    thread::scope(|scope| {
+        let toolchain = scope.spawn(toolchain::install);
+        install().and(toolchain.join().expect("the toolchain's set-up panicked"))
+    })
 }
 
 /// As much as this system allows. The demo needs only the toolchain, so it runs on any distribution.

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use crate::host::{self, Run};
 
-const PACKAGES: [&str; 3] = ["duckdb==@D@", "pandas==@P@", "pyarrow==@A@"];
+const PACKAGES: [&str; 3] = ["duckdb==2.0.1", "pandas==3.1.2", "pyarrow==27.0.0"];
 
 fn root() -> Result<PathBuf> {
     Ok(host::cache()?.join("python"))
@@ -25,7 +25,13 @@ pub(super) fn install() -> Result<()> {
     }
     eprintln!("setup: installing {wanted} into {} (they read the exports)", root.display());
     host::command("/usr/bin/python3").args(["-m", "venv", "--clear"]).arg(&root).run()?;
-    let flags = ["install", "--quiet", "--no-compile", "--only-binary=:all:", "--disable-pip-version-check"];
+    let flags = [
+        "install",
+        "--quiet",
+        "--no-compile",
+        "--only-binary=:all:",
+        "--disable-pip-version-check",
+    ];
     host::command(root.join("bin/pip")).args(flags).args(PACKAGES).run()?;
     Ok(fs::write(complete, wanted)?)
 }

@@ -20,9 +20,11 @@ fn bpf_linker() -> Result<()> {
     if host::has_program("bpf-linker") {
         return Ok(());
     }
-    eprintln!("setup: installing bpf-linker {BPF_LINKER} (links the probes; about two minutes)");
+    eprintln!("setup: installing bpf-linker {BPF_LINKER} (links the probes; about a minute)");
     // Cargo may still list a binary that was deleted, hence --force.
     host::command("cargo")
+        // LLVM does all its work, so optimising it would gain nothing.
+        .env("CARGO_PROFILE_RELEASE_OPT_LEVEL", "0")
         .args(["install", "--quiet", "--locked", "--force", "bpf-linker", "--version", BPF_LINKER])
         .run()?;
     ensure!(

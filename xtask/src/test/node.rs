@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::places::Place;
 use crate::guest::shell_words;
 use crate::host::{self, Run};
-use crate::setup::{apptainer, sysroot};
+use crate::setup::{apptainer, python, sysroot};
 
 /// The names of all its tests.
 pub fn list(binary: &Path) -> Result<Vec<String>> {
@@ -56,9 +56,10 @@ fn launch(binary: &Path, place: &Place, tests: &[&str], output: PipeWriter) -> R
     let apptainer = format!("IOLENS_APPTAINER={}", apptainer::program()?.display());
     let (root, libgcc) = (sysroot::root()?, sysroot::libgcc()?);
     let old_glibc = format!("IOLENS_OLD_GLIBC={}/lib64:{}", root.display(), libgcc.display());
+    let python = format!("IOLENS_PYTHON={}", python::program()?.display());
     // A failure is told at once, since a guest that dies later would take it along.
     let flags = ["--ignored", "--color=never", "--no-capture", "--exact"];
-    let words = [&["env", &apptainer, &old_glibc, binary], &flags[..], tests].concat();
+    let words = [&["env", &apptainer, &old_glibc, &python, binary], &flags[..], tests].concat();
     let succeeded = match &place.guest {
         Some(guest) => guest.run(&shell_words(&words), output.into())? == 0,
         None => {
@@ -66,6 +67,8 @@ fn launch(binary: &Path, place: &Place, tests: &[&str], output: PipeWriter) -> R
             let mut env = host::as_root("env");
             env.arg(format!("PATH={}", host::search_path()))
                 .args(words)
+                // Most of these tests' time is waiting.
+                .arg("--test-threads=4")
                 .stdout(output)
                 .start()?
                 .0

@@ -19,15 +19,26 @@ pub fn describe(comparison: &Comparison) -> Document {
     let (title, facts, own) = match (&runs[..], comparison.phase_changes.first()) {
         ([first, second], largest) => {
             let whole = change([first.total.seconds, second.total.seconds], duration);
-            let largest = largest.map(|it| format!("{}: {}", phase_label(&it.phase), change(it.seconds, duration)));
-            let facts = [("Time", whole)].into_iter().chain(largest.map(|it| ("Largest change", it)));
+            let largest = largest
+                .map(|it| format!("{}: {}", phase_label(&it.phase), change(it.seconds, duration)));
+            let facts =
+                [("Time", whole)].into_iter().chain(largest.map(|it| ("Largest change", it)));
             let sections = vec![phases(&comparison.phase_changes), calls(&comparison.changes)];
             (format!("From {} to {}", first.label, second.label), facts.collect(), sections)
         }
         _ => {
-            let names = Vec::from_iter(most_variable.iter().map(|name| phase_label(name))).join(", ");
-            let names = if names.is_empty() { "no phase's share varies by a percent".into() } else { names };
-            (format!("{} runs", runs.len()), vec![("Most variable", names)], vec![shares(&comparison.variation)])
+            let names =
+                Vec::from_iter(most_variable.iter().map(|name| phase_label(name))).join(", ");
+            let names = if names.is_empty() {
+                "no phase's share varies by a percent".into()
+            } else {
+                names
+            };
+            (
+                format!("{} runs", runs.len()),
+                vec![("Most variable", names)],
+                vec![shares(&comparison.variation)],
+            )
         }
     };
     let sections = [totals(runs)].into_iter().chain(own).chain([metadata(comparison)]);
@@ -56,43 +67,78 @@ fn totals(runs: &[Run]) -> Section {
         let sums = total.totals();
         let [read, written] = [sums.read_bytes, sums.write_bytes].map(|it| bytes(it as f64));
         let times = [total.seconds, sums.io_ns as f64 / 1e9].map(duration);
-        [label.clone()].into_iter().chain(times).chain([read, written, sums.metadata_calls.to_string()]).map(Cell::from).collect()
+        [label.clone()]
+            .into_iter()
+            .chain(times)
+            .chain([read, written, sums.metadata_calls.to_string()])
+            .map(Cell::from)
+            .collect()
     };
-    Section::table("Runs", "", &["<Run", "Time", "In I/O", "Read", "Written", "Metadata"], runs.iter().map(row).collect())
+    Section::table(
+        "Runs",
+        "",
+        &["<Run", "Time", "In I/O", "Read", "Written", "Metadata"],
+        runs.iter().map(row).collect(),
+    )
 }
 
 fn phases(all: &[PhaseChange]) -> Section {
     let row = |it: &PhaseChange| {
-        let [time, inside] = [it.seconds, it.io_seconds].map(|both| [pair(both, duration), change(both, duration).into()]);
+        let [time, inside] = [it.seconds, it.io_seconds]
+            .map(|both| [pair(both, duration), change(both, duration).into()]);
         [phase_label(&it.phase).into()].into_iter().chain(time).chain(inside).collect()
     };
-    Section::table("Phases", "", &["<Phase", "Time", "Change", "In I/O", "Change"], all.iter().map(row).collect())
+    Section::table(
+        "Phases",
+        "",
+        &["<Phase", "Time", "Change", "In I/O", "Change"],
+        all.iter().map(row).collect(),
+    )
 }
 
 fn calls(all: &[Change]) -> Section {
     let row = |it: &Change| {
         let mut row = Vec::from([phase_label(&it.phase), &it.mount.path, it.op].map(Cell::from));
         row.extend([pair(it.seconds, duration), change(it.seconds, duration).into()]);
-        row.extend([pair(it.calls.map(|it| it as f64), count), pair(it.bytes.map(|it| it as f64), bytes)]);
+        row.extend([
+            pair(it.calls.map(|it| it as f64), count),
+            pair(it.bytes.map(|it| it as f64), bytes),
+        ]);
         row
     };
-    let more = all.len().checked_sub(CHANGES_SHOWN + 1).map(|more| format!("--json has {} smaller ones.", more + 1));
+    let more = all
+        .len()
+        .checked_sub(CHANGES_SHOWN + 1)
+        .map(|more| format!("--json has {} smaller ones.", more + 1));
     let headings = ["<Phase", "<Mount", "<Call", "Time", "Change", "Calls", "Bytes"];
-    Section::table("Calls", &more.unwrap_or_default(), &headings, all.iter().take(CHANGES_SHOWN).map(row).collect())
+    Section::table(
+        "Calls",
+        &more.unwrap_or_default(),
+        &headings,
+        all.iter().take(CHANGES_SHOWN).map(row).collect(),
+    )
 }
 
 fn shares(all: &[Variation]) -> Section {
     let mut rows = Vec::new();
     for it in all {
-        for (at, (of, spread)) in [("time", it.time), ("reads", it.reads), ("writes", it.writes)].into_iter().enumerate() {
+        for (at, (of, spread)) in
+            [("time", it.time), ("reads", it.reads), ("writes", it.writes)].into_iter().enumerate()
+        {
             let Spread { min, mean, max, deviation } = spread;
-            let [min, max, deviation] = [min, max, deviation].map(|it| format!("{:.1}%", 100.0 * it).into());
+            let [min, max, deviation] =
+                [min, max, deviation].map(|it| format!("{:.1}%", 100.0 * it).into());
             let phase = if at == 0 { phase_label(&it.phase) } else { "" };
             rows.push(vec![phase.into(), of.into(), min, Cell::Share(mean), max, deviation]);
         }
     }
     let note = "Reads and writes are shares of the run's bytes. The most variable phase is first.";
-    Section::table("Shares of each phase", note, &["<Phase", "<Share of", "Minimum", "Mean", "Maximum", "Deviation"], rows)
+    Section::table(
+        "Shares of each phase",
+        note,
+        &["<Phase", "<Share of", "Minimum", "Mean", "Maximum", "Deviation"],
+        rows,
+    )
 }
 
 fn metadata(Comparison { runs, differing, .. }: &Comparison) -> Section {
@@ -100,7 +146,11 @@ fn metadata(Comparison { runs, differing, .. }: &Comparison) -> Section {
     for key in differing {
         for (at, run) in runs.iter().enumerate() {
             let value = run.metadata.get(key).filter(|it| !it.is_empty()).map_or("-", |it| it);
-            rows.push([if at == 0 { key } else { "" }, &run.label, &elide(value, METADATA_COLUMNS)].map(Cell::from).into());
+            rows.push(
+                [if at == 0 { key } else { "" }, &run.label, &elide(value, METADATA_COLUMNS)]
+                    .map(Cell::from)
+                    .into(),
+            );
         }
     }
     Section::table("Metadata that differs", "", &["<What", "<Run", "<Value"], rows)

@@ -84,7 +84,12 @@ impl Spread {
         let squares = values.iter().map(|value| (value - mean).powi(2)).sum::<f64>();
         let extreme = |pick| values.iter().copied().fold(mean, pick);
         let deviation = (squares / (values.len() as f64 - 1.0).max(1.0)).sqrt();
-        Self { min: extreme(f64::min as fn(f64, f64) -> f64), mean, max: extreme(f64::max), deviation }
+        Self {
+            min: extreme(f64::min as fn(f64, f64) -> f64),
+            mean,
+            max: extreme(f64::max),
+            deviation,
+        }
     }
 }
 
@@ -116,7 +121,8 @@ impl Run {
             ("mounts", joined(mounts.map(|it| format!("{} ({})", it.path, it.fstype)).collect())),
         ];
         let tags = report.tags.into_iter().map(|(key, value)| (format!("tag:{key}"), value));
-        let metadata = facts.into_iter().map(|(key, value)| (key.into(), value)).chain(tags).collect();
+        let metadata =
+            facts.into_iter().map(|(key, value)| (key.into(), value)).chain(tags).collect();
         Self { label, metadata, total: report.total, phases: report.phases }
     }
 
@@ -129,8 +135,11 @@ impl Comparison {
     /// A phase that a run lacks counts as nothing there.
     pub fn of(runs: Vec<Run>) -> Self {
         let keys = BTreeSet::from_iter(runs.iter().flat_map(|run| run.metadata.keys().cloned()));
-        let differs = |key: &String| runs.iter().any(|run| run.metadata.get(key) != runs[0].metadata.get(key));
-        let phases = BTreeSet::from_iter(runs.iter().flat_map(|run| &run.phases).map(|it| &*it.name));
+        let differs = |key: &String| {
+            runs.iter().any(|run| run.metadata.get(key) != runs[0].metadata.get(key))
+        };
+        let phases =
+            BTreeSet::from_iter(runs.iter().flat_map(|run| &run.phases).map(|it| &*it.name));
 
         let mut variation = Vec::from_iter(phases.iter().map(|name| variation(name, &runs)));
         variation.sort_by(|a, b| b.deviation().total_cmp(&a.deviation()));
@@ -142,7 +151,11 @@ impl Comparison {
             for name in phases {
                 let both = [first, second].map(|run| run.phase(name).unwrap_or(&none));
                 let io_seconds = both.map(|it| it.totals().io_ns as f64 / 1e9);
-                phase_changes.push(PhaseChange { phase: name.into(), seconds: both.map(|it| it.seconds), io_seconds });
+                phase_changes.push(PhaseChange {
+                    phase: name.into(),
+                    seconds: both.map(|it| it.seconds),
+                    io_seconds,
+                });
                 changes.extend(changes_in(name, both));
             }
         }
@@ -156,7 +169,8 @@ impl Comparison {
 
 fn variation(phase: &str, runs: &[Run]) -> Variation {
     let spread = |measure: fn(&Figures) -> f64| {
-        let share = |run: &Run| run.phase(phase).map_or(0.0, measure) / measure(&run.total).max(1e-9);
+        let share =
+            |run: &Run| run.phase(phase).map_or(0.0, measure) / measure(&run.total).max(1e-9);
         Spread::of(&Vec::from_iter(runs.iter().map(share)))
     };
     Variation {
@@ -169,10 +183,13 @@ fn variation(phase: &str, runs: &[Run]) -> Variation {
 
 fn changes_in(phase: &str, both: [&Figures; 2]) -> Vec<Change> {
     let mounts = both.iter().flat_map(|figures| &figures.mounts);
-    let places = BTreeSet::from_iter(mounts.flat_map(|(mount, all)| all.iter().map(move |(op, _)| (mount, op))));
+    let places = BTreeSet::from_iter(
+        mounts.flat_map(|(mount, all)| all.iter().map(move |(op, _)| (mount, op))),
+    );
     let none = OpCounters::default();
     let change = |(mount, op): (&Mount, _)| {
-        let counters = both.map(|it| it.mounts.get(mount).and_then(|all| all.get(op)).unwrap_or(&none));
+        let counters =
+            both.map(|it| it.mounts.get(mount).and_then(|all| all.get(op)).unwrap_or(&none));
         Change {
             phase: phase.into(),
             mount: mount.clone(),
@@ -209,9 +226,13 @@ mod tests {
     fn the_shares_of_many_runs_name_the_phase_that_varies() {
         let comparison = Comparison::of([2, 6, 8].map(run).into());
         let Variation { phase, time, .. } = &comparison.variation[0];
-        let figures = [time.min, time.mean, time.max, time.deviation].map(|it| (it * 1000.0).round());
+        let figures =
+            [time.min, time.mean, time.max, time.deviation].map(|it| (it * 1000.0).round());
         assert_eq!((&**phase, figures), ("solve", [500.0, 683.0, 800.0, 161.0]));
-        assert_eq!((&*comparison.most_variable[0], &*comparison.differing), ("solve", &["tag:size".to_owned()][..]));
+        assert_eq!(
+            (&*comparison.most_variable[0], &*comparison.differing),
+            ("solve", &["tag:size".to_owned()][..])
+        );
         assert!(Comparison::of([2, 2, 2].map(run).into()).most_variable.is_empty());
     }
 }

@@ -72,7 +72,8 @@ impl Selection {
 
     /// A point goes by its start, so that ranges which touch share none.
     fn has(&self, start_us: Micros) -> bool {
-        self.since_us.is_none_or(|since| start_us >= since) && self.until_us.is_none_or(|until| start_us < until)
+        self.since_us.is_none_or(|since| start_us >= since)
+            && self.until_us.is_none_or(|until| start_us < until)
     }
 }
 
@@ -102,10 +103,13 @@ pub fn write<'a>(
 /// own, so it is never there twice, and it stays after the history has dropped it.
 pub fn into_partitions(record: &Record, table: Table, top: &Path) -> Result<()> {
     const UNSAFE: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
-    let date = |time| Offset::UTC.to_datetime(Timestamp::from_microsecond(time).unwrap_or_default()).date();
+    let date = |time| {
+        Offset::UTC.to_datetime(Timestamp::from_microsecond(time).unwrap_or_default()).date()
+    };
     let header = &record.header;
     let [node, id] = [&header.node.name, &header.id].map(|text| utf8_percent_encode(text, UNSAFE));
-    let path = |date: Date| top.join(format!("date={date}/node={node}/{id}-{}.parquet", table.name()));
+    let path =
+        |date: Date| top.join(format!("date={date}/node={node}/{id}-{}.parquet", table.name()));
 
     // The node is in the path, and readers refuse a column that is in both.
     let mut columns: Vec<Column> = table.columns();

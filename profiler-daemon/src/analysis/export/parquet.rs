@@ -36,13 +36,22 @@ impl<W: Write + Send> Parquet<W> {
             Type::Text => (format!("optional binary {name} (STRING);"), Values::Texts(Vec::new())),
             Type::Count => (format!("optional int64 {name};"), Values::Integers(Vec::new())),
             Type::Number => (format!("optional double {name};"), Values::Numbers(Vec::new())),
-            Type::Time => (format!("optional int64 {name} (TIMESTAMP(MICROS,true));"), Values::Integers(Vec::new())),
+            Type::Time => (
+                format!("optional int64 {name} (TIMESTAMP(MICROS,true));"),
+                Values::Integers(Vec::new()),
+            ),
         };
-        let (fields, group): (String, Vec<_>) =
-            columns.iter().map(declare).map(|(field, values)| (field, (values, Vec::new()))).unzip();
+        let (fields, group): (String, Vec<_>) = columns
+            .iter()
+            .map(declare)
+            .map(|(field, values)| (field, (values, Vec::new())))
+            .unzip();
         let schema = parse_message_type(&format!("message iolens {{ {fields} }}"))?;
         let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
-        Ok(Self { file: SerializedFileWriter::new(out, Arc::new(schema), Arc::new(properties))?, group })
+        Ok(Self {
+            file: SerializedFileWriter::new(out, Arc::new(schema), Arc::new(properties))?,
+            group,
+        })
     }
 
     fn write_group(&mut self) -> Result<()> {
@@ -52,9 +61,15 @@ impl<W: Write + Send> Parquet<W> {
             let levels = std::mem::take(present);
             let levels = Some(&levels[..]);
             match values {
-                Values::Texts(all) => column.typed::<ByteArrayType>().write_batch(&std::mem::take(all), levels, None),
-                Values::Integers(all) => column.typed::<Int64Type>().write_batch(&std::mem::take(all), levels, None),
-                Values::Numbers(all) => column.typed::<DoubleType>().write_batch(&std::mem::take(all), levels, None),
+                Values::Texts(all) => {
+                    column.typed::<ByteArrayType>().write_batch(&std::mem::take(all), levels, None)
+                }
+                Values::Integers(all) => {
+                    column.typed::<Int64Type>().write_batch(&std::mem::take(all), levels, None)
+                }
+                Values::Numbers(all) => {
+                    column.typed::<DoubleType>().write_batch(&std::mem::take(all), levels, None)
+                }
             }?;
             column.close()?;
         }
@@ -77,7 +92,9 @@ impl<W: Write + Send> Sink for Parquet<W> {
                     all.push(same.unwrap_or_else(|| text.into()));
                 }
                 (Values::Integers(all), Value::Time(micros)) => all.push(micros),
-                (Values::Integers(all), Value::Count(count)) => all.extend(count.map(|it| it.try_into().unwrap_or(i64::MAX))),
+                (Values::Integers(all), Value::Count(count)) => {
+                    all.extend(count.map(|it| it.try_into().unwrap_or(i64::MAX)))
+                }
                 (Values::Numbers(all), Value::Number(number)) => all.extend(number),
                 _ => bail!("{value:?} is not of its column's type"),
             }

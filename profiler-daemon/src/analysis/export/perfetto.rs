@@ -53,7 +53,9 @@ impl<W: Write> Trace<W> {
             let start_us = start_us.max(selection.since_us.unwrap_or(start_us));
             let lasts = end_us.min(selection.until_us.unwrap_or(end_us)) - start_us;
             if lasts > 0 {
-                self.event(json!({"ph": "X", "cat": "phase", "name": name, "ts": start_us, "dur": lasts}))?;
+                self.event(
+                    json!({"ph": "X", "cat": "phase", "name": name, "ts": start_us, "dur": lasts}),
+                )?;
             }
         }
         self.counters(record, selection)
@@ -81,15 +83,25 @@ impl<W: Write> Trace<W> {
                 }
             }
             for (name, amount) in amounts {
-                self.counter(&name, point.start_us, amount as f64 / seconds(point.end_us - point.start_us))?;
+                self.counter(
+                    &name,
+                    point.start_us,
+                    amount as f64 / seconds(point.end_us - point.start_us),
+                )?;
                 ends.insert(name, point.end_us);
             }
             let usage = combine(&point.usage);
-            for (name, level) in [("memory bytes", usage.memory_bytes), ("descriptors", usage.descriptors)] {
+            for (name, level) in
+                [("memory bytes", usage.memory_bytes), ("descriptors", usage.descriptors)]
+            {
                 level.map(|level| self.counter(name, point.end_us, level as f64)).transpose()?;
             }
             if let Some(ns) = usage.cpu_ns {
-                self.counter("busy CPUs", read_us, ns as f64 / 1e9 / seconds(point.end_us - read_us))?;
+                self.counter(
+                    "busy CPUs",
+                    read_us,
+                    ns as f64 / 1e9 / seconds(point.end_us - read_us),
+                )?;
                 read_us = point.end_us;
             }
         }
@@ -106,7 +118,9 @@ fn slices(record: &Record) -> Vec<(&str, Micros, Micros)> {
         let name = &record.phases[span.phase as usize];
         let levels = name.match_indices('/').map(|(at, _)| &name[..at]).chain([&**name]);
         let mut now = Vec::new();
-        for (depth, level) in levels.map(|it| if it.is_empty() { "(unmarked)" } else { it }).enumerate() {
+        for (depth, level) in
+            levels.map(|it| if it.is_empty() { "(unmarked)" } else { it }).enumerate()
+        {
             let at = open.get(depth).copied().filter(|&at| all[at].0 == level).unwrap_or(all.len());
             all.resize(all.len().max(at + 1), (level, span.start_us, 0));
             all[at].2 = span.end_us;
@@ -135,11 +149,20 @@ mod tests {
 
         let trace: Value = serde_json::from_slice(&text).unwrap();
         let of = |kind: &str, show: fn(&Value) -> String| {
-            let events = trace["traceEvents"].as_array().unwrap().iter().filter(|it| it["ph"] == kind);
-            Vec::from_iter(events.map(|it| format!("{}:{}", (it["ts"].as_i64().unwrap() - START) / SECOND, show(it)))).join(" ")
+            let events =
+                trace["traceEvents"].as_array().unwrap().iter().filter(|it| it["ph"] == kind);
+            Vec::from_iter(events.map(|it| {
+                format!("{}:{}", (it["ts"].as_i64().unwrap() - START) / SECOND, show(it))
+            }))
+            .join(" ")
         };
-        let slice = |it: &Value| format!("{}+{}", it["name"].as_str().unwrap(), it["dur"].as_i64().unwrap() / SECOND);
+        let slice = |it: &Value| {
+            format!("{}+{}", it["name"].as_str().unwrap(), it["dur"].as_i64().unwrap() / SECOND)
+        };
         assert_eq!(of("X", slice), "0:a+2 0:a/x+1 1:a/y+1 2:b+1 3:a+1 3:a/x+1");
-        assert_eq!(of("C", |it| it["args"]["value"].to_string()), "0:100.0 1:0.0 2:300.0 3:500.0 4:0.0");
+        assert_eq!(
+            of("C", |it| it["args"]["value"].to_string()),
+            "0:100.0 1:0.0 2:300.0 3:500.0 4:0.0"
+        );
     }
 }

@@ -48,13 +48,27 @@ fn who(record: &Record, workload: u32, phase: u32) -> [Value<'_>; 9] {
     // A workload past the record's limit has no names of its own.
     let job_id = if header.kind == crate::profile::Kind::Job { &header.name } else { &it.job_id };
     let phase = &record.phases[phase as usize];
-    [&header.node.name, &header.id, job_id, &header.user, &it.step, &it.container, &it.image, &it.cgroup, phase]
-        .map(|text| Text(text))
+    [
+        &header.node.name,
+        &header.id,
+        job_id,
+        &header.user,
+        &it.step,
+        &it.container,
+        &it.image,
+        &it.cgroup,
+        phase,
+    ]
+    .map(|text| Text(text))
 }
 
 fn who_and_where(record: &Record, key: Key) -> Vec<Value<'_>> {
     let mount = &record.mounts[key.mount as usize];
-    [&who(record, key.workload, key.phase)[..], &[&*mount.path, &*mount.fstype, key.op.name()].map(Text)].concat()
+    [
+        &who(record, key.workload, key.phase)[..],
+        &[&*mount.path, &*mount.fstype, key.op.name()].map(Text),
+    ]
+    .concat()
 }
 
 fn interval(point: &Point) -> [Value<'static>; 2] {
@@ -76,7 +90,9 @@ impl Table {
     pub(super) fn columns(self) -> Vec<Column> {
         use Type::{Count, Number, Text, Time};
         let parts: &[Names] = match self {
-            Self::Io => &[INTERVAL, WHO, WHERE, &[(Count, "ops errors bytes"), (Number, "seconds")]],
+            Self::Io => {
+                &[INTERVAL, WHO, WHERE, &[(Count, "ops errors bytes"), (Number, "seconds")]]
+            }
             Self::Histograms => &[
                 &[(Time, "time")],
                 WHO,
@@ -101,11 +117,18 @@ impl Table {
                 (Text, "kernel cpu version attach"),
             ]],
         };
-        let columns = |&(kind, names): &(Type, &'static str)| names.split(' ').map(move |name| Column { name, kind });
+        let columns = |&(kind, names): &(Type, &'static str)| {
+            names.split(' ').map(move |name| Column { name, kind })
+        };
         parts.iter().copied().flatten().flat_map(columns).collect()
     }
 
-    pub(super) fn rows<'r>(self, record: &'r Record, selection: &Selection, emit: Emit<'_, 'r>) -> Result<()> {
+    pub(super) fn rows<'r>(
+        self,
+        record: &'r Record,
+        selection: &Selection,
+        emit: Emit<'_, 'r>,
+    ) -> Result<()> {
         let mut points = record.points.iter().filter(|point| selection.has(point.start_us));
         match self {
             Self::Io => points.try_for_each(|point| io(record, point, emit)),
@@ -118,20 +141,44 @@ impl Table {
 
 fn io<'r>(record: &'r Record, point: &Point, emit: Emit<'_, 'r>) -> Result<()> {
     // The others only tell of calls that had not returned.
-    for flow in point.flows.iter().filter(|flow| flow.calls | flow.errors | flow.bytes | flow.ns != 0) {
+    for flow in
+        point.flows.iter().filter(|flow| flow.calls | flow.errors | flow.bytes | flow.ns != 0)
+    {
         let counts = [flow.calls, flow.errors, flow.bytes].map(|count| Count(Some(count)));
-        emit(&[&interval(point)[..], &who_and_where(record, flow.key), &counts, &[in_seconds(flow.ns)]].concat())?;
+        emit(
+            &[
+                &interval(point)[..],
+                &who_and_where(record, flow.key),
+                &counts,
+                &[in_seconds(flow.ns)],
+            ]
+            .concat(),
+        )?;
     }
     Ok(())
 }
 
 fn resources<'r>(record: &'r Record, point: &Point, emit: Emit<'_, 'r>) -> Result<()> {
     let node = point.node_memory;
-    let node = [node.map(|it| it.used_bytes), node.map(|it| it.cached_bytes), node.map(|it| it.swapped_bytes)];
+    let node = [
+        node.map(|it| it.used_bytes),
+        node.map(|it| it.cached_bytes),
+        node.map(|it| it.swapped_bytes),
+    ];
     for it in &point.usage {
         let times = [it.cpu_ns, it.io_pressure_ns].map(in_seconds);
-        let own = [it.refault_bytes, it.memory_bytes, it.peak_memory_bytes, it.descriptors].map(Count);
-        emit(&[&interval(point)[..], &who(record, it.workload, it.phase), &times, &own, &node.map(Count)].concat())?;
+        let own =
+            [it.refault_bytes, it.memory_bytes, it.peak_memory_bytes, it.descriptors].map(Count);
+        emit(
+            &[
+                &interval(point)[..],
+                &who(record, it.workload, it.phase),
+                &times,
+                &own,
+                &node.map(Count),
+            ]
+            .concat(),
+        )?;
     }
     Ok(())
 }
@@ -145,7 +192,9 @@ fn histograms<'r>(record: &'r Record, emit: Emit<'_, 'r>) -> Result<()> {
             ("throughput", transfers.map(|it| &it.throughput)),
         ];
         for (name, histogram) in all {
-            for (bucket, &calls) in histogram.into_iter().flatten().enumerate().filter(|it| *it.1 > 0) {
+            for (bucket, &calls) in
+                histogram.into_iter().flatten().enumerate().filter(|it| *it.1 > 0)
+            {
                 // A throughput bucket's ends, in bytes per second, are those of a size bucket times this.
                 let (scale, factor) = match name {
                     "latency" => (Scale::Latency, 1.0),
@@ -153,9 +202,21 @@ fn histograms<'r>(record: &'r Record, emit: Emit<'_, 'r>) -> Result<()> {
                     _ => (Scale::Size, 1e6 / 512.0),
                 };
                 let range = scale.range(bucket);
-                let (low, high) = (Some(range.start * factor), (bucket + 1 < BUCKETS).then_some(range.end * factor));
-                let own = [Text(name), Count(Some(bucket as u64)), Number(low), Number(high), Count(Some(calls))];
-                emit(&[&[Time(record.header.start_us)][..], &who_and_where(record, key), &own].concat())?;
+                let (low, high) = (
+                    Some(range.start * factor),
+                    (bucket + 1 < BUCKETS).then_some(range.end * factor),
+                );
+                let own = [
+                    Text(name),
+                    Count(Some(bucket as u64)),
+                    Number(low),
+                    Number(high),
+                    Count(Some(calls)),
+                ];
+                emit(
+                    &[&[Time(record.header.start_us)][..], &who_and_where(record, key), &own]
+                        .concat(),
+                )?;
             }
         }
     }
@@ -164,14 +225,24 @@ fn histograms<'r>(record: &'r Record, emit: Emit<'_, 'r>) -> Result<()> {
 
 fn job<'r>(record: &'r Record, emit: Emit<'_, 'r>) -> Result<()> {
     let (header, Summary { totals: it, .. }) = (&record.header, record.summary());
-    let job_id = record.workloads.iter().map(|it| &*it.job_id).find(|id| !id.is_empty()).unwrap_or_default();
+    let job_id =
+        record.workloads.iter().map(|it| &*it.job_id).find(|id| !id.is_empty()).unwrap_or_default();
     let state = if header.running { "running" } else { "finished" };
     let node = &header.node;
     let counts = [it.reads, it.read_bytes, it.writes, it.write_bytes, it.metadata_calls, it.errors];
     emit(
         &[
             &[Time(header.start_us), Time(header.end_us)][..],
-            &[&node.name, &header.id, job_id, &header.user, header.kind.name(), &header.name, state].map(Text),
+            &[
+                &node.name,
+                &header.id,
+                job_id,
+                &header.user,
+                header.kind.name(),
+                &header.name,
+                state,
+            ]
+            .map(Text),
             &[Count(header.uid.map(u64::from))],
             &counts.map(|count| Count(Some(count))),
             &[in_seconds(it.io_ns), in_seconds(it.cpu_ns), Count(it.peak_memory_bytes)],
@@ -201,11 +272,17 @@ mod tests {
             let columns = table.columns();
             let mut rows = Vec::new();
             let mut kinds = |row: &[Value]| {
-                rows.push(Vec::from_iter(row.iter().map(|it| format!("{it:?}").split('(').next().unwrap().to_owned())));
+                rows.push(Vec::from_iter(
+                    row.iter().map(|it| format!("{it:?}").split('(').next().unwrap().to_owned()),
+                ));
                 Ok(())
             };
             table.rows(&record, &Selection::default(), &mut kinds).unwrap();
-            assert_eq!(rows[0], Vec::from_iter(columns.iter().map(|it| format!("{:?}", it.kind))), "{table:?}");
+            assert_eq!(
+                rows[0],
+                Vec::from_iter(columns.iter().map(|it| format!("{:?}", it.kind))),
+                "{table:?}"
+            );
             for Column { name, .. } in columns {
                 assert!(manual.contains(&format!("`{name}`")), "{name}");
             }
@@ -218,7 +295,11 @@ mod tests {
         record.second(&[(Op::Read, calls(Op::Read, 1, 3000, 5_000_000))]);
         let mut truths = [0.005, 3000.0, 600_000.0].into_iter();
         let mut check = |row: &[Value]| {
-            let ([.., Number(Some(low)), Number(Some(high)), _], truth) = (row, truths.next().unwrap()) else { panic!() };
+            let ([.., Number(Some(low)), Number(Some(high)), _], truth) =
+                (row, truths.next().unwrap())
+            else {
+                panic!()
+            };
             assert!((*low..*high).contains(&truth), "{row:?}");
             Ok(())
         };

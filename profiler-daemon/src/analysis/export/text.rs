@@ -25,7 +25,8 @@ impl<W: Write> Csv<W> {
 /// A spreadsheet would take some beginnings for a formula, also after blanks. An apostrophe stops that.
 /// Text is quoted if it holds what any spreadsheet might split at.
 fn field(text: &str) -> Cow<'_, str> {
-    let is_formula = text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']);
+    let is_formula =
+        text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']);
     if !is_formula && !text.contains([',', ';', '"', '\t', '\r', '\n']) {
         return text.into();
     }

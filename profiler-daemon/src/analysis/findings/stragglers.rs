@@ -16,7 +16,9 @@ const LEAST_EXCESS_SECONDS: f64 = 0.1;
 pub fn find(nodes: &[NodeShare], seconds: f64) -> Option<Finding> {
     let usual = median(nodes, |it| it.io_ns);
     let excess = |node: &NodeShare| node.totals.io_ns.saturating_sub(usual) as f64 / 1e9;
-    let lags = |it: &&NodeShare| it.totals.io_ns / 2 >= usual && excess(it) >= LEAST_EXCESS_SECONDS.max(0.05 * seconds);
+    let lags = |it: &&NodeShare| {
+        it.totals.io_ns / 2 >= usual && excess(it) >= LEAST_EXCESS_SECONDS.max(0.05 * seconds)
+    };
     let mut slow: Vec<_> = nodes.iter().filter(lags).collect();
     slow.sort_by_key(|node| Reverse(node.totals.io_ns));
     let worst = *slow.first()?;

@@ -29,7 +29,8 @@ const CALLS_SHOWN_PER_PHASE: usize = 3;
 const COMMAND_COLUMNS: usize = 200;
 
 pub fn describe(report: &Report) -> Document {
-    let mut sections = vec![findings(&report.findings), phases(report), over_time(&report.timeline)];
+    let mut sections =
+        vec![findings(&report.findings), phases(report), over_time(&report.timeline)];
     sections.extend(nodes::sections(report));
     sections.extend([transfers(report), metadata(report), files(report)]);
     Document {

@@ -21,7 +21,11 @@ const NODES_SKETCHED: usize = 16;
 type Measure = (&'static str, fn(&Totals) -> u64, fn(f64) -> String);
 
 pub fn sections(report: &Report) -> Vec<Section> {
-    if report.spread.is_empty() { Vec::new() } else { vec![spread(&report.spread), heatmap(report)] }
+    if report.spread.is_empty() {
+        Vec::new()
+    } else {
+        vec![spread(&report.spread), heatmap(report)]
+    }
 }
 
 fn spread(nodes: &[NodeShare]) -> Section {
@@ -36,29 +40,49 @@ fn spread(nodes: &[NodeShare]) -> Section {
     let row = |(name, measure, show): Measure| {
         let own = |node: &&NodeShare| measure(&node.totals);
         let (least, most) = (nodes.iter().min_by_key(own)?, nodes.iter().max_by_key(own)?);
-        let [low, middle, high] = [own(&least), median(nodes, measure), own(&most)].map(|it| show(it as f64));
+        let [low, middle, high] =
+            [own(&least), median(nodes, measure), own(&most)].map(|it| show(it as f64));
         Some([name.into(), low, middle, high, most.node.clone()].map(Cell::from).into())
     };
     let unmarked = nodes.iter().filter(|node| !node.marked).count();
     let note = match (1..nodes.len()).contains(&unmarked) {
-        true => format!("{unmarked} nodes set no mark, so all their calls are in (unmarked). Mark with `srun --ntasks-per-node=1 iolens mark`."),
+        true => format!(
+            "{unmarked} nodes set no mark, so all their calls are in (unmarked). Mark with `srun --ntasks-per-node=1 iolens mark`."
+        ),
         false => String::new(),
     };
     let headings = ["<On one node", "Least", "Median", "Most", "<Most on"];
-    Section::table("Spread across nodes", &note, &headings, measures.into_iter().filter_map(row).collect())
+    Section::table(
+        "Spread across nodes",
+        &note,
+        &headings,
+        measures.into_iter().filter_map(row).collect(),
+    )
 }
 
 fn heatmap(report: &Report) -> Section {
     let mut slowest: Vec<_> = report.spread.iter().collect();
     slowest.sort_by_key(|node| Reverse(node.totals.io_ns));
     let peak = slowest.iter().flat_map(|node| &node.bytes_per_second).copied().fold(1.0, f32::max);
-    let mut sketch = Table::new([("Node", Align::Left), ("In I/O", Align::Right), ("Start to end", Align::Left)]);
+    let mut sketch = Table::new([
+        ("Node", Align::Left),
+        ("In I/O", Align::Right),
+        ("Start to end", Align::Left),
+    ]);
     for node in slowest.iter().take(NODES_SKETCHED) {
         let line = Vec::from_iter(node.bytes_per_second.iter().map(|&rate| Some(rate.into())));
-        sketch.push([node.node.clone(), duration(node.totals.io_ns as f64 / 1e9), sparkline(&line, peak.into())]);
+        sketch.push([
+            node.node.clone(),
+            duration(node.totals.io_ns as f64 / 1e9),
+            sparkline(&line, peak.into()),
+        ]);
     }
-    let rows = report.spread.iter().map(|it| json!({"node": crate::terminal::inert(&it.node), "rates": it.bytes_per_second}));
+    let rows = report
+        .spread
+        .iter()
+        .map(|it| json!({"node": crate::terminal::inert(&it.node), "rates": it.bytes_per_second}));
     let data = json!({"heatmap": {"seconds": report.total.seconds, "rows": Vec::from_iter(rows)}});
-    let note = format!("Bytes read and written, up to {} a second on one node.", bytes(peak.into()));
+    let note =
+        format!("Bytes read and written, up to {} a second on one node.", bytes(peak.into()));
     Section { title: "Nodes over time", note, body: Body::Charts { data, sketch } }
 }

@@ -27,7 +27,8 @@ pub struct Fetch {
 impl Fetch {
     /// Adds each host's record to the store as it comes, and returns the hosts that gave none.
     pub fn into_store(self, hosts: Vec<String>, store: &Store) -> Result<Vec<Missing>> {
-        let runtime = runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+        let runtime =
+            runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
         let progress = ProgressBar::new(hosts.len() as u64);
         let (own, mut hosts) = (Arc::new(self), hosts.into_iter());
         let (mut fetches, mut missing, mut names) = (JoinSet::new(), Vec::new(), Names::default());
@@ -35,8 +36,14 @@ impl Fetch {
             for host in hosts.by_ref().take(own.at_once - fetches.len()) {
                 let own = Arc::clone(&own);
                 let fetch = async move {
-                    let silent = || anyhow!("no answer in {}", humantime::format_duration(own.patience));
-                    (timeout(own.patience, own.record(&host)).await.unwrap_or_else(|_| Err(silent())), host)
+                    let silent =
+                        || anyhow!("no answer in {}", humantime::format_duration(own.patience));
+                    (
+                        timeout(own.patience, own.record(&host))
+                            .await
+                            .unwrap_or_else(|_| Err(silent())),
+                        host,
+                    )
                 };
                 fetches.spawn_on(fetch, runtime.handle());
             }
@@ -67,7 +74,8 @@ impl Fetch {
         }
         let listing = &best.answer.listing;
         let trouble = listing.trouble.as_ref().map(|it| format!("; {it}")).unwrap_or_default();
-        let latest = listing.jobs.last().with_context(|| format!("it has no such job of yours{trouble}"))?;
+        let latest =
+            listing.jobs.last().with_context(|| format!("it has no such job of yours{trouble}"))?;
         let route = format!("{JOBS}/{}", escaped(&latest.header.id));
         let mut record: Record = self.remote.get(host, &route).await?.answer;
         record.correct_clock(offset(best.asked_us, best.answer.time_us, best.answered_us));
@@ -78,7 +86,11 @@ impl Fetch {
 
 /// How far a clock is ahead that read `theirs` between our two readings. One that could be right is taken to be.
 fn offset(asked: Micros, theirs: Micros, answered: Micros) -> Micros {
-    if (asked..=answered).contains(&theirs) { 0 } else { theirs.saturating_sub(asked.midpoint(answered)) }
+    if (asked..=answered).contains(&theirs) {
+        0
+    } else {
+        theirs.saturating_sub(asked.midpoint(answered))
+    }
 }
 
 /// The id of the record that first gave each node's name.
@@ -88,7 +100,8 @@ struct Names(HashMap<String, String>);
 impl Names {
     /// Of daemons that give one name, all but the first go by their addresses too.
     fn tell_apart(&mut self, header: &mut Header, host: &str) {
-        if *self.0.entry(header.node.name.clone()).or_insert_with(|| header.id.clone()) != header.id {
+        if *self.0.entry(header.node.name.clone()).or_insert_with(|| header.id.clone()) != header.id
+        {
             header.node.name = format!("{}@{host}", header.node.name);
         }
     }
@@ -100,6 +113,9 @@ mod tests {
 
     #[test]
     fn only_a_clock_that_cannot_be_right_is_corrected() {
-        assert_eq!([1002, 1009, 5005, -995].map(|theirs| offset(1000, theirs, 1010)), [0, 0, 4000, -2000]);
+        assert_eq!(
+            [1002, 1009, 5005, -995].map(|theirs| offset(1000, theirs, 1010)),
+            [0, 0, 4000, -2000]
+        );
     }
 }

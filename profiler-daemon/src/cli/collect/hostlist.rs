@@ -19,7 +19,8 @@ pub fn parse(list: &str) -> Result<Hosts, String> {
             Some('[') => {
                 let (inside, tail) = rest.split_once(']').ok_or("a [ is not closed")?;
                 let endings = numbers(inside, (MOST_HOSTS - hosts.len()) / names.len())?;
-                let longer = |name: &String| Vec::from_iter(endings.iter().map(|it| format!("{name}{it}")));
+                let longer =
+                    |name: &String| Vec::from_iter(endings.iter().map(|it| format!("{name}{it}")));
                 (names, rest) = (names.iter().flat_map(longer).collect(), tail);
             }
             Some(']') => return Err("a ] is not opened".into()),
@@ -55,9 +56,12 @@ fn numbers(ranges: &str, room: usize) -> Result<Vec<String>, String> {
     let mut all = Vec::new();
     for range in ranges.split(',') {
         let (first, last) = range.split_once('-').unwrap_or((range, range));
-        let number = |text: &str| text.parse::<u64>().ok().filter(|_| text.len() < 20 && !text.starts_with('+'));
+        let number = |text: &str| {
+            text.parse::<u64>().ok().filter(|_| text.len() < 20 && !text.starts_with('+'))
+        };
         let ends = number(first).zip(number(last)).filter(|(first, last)| first <= last);
-        let (from, to) = ends.ok_or_else(|| format!("{range:?} is not a number or a rising range"))?;
+        let (from, to) =
+            ends.ok_or_else(|| format!("{range:?} is not a number or a rising range"))?;
         if to - from >= (room - all.len()) as u64 {
             return Err(too_many());
         }

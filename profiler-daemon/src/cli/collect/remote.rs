@@ -89,7 +89,8 @@ impl Remote {
 
     /// `host` may end in a port.
     pub async fn get<T: DeserializeOwned>(&self, host: &str, route: &str) -> Result<Timed<T>> {
-        let own_port = host.rsplit_once(':').and_then(|(name, port)| Some((name, port.parse().ok()?)));
+        let own_port =
+            host.rsplit_once(':').and_then(|(name, port)| Some((name, port.parse().ok()?)));
         let (name, port) = own_port.unwrap_or((host, self.port));
         let name = name.trim_matches(['[', ']']);
         let stream = TcpStream::connect((name, port)).await.context("cannot connect")?;
@@ -122,6 +123,10 @@ async fn exchange<T: DeserializeOwned>(
     stream.flush().await?;
     let mut response = vec![stream.read_u8().await.context("it gave no answer")?];
     let answered_us = micros(SystemTime::now());
-    stream.take(MAX_RESPONSE_BYTES).read_to_end(&mut response).await.context("its answer broke off")?;
+    stream
+        .take(MAX_RESPONSE_BYTES)
+        .read_to_end(&mut response)
+        .await
+        .context("its answer broke off")?;
     Ok(Timed { answer: parse(&response)?, asked_us, answered_us })
 }

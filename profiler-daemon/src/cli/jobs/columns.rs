@@ -4,7 +4,10 @@ use crate::{
     analysis::local_time,
     format::{bytes, duration},
     profile::Summary,
-    table::{Align::{self, Left, Right}, elide},
+    table::{
+        Align::{self, Left, Right},
+        elide,
+    },
 };
 
 const USUAL: &str = "jobid,user,state,start,elapsed,read,written,metadata,iotime";

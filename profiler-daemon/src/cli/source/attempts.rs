@@ -39,8 +39,13 @@ mod tests {
             (summary.header.start_us, summary.header.end_us) = (start_us, start_us + 5);
             summary
         };
-        let all = [("1", "a", 0), ("2", "a", 1), ("1", "b", 20), ("1", "a", 30), ("1", "b", 31)].map(at);
-        let starts = |attempt: Vec<&Summary>| Vec::from_iter(attempt.iter().map(|it| it.header.start_us));
-        assert_eq!(Vec::from_iter(attempts(all.iter()).into_iter().map(starts)), [&[0, 20][..], &[1], &[30, 31]]);
+        let all =
+            [("1", "a", 0), ("2", "a", 1), ("1", "b", 20), ("1", "a", 30), ("1", "b", 31)].map(at);
+        let starts =
+            |attempt: Vec<&Summary>| Vec::from_iter(attempt.iter().map(|it| it.header.start_us));
+        assert_eq!(
+            Vec::from_iter(attempts(all.iter()).into_iter().map(starts)),
+            [&[0, 20][..], &[1], &[30, 31]]
+        );
     }
 }

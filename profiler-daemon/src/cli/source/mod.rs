@@ -49,7 +49,9 @@ impl History {
         }
         let texts = [("name", &filter.names), ("user", &filter.users)];
         let times = [("since_us", filter.since_us), ("until_us", filter.until_us)];
-        let texts = texts.iter().flat_map(|(key, all)| all.iter().map(move |it| format!("{key}={}", escaped(it))));
+        let texts = texts
+            .iter()
+            .flat_map(|(key, all)| all.iter().map(move |it| format!("{key}={}", escaped(it))));
         let times = times.iter().filter_map(|(key, time)| Some(format!("{key}={}", (*time)?)));
         let query = Vec::from_iter(texts.chain(times)).join("&");
         let Jobs { listing, .. } = self.client.get(&format!("{JOBS}?{query}"))?;
@@ -88,7 +90,8 @@ impl History {
                 all.len()
             ));
         }
-        let ids: std::collections::HashSet<_> = latest.iter().map(|it| it.header.id.clone()).collect();
+        let ids: std::collections::HashSet<_> =
+            latest.iter().map(|it| it.header.id.clone()).collect();
         found.retain(|Summary { header, .. }| ids.contains(&header.id));
         Ok(found)
     }

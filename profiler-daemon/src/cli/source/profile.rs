@@ -68,7 +68,10 @@ impl Profile {
         self.entries.sort_by_key(|(summary, _)| summary.header.start_us);
         // A host list has short names, and a node may give its full one.
         let names = self.summaries().map(|summary| summary.header.node.name.as_str());
-        let mut known: HashSet<_> = names.flat_map(|it| [it, it.split('.').next().unwrap_or(it)]).map(String::from).collect();
+        let mut known: HashSet<_> = names
+            .flat_map(|it| [it, it.split('.').next().unwrap_or(it)])
+            .map(String::from)
+            .collect();
         self.missing.retain(|lack| known.insert(lack.node.clone()));
     }
 

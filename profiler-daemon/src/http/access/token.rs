@@ -26,14 +26,13 @@ impl Token {
 }
 
 fn text(path: &Path) -> anyhow::Result<String> {
-        let bytes = files::read(path, Readers::Owner)?;
-        let token = bytes.trim_ascii();
-        ensure!(
-            (MIN_BYTES..=MAX_BYTES).contains(&token.len())
-                && token.iter().all(u8::is_ascii_graphic),
-            "expected one line of {MIN_BYTES} to {MAX_BYTES} ASCII characters without spaces; \
+    let bytes = files::read(path, Readers::Owner)?;
+    let token = bytes.trim_ascii();
+    ensure!(
+        (MIN_BYTES..=MAX_BYTES).contains(&token.len()) && token.iter().all(u8::is_ascii_graphic),
+        "expected one line of {MIN_BYTES} to {MAX_BYTES} ASCII characters without spaces; \
              make one with `openssl rand -hex 32`"
-        );
+    );
     Ok(String::from_utf8_lossy(token).into())
 }
 
