@@ -57,7 +57,7 @@ mod on_host {
             export(words);
         }
         export("--all --table histograms -o histograms");
-        export("--table jobs -o jobs.parquet");
+        export(&format!("--table jobs --mount {} -o jobs.parquet", mount.display()));
         export("--table resources -o resources.parquet");
 
         let program = r#"
