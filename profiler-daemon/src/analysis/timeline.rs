@@ -130,11 +130,13 @@ impl Timeline {
         drafts.map(Draft::line)
     }
 
-    /// A reading stands for the time since the one before.
+    /// A reading stands for the time since the one before, and the last also for the time after it.
     fn resources(&self, record: &Record) -> [Line; 7] {
         let mut drafts = [(); 7].map(|()| self.draft());
         let mut from_us = record.header.start_us;
-        for point in record.points.iter().filter(|point| !point.usage.is_empty()) {
+        let mut readings = record.points.iter().filter(|point| !point.usage.is_empty()).peekable();
+        while let Some(point) = readings.next() {
+            let to_us = readings.peek().map_or(record.header.end_us, |_| point.end_us);
             let (usage, node) = (combine(&point.usage), point.node_memory);
             let share = |ns: Option<u64>| Some(ns? as f64 / 1e9 / seconds(point.end_us - from_us));
             let levels = [
@@ -146,10 +148,7 @@ impl Timeline {
             ];
             let shares = [share(usage.cpu_ns), share(usage.io_pressure_ns).map(|it| it.min(1.0))];
             let values = shares.into_iter().chain(levels.map(|level| Some(level? as f64)));
-            drafts
-                .iter_mut()
-                .zip(values)
-                .for_each(|(it, value)| it.level(from_us, point.end_us, value));
+            drafts.iter_mut().zip(values).for_each(|(it, value)| it.level(from_us, to_us, value));
             from_us = point.end_us;
         }
         drafts.map(Draft::line)

@@ -58,7 +58,7 @@ fn change([before, after]: [f64; 2], show: fn(f64) -> String) -> String {
 fn pair([before, after]: [f64; 2], show: fn(f64) -> String) -> Cell {
     match before == after {
         true => show(before).into(),
-        false => format!("{} > {}", show(before), show(after)).into(),
+        false => format!("{} to {}", show(before), show(after)).into(),
     }
 }
 
@@ -144,10 +144,19 @@ fn shares(all: &[Variation]) -> Section {
 fn metadata(Comparison { runs, differing, .. }: &Comparison) -> Section {
     let mut rows = Vec::new();
     for key in differing {
+        let value = |run| Run::fact(run, key);
+        let shared = |run| {
+            value(run).chars().zip(value(&runs[0]).chars()).take_while(|(a, b)| a == b).count()
+        };
+        // A long value is shown from a little before where they begin to differ.
+        let skipped =
+            runs.iter().map(shared).min().unwrap_or(0).saturating_sub(METADATA_COLUMNS / 3);
         for (at, run) in runs.iter().enumerate() {
-            let value = run.metadata.get(key).filter(|it| !it.is_empty()).map_or("-", |it| it);
+            let shown = String::from_iter(
+                (skipped > 0).then_some('…').into_iter().chain(value(run).chars().skip(skipped)),
+            );
             rows.push(
-                [if at == 0 { key } else { "" }, &run.label, &elide(value, METADATA_COLUMNS)]
+                [if at == 0 { key } else { "" }, &run.label, &elide(&shown, METADATA_COLUMNS)]
                     .map(Cell::from)
                     .into(),
             );

@@ -126,6 +126,10 @@ impl Run {
         Self { label, metadata, total: report.total, phases: report.phases }
     }
 
+    fn fact(&self, key: &str) -> &str {
+        self.metadata.get(key).filter(|value| !value.is_empty()).map_or("-", |value| value)
+    }
+
     fn phase(&self, name: &str) -> Option<&Figures> {
         self.phases.iter().find(|phase| phase.name == name).map(|phase| &phase.figures)
     }

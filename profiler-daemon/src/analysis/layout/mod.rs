@@ -53,8 +53,7 @@ fn some_of<T: AsRef<str>>(values: impl IntoIterator<Item = T>) -> String {
 
 fn facts(report: &Report) -> Vec<(&'static str, String)> {
     let nodes = |text: fn(&Node) -> String| some_of(report.nodes.iter().map(text));
-    let end =
-        if report.running { "now, and still running".into() } else { local_time(report.end_us) };
+    let end = if report.running { "now (still running)".into() } else { local_time(report.end_us) };
     let gap_us = report.gaps.iter().map(|gap| gap.end_us - gap.start_us).sum();
     let gaps = format!("{} not counted, while no daemon ran", duration(seconds(gap_us)));
     let uid = report.uid.map(|uid| uid.to_string()).unwrap_or_default();

@@ -150,7 +150,7 @@ function drawHeatmap(box, { seconds, rows }) {
     Object.assign(ctx, { fillStyle: GREY, globalAlpha: 1 });
     for (const part of [0, 0.25, 0.5, 0.75, 1]) {
       ctx.textAlign = part === 1 ? "right" : "left";
-      ctx.fillText(elapsed(seconds * part), left + (width - left) * part, bottom + 11);
+      ctx.fillText(elapsed(Number((seconds * part).toPrecision(3))), left + (width - left) * part, bottom + 11);
     }
   };
   paint();
