@@ -57,9 +57,14 @@ impl Writes {
         let mut sizes: Vec<_> = points.iter().map(|point| point.bytes).collect();
         sizes.sort_unstable_by(|a, b| b.cmp(a));
         let floor = sizes.get(LEAST_BURSTS - 1)? / 4;
+        let busy: Vec<_> = points.iter().filter(|point| point.bytes > floor).collect();
+        // A burst may falter, but for far less than the time between two.
+        let mut lulls: Vec<_> = busy.windows(2).map(|it| it[1].start_us - it[0].end_us).collect();
+        lulls.sort_unstable_by(|a, b| b.cmp(a));
+        let faltering = lulls.get(LEAST_BURSTS - 2)? / 4;
         let mut bursts = Vec::new();
-        for &point in points.iter().filter(|point| point.bytes > floor) {
-            join(&mut bursts, point, |last| last.end_us == point.start_us);
+        for &point in busy {
+            join(&mut bursts, point, |last| point.start_us - last.end_us <= faltering);
         }
         let (first, last) = (bursts.first()?, bursts.last()?);
         let pauses = || bursts.windows(2).map(|pair| pair[1].start_us - pair[0].start_us);

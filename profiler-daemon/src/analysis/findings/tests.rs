@@ -112,6 +112,16 @@ fn checkpoints_give_their_period_even_between_two_samples() {
 }
 
 #[test]
+fn a_checkpoint_that_falters_is_one_burst() {
+    let record = job(150, |second| [0, 2, 5].contains(&(second % 30)), &[(Write, 64, MIB, MS)]);
+    let evidence = &report(&record).findings[0].evidence;
+    assert!(
+        evidence.starts_with("5 bursts of writes, of 192 MiB each, came every 30.0 s"),
+        "{evidence}"
+    );
+}
+
+#[test]
 fn a_copy_in_calls_of_gigabytes_has_neither_bursts_nor_stalls() {
     let call = [(Read, 1, 2047 * MIB, 3000 * MS), (Write, 1, 2047 * MIB, 3000 * MS)];
     let mut copy = job(30, |second| second % 3 == 2, &call);
