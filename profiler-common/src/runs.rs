@@ -7,6 +7,8 @@ pub type RunId = u16;
 pub const FOLLOWED: u32 = 16_384;
 /// Files that the kernel can count at once, over all runs.
 pub const FILES: u32 = 8192;
+/// Runs at one time.
+pub const RUNS: u32 = 1024;
 
 /// A value of `FOLLOWED`, whose key is a process's id in the daemon's pid namespace. The two differ
 /// for the process that asked for a run: its children are in the run, and it is not.

@@ -73,8 +73,10 @@ pub static CGROUP_RULES: HashMap<u64, u32> = HashMap::with_max_entries(1, 0);
 #[map]
 pub static FOLLOWED: HashMap<u32, Followed> = HashMap::with_max_entries(runs::FOLLOWED, 0);
 
+/// With room for the rest of each run, and for CPUs that admit a file at the same moment.
 #[map]
-pub static FILES: HashMap<u64, FileCounts> = HashMap::with_max_entries(runs::FILES, 0);
+pub static FILES: HashMap<u64, FileCounts> =
+    HashMap::with_max_entries(runs::FILES + 2 * runs::RUNS, 0);
 
 pub const CURSOR_COUNT: u32 = 16_384;
 

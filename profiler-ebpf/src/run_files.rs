@@ -5,7 +5,7 @@ use profiler_common::{
     Field, Op, Source,
     events::kind,
     hash::mix,
-    runs::{FileCounts, RunId, file_key, order},
+    runs::{FILES as MOST_FILES, FileCounts, RunId, file_key, order},
 };
 
 use crate::{
@@ -70,6 +70,7 @@ pub extern "C" fn begin_file_call(file: u64, run: u32, op: u32, offset: u64) -> 
 #[unsafe(no_mangle)]
 #[inline(never)]
 extern "C" fn admit_file(key: u64, file: u64) -> u64 {
+    let Some(control) = control().filter(|it| it.files < MOST_FILES.into()) else { return 0 };
     // Half of the ring buffer is kept for the names of workloads and mounts.
     if EVENTS.query(BPF_RB_AVAIL_DATA.into()) > u64::from(EVENT_BYTES / 2)
         || !acts_for_owner()
@@ -77,9 +78,7 @@ extern "C" fn admit_file(key: u64, file: u64) -> u64 {
     {
         return 0;
     }
-    if let Some(control) = control() {
-        add(&mut control.files, 1);
-    }
+    add(&mut control.files, 1);
     let file = Address(file);
     let mount = file.follow(Field::FileMount).container(Field::MountVfs);
     let root = Address::current_task().follow(Field::TaskFs);

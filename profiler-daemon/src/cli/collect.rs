@@ -14,7 +14,7 @@ use super::{
     source::{History, Profile},
 };
 use crate::{
-    profile::{Filter, store::NewFile},
+    profile::{Filter, Kind, store::NewFile},
     terminal::inert,
 };
 
@@ -63,7 +63,11 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     };
     let at_hand = match () {
         () if !args.files.is_empty() => Some(of_files(&args.files, args.job.clone())?),
-        () if args.local || args.history.is_folder() => Some(args.history.latest(&job()?)?),
+        () if args.local || args.history.is_folder() => {
+            let mut profile = args.history.latest(&job()?)?;
+            profile.retain(|summary| summary.header.kind == Kind::Job);
+            Some(profile)
+        }
         () => None,
     };
     let mut missing = match at_hand {

@@ -117,7 +117,9 @@ async fn serve(flags: Flags, config: Config) -> anyhow::Result<()> {
         }
         signal
     };
-    let signal = task::spawn_blocking(start).await??.run_until(told_to_stop).await?;
+    let sampler = task::spawn_blocking(start).await??;
+    heap::release_code();
+    let signal = sampler.run_until(told_to_stop).await?;
     tracing::info!("stopped by {signal}");
     Ok(())
 }

@@ -2,13 +2,16 @@
 
 mod columns;
 
-use std::io::{self, Write};
+use std::{
+    collections::HashSet,
+    io::{self, Write},
+};
 
 use serde_json::json;
 
 use self::columns::Columns;
 use super::{
-    source::{History, attempts},
+    source::{History, groups},
     times,
 };
 use crate::{
@@ -50,7 +53,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let Args { user, jobs, starttime, endtime, format, json, history } = args;
     let filter = Filter { names: jobs, users: user, since_us: starttime, until_us: endtime };
     let summaries = Vec::from_iter(
-        attempts(history.list(&filter)?.summaries()).iter().filter_map(|it| joined(it)),
+        groups::by_job(history.list(&filter)?.summaries()).iter().filter_map(|it| joined(it)),
     );
     if json {
         return Ok(writeln!(io::stdout(), "{}", json!({ "jobs": summaries }))?);
@@ -68,8 +71,11 @@ pub fn run(args: Args) -> anyhow::Result<()> {
 /// A job over all its nodes. What is of one node is that of the first.
 fn joined(records: &[&Summary]) -> Option<Summary> {
     let mut all = Summary::clone(records.first()?);
+    let mut nodes = HashSet::from([&records[0].header.node.name]);
     for Summary { header, totals } in &records[1..] {
-        all.header.node.name.extend([",", &header.node.name]);
+        if nodes.insert(&header.node.name) {
+            all.header.node.name.extend([",", &header.node.name]);
+        }
         all.header.end_us = all.header.end_us.max(header.end_us);
         all.header.running |= header.running;
         all.totals += totals;

@@ -1,10 +1,9 @@
 //! `iolens mark`: begins a phase of the calling job, container or run.
 
-use std::time::Duration;
+use std::{ffi::OsString, time::Duration};
 
 use super::client::{Client, escaped};
 use crate::{
-    history::phase_name,
     http::records::{MARKS, Marked},
     terminal::inert,
 };
@@ -15,8 +14,7 @@ const PATIENCE: Duration = Duration::from_secs(5);
 #[derive(clap::Args)]
 pub struct Args {
     /// The phase that begins now, and ends the one before; `a/b` is a part of `a`
-    #[arg(value_parser = phase_name)]
-    name: String,
+    name: OsString,
 
     #[command(flatten)]
     client: Client,
@@ -24,6 +22,7 @@ pub struct Args {
 
 /// It succeeds whatever becomes of the mark, so that a script runs the same without iolens.
 pub fn run(Args { name, client }: Args) -> anyhow::Result<()> {
+    let name = name.to_string_lossy();
     let route = format!("{MARKS}?name={}", escaped(&name));
     let remark = match client.request::<Marked>("POST", &route, PATIENCE) {
         Ok(answer) if answer.marked.is_empty() => {
@@ -32,6 +31,6 @@ pub fn run(Args { name, client }: Args) -> anyhow::Result<()> {
         Ok(_) => return Ok(()),
         Err(error) => format!("is not marked: {error:#}"),
     };
-    super::say(format_args!("the phase {} {remark}", inert(name)));
+    super::say(format_args!("the phase {} {remark}", inert(&*name)));
     Ok(())
 }

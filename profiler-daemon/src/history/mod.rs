@@ -28,7 +28,7 @@ use tokio::{
 };
 
 use self::{allowance::Allowances, recorder::Recorder};
-pub use self::{marks::phase_name, recorder::Listing, runs::RunRecord};
+pub use self::{recorder::Listing, runs::RunRecord};
 use crate::{
     profile::{Header, Record, Tags},
     sampler::{self, Command, Commands},
@@ -180,7 +180,7 @@ impl History {
     /// Begins a phase in each job, container and run that the process is in, and returns their names.
     /// Every call that finished before this is in the phase before.
     pub async fn mark(&self, caller: Process, name: &str) -> Result<Vec<String>, Error> {
-        let name = phase_name(name).map_err(Error::Invalid)?;
+        let name = marks::phase_name(name).map_err(Error::Invalid)?;
         if self.allowances.take(caller.uid, Instant::now()).is_err() {
             let (burst, rate) = (allowance::BURST, allowance::PER_SECOND);
             let limit =

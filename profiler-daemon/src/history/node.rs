@@ -5,7 +5,11 @@ use std::{
     io::Read,
 };
 
-use nix::unistd::{SysconfVar, sysconf};
+use nix::{
+    sys::time::TimeValLike,
+    time::{ClockId, clock_gettime},
+    unistd::{SysconfVar, sysconf},
+};
 
 use super::{Settings, gauges};
 use crate::profile::{Header, Kind, Micros, Node, Tags};
@@ -54,6 +58,10 @@ impl Origin {
             tags: self.tags.clone(),
         }
     }
+}
+
+pub fn uptime_us() -> Micros {
+    clock_gettime(ClockId::CLOCK_BOOTTIME).map_or(Micros::MAX, |time| time.num_microseconds())
 }
 
 /// The first CPU's. arm64 names none.

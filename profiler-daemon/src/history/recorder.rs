@@ -14,7 +14,7 @@ use super::{
     gauges::{Gauges, Whereabouts},
     live::{Clock, Live, MOST_CELLS},
     marks::{self, Early},
-    node::Origin,
+    node::{Origin, uptime_us},
     runs::Runs,
     subjects::{Name, Subject},
 };
@@ -91,9 +91,15 @@ impl Recorder {
         picks_run: impl Fn(&snapshot::Run) -> bool,
     ) {
         let now = snapshot.clock;
-        // Samples that callers asked for can arrive after later ones.
-        if snapshot.sequence == 0 || self.observed.is_some_and(|last| last >= now) {
+        if snapshot.sequence == 0 {
             return;
+        }
+        // A sample that a caller asked for can arrive after a later one, which has all its counts.
+        if let Some(last) = self.observed.filter(|&last| last >= now) {
+            let picked = self.subjects.values_mut().filter(|subject| picks_subject(subject));
+            picked.for_each(|subject| subject.advance(&mut self.gauges, last, true));
+            let picked = snapshot.runs.iter().filter(|run| picks_run(run));
+            return picked.for_each(|run| self.runs.read(run.serial, &mut self.gauges, last));
         }
         let previous = self.observed.replace(now);
         self.origin.interval_us = snapshot.interval.as_micros() as Micros;
@@ -147,7 +153,7 @@ impl Recorder {
         if let Some(&key) = self.newest.get(&name)
             && let Some(known) = self.subjects.get_mut(&key)
         {
-            if known.takes(home, &mut self.gauges, at.clock) {
+            if known.takes(home, &mut self.gauges, start) {
                 return key;
             }
             known.set_running(false, at.clock);
@@ -174,10 +180,11 @@ impl Recorder {
         let load = |it: Summary| disk.read(|store| store.load(&it.header.id)).flatten();
         for record in Vec::from_iter(left.into_iter().flatten().filter_map(load)) {
             let clock = Clock(Instant::now(), micros(SystemTime::now()));
+            let is_of_this_boot = record.header.end_us > clock.1 - uptime_us();
             let mut subject = Subject::resume(record, clock, now);
-            match subject.name().filter(|name| !self.newest.contains_key(name)) {
+            match subject.name().filter(|name| is_of_this_boot && !self.newest.contains_key(name)) {
                 Some(name) => drop(self.admit(name, subject)),
-                // The file could not be opened at first, and meanwhile a new record has begun.
+                // It ended with the node, or a new record has begun while the file could not be opened.
                 None => {
                     subject.set_running(false, now);
                     self.last_key += 1;
@@ -286,9 +293,10 @@ impl Recorder {
         let holds = |subject: &Subject| subject.ended.is_none() && subject.holds(&place);
         self.observe_for(at, holds, |run| run.processes.contains(&by.pid));
 
-        let lives = self.subjects.values().filter(|it| it.ended.is_none()).map(|it| &it.live);
+        let is_own = |live: &Live| live.header().uid == Some(by.uid);
         let own =
-            lives.chain(self.runs.all()).filter(|it| it.header().uid.unwrap_or(by.uid) == by.uid);
+            self.subjects.values().filter(|it| holds(it) || it.ended.is_none() && is_own(&it.live));
+        let own = own.map(|it| &it.live).chain(self.runs.all().filter(|live| is_own(live)));
         let totals = own.map(|live| live.record.totals.len()).sum();
         if self.disk.is_some() && !self.subjects.values().any(holds) {
             self.early.hold(place.clone(), name.clone(), at.clock);

@@ -84,6 +84,11 @@ impl Runs {
         });
     }
 
+    /// Reads a run's resources once more at the last sample.
+    pub fn read(&mut self, serial: RunSerial, gauges: &mut Gauges, sample: Instant) {
+        self.0.entry(serial).and_modify(|run| run.advance(sample, gauges, true));
+    }
+
     pub fn all(&self) -> impl Iterator<Item = &Live> {
         self.0.values().map(|run| &run.live)
     }
@@ -114,8 +119,12 @@ impl Run {
             self.seen.insert(series.id, Arc::clone(series));
         }
         (self.processes, self.missed) = (run.processes.clone(), run.missed);
+        self.advance(now, gauges, read_now);
+    }
+
+    fn advance(&mut self, now: Instant, gauges: &mut Gauges, read_now: bool) {
         if read_now || self.meter.is_due(now) {
-            let usage = self.meter.read(&run.processes, now);
+            let usage = self.meter.read(&self.processes, now);
             self.live.add_usage(vec![usage], gauges.node_memory(now));
         }
         self.live.advance(now);

@@ -95,21 +95,23 @@ impl Subject {
         is_owner && self.meter.holds(&self.live.record, place)
     }
 
-    /// Whether new counts of this workload are its own, and not those of a later one of the same name.
-    pub fn takes(&mut self, home: &Home, gauges: &mut Gauges, now: Instant) -> bool {
+    /// Whether the workload's counts since `previous` are its own, and not those of a later one of the same name.
+    pub fn takes(&mut self, home: &Home, gauges: &mut Gauges, previous: Instant) -> bool {
         let header = self.live.header();
         let is_job = header.kind == Kind::Job;
         if header.uid.zip(home.workload.uid).is_some_and(|(own, other)| own != other) {
             return false;
         }
         self.set_home(home);
-        match self.ended {
-            Some(ended) if self.resumed.is_none() => {
-                (is_job || now - ended < AFTERMATH)
-                    && !self.meter.is_alive(&self.live.record, gauges)
-            }
-            _ => true,
+        let Some(ended) = self.ended.filter(|_| self.resumed.is_none()) else { return true };
+        if !is_job {
+            return previous - ended < AFTERMATH && !self.meter.is_alive(&self.live.record, gauges);
         }
+        // Slurm removes a job's cgroup whenever the node has none of its steps, and makes it anew.
+        self.live.advance(previous);
+        self.set_running(true, previous);
+        self.meter = Meter::new(previous);
+        true
     }
 
     /// Closes the sample at hand.
@@ -118,7 +120,7 @@ impl Subject {
         if self.ended.is_some() && !has_news {
             return;
         }
-        // What does I/O needs no looking for.
+        // What does I/O needs no looking for until it stops.
         let is_alive = match self.ended {
             None => has_news || self.meter.is_alive(&self.live.record, gauges),
             Some(_) => self.resumed.is_some(),

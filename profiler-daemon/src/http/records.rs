@@ -103,10 +103,15 @@ impl AsRef<[u8]> for Held {
 
 impl Server {
     fn json(&self, document: &impl Serialize) -> Result<Response, Refusal> {
+        self.json_within(BUDGET_KIB, document)
+    }
+
+    /// The answer takes at most `most_kib` of the budget, and is refused if that is not there.
+    fn json_within(&self, most_kib: u32, document: &impl Serialize) -> Result<Response, Refusal> {
         let bytes = task::block_in_place(|| serde_json::to_vec(document))
             .map_err(|error| Refusal(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?;
         // A small answer, such as that to a mark, is never refused.
-        let kib = (bytes.len() >> 16 << 6).min(BUDGET_KIB as usize) as u32;
+        let kib = (bytes.len() >> 16 << 6).min(most_kib as usize) as u32;
         let busy = "other clients have not read their answers yet; try again";
         let _share = (Arc::clone(&self.budget).try_acquire_many_owned(kib))
             .map_err(|_| Refusal(StatusCode::SERVICE_UNAVAILABLE, busy.into()))?;
@@ -197,5 +202,7 @@ async fn run(
     Path(id): Path<String>,
     end: bool,
 ) -> Result<Response, Refusal> {
-    server.json(&server.history.run(local(access)?, id, end).await?)
+    let record = server.history.run(local(access)?, id, end).await?;
+    // A run's last answer cannot be asked for again.
+    server.json_within(if end { 0 } else { BUDGET_KIB }, &record)
 }

@@ -126,18 +126,24 @@ impl Cells {
         now: Instant,
         pending: &[Call],
         control: &Control,
-        mut count: impl FnMut(Key, OpCounters),
+        mut count: impl FnMut(Key, &mut OpCounters),
     ) -> Result<bool, Error> {
         self.map_used_cells()?;
         let pending: HashSet<_> = pending.iter().map(|call| call.cell as usize).collect();
         let short = control.cells_in_use() > u64::from(self.capacity / 4);
         let mut retired = false;
+        // For the operations that move no data, and for those that do.
+        let mut buffers = [None, Some(Box::default())]
+            .map(|transfers| OpCounters { transfers, ..OpCounters::default() });
         // From the top, so that the lowest of the freed cells are taken again first.
         for index in (0..self.states.len()).rev() {
             let Some(key) = self.key(index) else { continue };
+            let counts =
+                &mut buffers[usize::from(matches!(key.what, What::Op(op) if op.moves_data()))];
             let counted = self.cell(index).u64(offset_of!(Cell, ns)).load(Relaxed) != 0;
             if counted {
-                count(key, take_counts(&self.cell(index), key.what));
+                take_counts(&self.cell(index), counts);
+                count(key, counts);
             }
             if index < OVERFLOW_CELLS as usize {
                 continue;
@@ -154,9 +160,9 @@ impl Cells {
                 }
                 State::Retired { since } if !busy && now - since >= GRACE => {
                     // Where stores can be seen out of order, part of a count may have come after its time was taken.
-                    let rest = take_counts(&self.cell(index), key.what);
-                    if rest.ops() + rest.errors + rest.bytes() > 0 {
-                        count(key, rest);
+                    take_counts(&self.cell(index), counts);
+                    if counts.ops() + counts.errors + counts.bytes() > 0 {
+                        count(key, counts);
                     }
                     self.give_back(index, control)?;
                     State::Free
@@ -181,7 +187,7 @@ impl Cells {
     }
 }
 
-fn take_counts(cell: &Value<'_, Cell>, what: What) -> OpCounters {
+fn take_counts(cell: &Value<'_, Cell>, counts: &mut OpCounters) {
     // Most counters are 0, and a load is far cheaper than a swap.
     let word = |offset| match cell.u64(offset) {
         counter if counter.load(Relaxed) == 0 => 0,
@@ -194,16 +200,16 @@ fn take_counts(cell: &Value<'_, Cell>, what: What) -> OpCounters {
         })
     };
     // The time goes first: a call that is half counted now adds its time later, and the rest is taken then.
-    let ns = word(offset_of!(Cell, ns));
-    let errors = word(offset_of!(Cell, errors));
-    let transfers = matches!(what, What::Op(op) if op.moves_data()).then(|| {
-        Box::new(Transfers {
+    counts.ns = word(offset_of!(Cell, ns));
+    counts.errors = word(offset_of!(Cell, errors));
+    if let Some(transfers) = &mut counts.transfers {
+        **transfers = Transfers {
             by_interface: std::array::from_fn(|i| word(offset_of!(Cell, by_interface) + 8 * i)),
             by_source: std::array::from_fn(|i| word(offset_of!(Cell, by_source) + 8 * i)),
             throughput_sum: (u128::from(word(offset_of!(Cell, rates))) * 1000 / 1024) as u64,
             throughput: histogram(offset_of!(Cell, throughput)),
             size: histogram(offset_of!(Cell, size)),
-        })
-    });
-    OpCounters { ns, errors, transfers, latency: histogram(offset_of!(Cell, latency)) }
+        };
+    }
+    counts.latency = histogram(offset_of!(Cell, latency));
 }

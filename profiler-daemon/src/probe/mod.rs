@@ -31,7 +31,7 @@ use profiler_common::layout::{Call, verdict};
 pub use profiler_common::{
     Group,
     layout::{MAX_SITES, Token, token},
-    runs::RunId,
+    runs::{RUNS, RunId},
 };
 
 pub use self::{
@@ -163,7 +163,7 @@ impl Probe {
     pub fn drain(
         &mut self,
         now: Instant,
-        count: impl FnMut(Key, OpCounters),
+        count: impl FnMut(Key, &mut OpCounters),
     ) -> Result<Vec<(Key, Duration)>, Error> {
         self.logger.flush();
         let clock = Duration::from(

@@ -2,19 +2,26 @@
 
 use anyhow::ensure;
 
-use super::{Key, Micros, Record};
+use super::{Header, Key, Micros, Record};
 
 /// The end of the year 9998, so that every time has a date in every zone.
 const LATEST_US: Micros = 253_370_764_800_000_000;
 
+impl Header {
+    pub fn check(&self) -> anyhow::Result<()> {
+        ensure!(
+            0 <= self.start_us && self.start_us <= self.end_us && self.end_us <= LATEST_US,
+            "its start or end is impossible"
+        );
+        ensure!((1..=LATEST_US).contains(&self.resolution_us), "its resolution is impossible");
+        Ok(())
+    }
+}
+
 impl Record {
     pub fn check(&self) -> anyhow::Result<()> {
         let header = &self.header;
-        ensure!(
-            0 <= header.start_us && header.start_us <= header.end_us && header.end_us <= LATEST_US,
-            "its start or end is impossible"
-        );
-        ensure!((1..=LATEST_US).contains(&header.resolution_us), "its resolution is impossible");
+        header.check()?;
         ensure!(!self.phases.is_empty(), "it has no phase");
 
         let in_order = |times: &mut dyn Iterator<Item = Micros>| {

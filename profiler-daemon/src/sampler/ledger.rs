@@ -1,10 +1,13 @@
 //! The totals of every series and mount, from their first call until some time after they end.
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet},
+    collections::BTreeMap,
+    hash::{Hash, Hasher},
     sync::Arc,
     time::{Duration, Instant},
 };
+
+use foldhash::{HashMap, HashSet};
 
 use super::{kept::Kept, shares::Shares};
 use crate::{
@@ -45,12 +48,26 @@ impl Actor {
 
 /// What exists at one moment.
 pub struct Survey<F> {
-    pub mounts: HashSet<Mount>,
+    pub mounts: std::collections::HashSet<Mount>,
     pub is_alive: F,
 }
 
-/// `cgroup` and `container`.
-type WorkloadKey = (String, String);
+/// Compares by `cgroup` and `container`.
+struct WorkloadKey(Arc<Workload>);
+
+impl PartialEq for WorkloadKey {
+    fn eq(&self, Self(other): &Self) -> bool {
+        (&self.0.cgroup, &self.0.container) == (&other.cgroup, &other.container)
+    }
+}
+
+impl Eq for WorkloadKey {}
+
+impl Hash for WorkloadKey {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.0.cgroup, &self.0.container).hash(state);
+    }
+}
 
 struct WorkloadEntry {
     /// With the workload as it was first published.
@@ -88,7 +105,7 @@ pub struct Ledger {
 impl Ledger {
     pub fn new(max_series: usize, keep_finished: Duration) -> Self {
         Self {
-            workloads: HashMap::new(),
+            workloads: HashMap::default(),
             mounts: BTreeMap::new(),
             series_shares: Shares::new(max_series),
             mount_shares: Shares::new(max_series.max(LEAST_MOUNTS)),
@@ -157,7 +174,7 @@ impl Ledger {
         actor: &Actor,
         has: impl Fn(&WorkloadEntry) -> bool,
     ) -> (&mut WorkloadEntry, NewSeries) {
-        let key = (actor.workload.cgroup.clone(), actor.workload.container.clone());
+        let key = WorkloadKey(actor.workload.clone());
         let exists = self.workloads.get(&key).is_some_and(&has);
         let holder = (!exists && actor.anchor.is_some()).then_some(actor.uid);
         if holder.is_some_and(|uid| !self.series_shares.take(uid)) {
@@ -170,9 +187,9 @@ impl Ledger {
                 job_cgroup: actor.job_cgroup.clone(),
                 namespaces: actor.anchor.as_ref().and_then(Anchor::namespace).map(|_| Vec::new()),
             }),
-            anchors: HashSet::new(),
-            series: HashMap::new(),
-            probes: HashMap::new(),
+            anchors: HashSet::default(),
+            series: HashMap::default(),
+            probes: HashMap::default(),
         });
         if let Some(anchor) = actor.anchor.as_ref().filter(|anchor| !entry.anchors.contains(anchor))
         {
@@ -202,7 +219,7 @@ impl Ledger {
     /// mount is gone. A mount that only containers have lives as long as one of them.
     pub fn expire(&mut self, now: Instant, survey: &mut Survey<impl FnMut(&Anchor) -> bool>) {
         let keep = self.keep_finished;
-        let mut with_series = HashMap::new();
+        let mut with_series = HashMap::default();
         self.workloads.retain(|_, entry| {
             entry.anchors.retain(&mut survey.is_alive);
             entry.note_anchors();

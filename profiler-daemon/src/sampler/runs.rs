@@ -13,12 +13,14 @@ use super::{
 };
 use crate::{
     identity,
-    probe::{Follower, Membership, RunId},
+    probe::{Follower, Membership, RUNS, RunId},
     snapshot::{self, FileUse, RunSerial, TableUse},
 };
 
-/// Runs at one time. One user can have half.
-const MOST_RUNS: usize = 1024;
+/// One user can have half.
+const MOST_RUNS: usize = RUNS as usize;
+/// Each call is entered once for every run around it.
+const DEEPEST: usize = 8;
 /// The runs at one time share these evenly.
 const ALL_SERIES: usize = 16_384;
 const ALL_PATHS: usize = 16_384;
@@ -33,6 +35,8 @@ pub enum Refusal {
     Stranger,
     #[error("too many commands are followed already; a user can have {} at once", MOST_RUNS / 2)]
     TooMany,
+    #[error("runs can be nested {DEEPEST} deep")]
+    TooDeep,
     #[error(transparent)]
     Kernel(#[from] crate::probe::Error),
 }
@@ -85,7 +89,8 @@ impl Runs {
         self.live.insert(id, Run { serial, caller, owner, outer, ledger, files, missed_before });
         let each = ALL_SERIES / self.live.len().max(8);
         self.ledgers().for_each(|ledger| ledger.set_limits(each, AFTERMATH));
-        check().inspect_err(|_| self.end(kernel, serial))?;
+        let fits = (self.chain(id).count() <= DEEPEST).then_some(()).ok_or(Refusal::TooDeep);
+        fits.and_then(|()| check()).inspect_err(|_| self.end(kernel, serial))?;
         Ok(serial)
     }
 

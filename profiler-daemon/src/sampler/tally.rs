@@ -44,20 +44,20 @@ impl Tally {
     /// Enters counts that were taken at `since`, or sets them aside.
     pub fn enter(
         &mut self,
-        (key, mut counts, since): (Key, OpCounters, Instant),
+        (key, counts, since): (Key, &mut OpCounters, Instant),
         can_wait: bool,
         tuning: &Tuning,
     ) {
         match (self.names.look_up(key.origin, key.mount, can_wait), key.what) {
             (Lookup::Named(actor, mount), What::Op(op)) => {
-                sources::vet(&mut counts, &mount.fstype, &tuning.vouched_fstypes);
-                self.each_ledger(&actor, |ledger| ledger.add(&actor, &mount, op, &counts));
+                sources::vet(counts, &mount.fstype, &tuning.vouched_fstypes);
+                self.each_ledger(&actor, |ledger| ledger.add(&actor, &mount, op, counts));
             }
             (Lookup::Named(actor, _), What::Site(site)) if actor.audience.node => {
-                self.ledger.add_probe_calls(&actor, &self.sites[site], &counts)
+                self.ledger.add_probe_calls(&actor, &self.sites[site], counts)
             }
             (Lookup::Named(..) | Lookup::LeftOut, _) => {}
-            (Lookup::NotYet, _) => self.unnamed.push((key, counts, since)),
+            (Lookup::NotYet, _) => self.unnamed.push((key, counts.clone(), since)),
         }
     }
 
@@ -65,9 +65,8 @@ impl Tally {
     pub fn enter_unnamed(&mut self, now: Instant, tuning: &Tuning) {
         // A little less, since samples are not exactly an interval apart.
         let patience = tuning.interval.min(Duration::from_secs(1)) * 3 / 4;
-        for waiting in std::mem::take(&mut self.unnamed) {
-            let can_wait = now - waiting.2 < patience;
-            self.enter(waiting, can_wait, tuning);
+        for (key, mut counts, since) in std::mem::take(&mut self.unnamed) {
+            self.enter((key, &mut counts, since), now - since < patience, tuning);
         }
     }
 

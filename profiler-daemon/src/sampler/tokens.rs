@@ -1,6 +1,8 @@
 //! What is kept for each of the kernel's tokens, for as long as counts can arrive under it.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
+
+use foldhash::HashMap;
 
 use super::shares::Shares;
 use crate::{probe::Token, snapshot::TableUse};
@@ -28,7 +30,7 @@ pub enum Found<'a, T> {
 
 impl<T> Tokens<T> {
     pub fn new() -> Self {
-        Self { entries: HashMap::new(), shares: Shares::new(CAPACITY) }
+        Self { entries: HashMap::default(), shares: Shares::new(CAPACITY) }
     }
 
     /// Notes an announcement. The first one of a token stands.

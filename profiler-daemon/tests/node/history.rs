@@ -9,8 +9,8 @@ mod on_host {
     use serde_json::Value;
 
     use crate::harness::{
-        Cgroup, Daemon, DaemonOptions, Images, Job, Mount, Report, Run, as_user, command, http,
-        public_iolens, scratch, wait_for, write,
+        Cgroup, Daemon, DaemonOptions, IOLENS, Images, Job, Mount, Report, Run, as_user, command,
+        http, public_iolens, scratch, wait_for, write,
     };
 
     const OWNER: u32 = 42003;
@@ -122,6 +122,26 @@ mod on_host {
         assert_eq!(client(&stranger, "jobs --json").succeeds(), "{\"jobs\":[]}\n");
         assert!(client(&stranger, "report 42").fails().1.contains("no such job"));
         assert!(http::get(daemon.http, &route).unwrap_err().contains("403"));
+    }
+
+    #[test]
+    #[ignore = "needs root: cargo xtask test"]
+    fn a_job_whose_cgroup_goes_between_its_steps_is_one_record_and_keeps_its_phase() {
+        let (cgroup, mount, state) = (Cgroup::new(), Mount::tmpfs(), scratch());
+        let daemon = start(&cgroup, state.path());
+
+        for (script, bytes) in
+            [(format!("{IOLENS} mark solve; {}", write(1, ".")), 1), (write(20, "."), 21)]
+        {
+            let job = Job::new(&cgroup, 5, OWNER);
+            job.step.shell(&mount, &script).env("IOLENS_SOCKET", daemon.socket()).succeeds();
+            lists(&daemon, &[("5", bytes, true)]);
+            drop(job);
+            lists(&daemon, &[("5", bytes, false)]);
+        }
+
+        let report = Report::from(&mut daemon.client(&["report", "5"]));
+        assert_eq!(report.moved("solve", &mount, "write"), (2, 21));
     }
 
     #[test]

@@ -19,9 +19,9 @@ use crate::host::{self, Run, Running};
 const MOUNTS: usize = 4;
 const STEPS_PER_JOB: usize = 5;
 /// Until a job is this old, its resources are read more often.
-const WARM_UP_SECONDS: usize = 45;
+const WARM_UP_SECONDS: usize = 120;
 const SCRAPE_SECONDS: usize = 15;
-const SCRAPES: usize = 3;
+const SCRAPES: usize = 4;
 const SECONDS: usize = SCRAPES * SCRAPE_SECONDS;
 
 /// A daemon with workloads of its own.

@@ -1,6 +1,10 @@
 //! Fetches one job's record from many nodes at once.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use anyhow::{Context, Result, anyhow};
 use indicatif::ProgressBar;
@@ -8,9 +12,9 @@ use tokio::{runtime, task::JoinSet, time::timeout};
 
 use super::remote::{Remote, Timed};
 use crate::{
-    cli::client::escaped,
+    cli::{client::escaped, source::groups::by_job},
     http::records::{JOBS, Jobs},
-    profile::{Header, Micros, Missing, Record, store::Store},
+    profile::{Header, Kind, Micros, Missing, Record, store::Store},
 };
 
 /// An exchange that took longer tells too little of the node's clock, and is tried again.
@@ -39,7 +43,7 @@ impl Fetch {
                     let silent =
                         || anyhow!("no answer in {}", humantime::format_duration(own.patience));
                     (
-                        timeout(own.patience, own.record(&host))
+                        timeout(own.patience, own.records(&host))
                             .await
                             .unwrap_or_else(|_| Err(silent())),
                         host,
@@ -49,9 +53,12 @@ impl Fetch {
             }
             let Some(outcome) = runtime.block_on(fetches.join_next()) else { break };
             match outcome? {
-                (Ok(mut record), host) => {
-                    names.tell_apart(&mut record.header, &host);
-                    store.add(&record)?;
+                (Ok(records), host) => {
+                    for mut record in records {
+                        if names.is_new(&mut record.header, &host) {
+                            store.add(&record)?;
+                        }
+                    }
                 }
                 (Err(error), node) => missing.push(Missing { node, cause: format!("{error:#}") }),
             }
@@ -63,7 +70,7 @@ impl Fetch {
         Ok(missing)
     }
 
-    async fn record(&self, host: &str) -> Result<Record> {
+    async fn records(&self, host: &str) -> Result<Vec<Record>> {
         let route = format!("{JOBS}?name={}", escaped(&self.job));
         let round_trip = |it: &Timed<Jobs>| it.answered_us - it.asked_us;
         let mut best: Timed<Jobs> = self.remote.get(host, &route).await?;
@@ -74,13 +81,18 @@ impl Fetch {
         }
         let listing = &best.answer.listing;
         let trouble = listing.trouble.as_ref().map(|it| format!("; {it}")).unwrap_or_default();
-        let latest =
-            listing.jobs.last().with_context(|| format!("it has no such job of yours{trouble}"))?;
-        let route = format!("{JOBS}/{}", escaped(&latest.header.id));
-        let mut record: Record = self.remote.get(host, &route).await?.answer;
-        record.correct_clock(offset(best.asked_us, best.answer.time_us, best.answered_us));
-        record.check().context("its record does not hold together")?;
-        Ok(record)
+        let jobs = by_job(listing.jobs.iter().filter(|it| it.header.kind == Kind::Job));
+        let mut records = Vec::new();
+        for summary in
+            jobs.last().with_context(|| format!("it has no such job of yours{trouble}"))?
+        {
+            let route = format!("{JOBS}/{}", escaped(&summary.header.id));
+            let mut record: Record = self.remote.get(host, &route).await?.answer;
+            record.correct_clock(offset(best.asked_us, best.answer.time_us, best.answered_us));
+            record.check().context("its record does not hold together")?;
+            records.push(record);
+        }
+        Ok(records)
     }
 }
 
@@ -93,17 +105,20 @@ fn offset(asked: Micros, theirs: Micros, answered: Micros) -> Micros {
     }
 }
 
-/// The id of the record that first gave each node's name.
 #[derive(Default)]
-struct Names(HashMap<String, String>);
+struct Names {
+    ids: HashSet<String>,
+    /// The host that first gave each node's name.
+    hosts: HashMap<String, String>,
+}
 
 impl Names {
-    /// Of daemons that give one name, all but the first go by their addresses too.
-    fn tell_apart(&mut self, header: &mut Header, host: &str) {
-        if *self.0.entry(header.node.name.clone()).or_insert_with(|| header.id.clone()) != header.id
-        {
+    /// One node may be listed under two addresses. Of two daemons that give one name, the second goes by its address too.
+    fn is_new(&mut self, header: &mut Header, host: &str) -> bool {
+        if self.hosts.entry(header.node.name.clone()).or_insert_with(|| host.into()) != host {
             header.node.name = format!("{}@{host}", header.node.name);
         }
+        self.ids.insert(header.id.clone())
     }
 }
 

@@ -1,6 +1,6 @@
 //! Where records come from: profile files, a folder of them, or the daemon's history.
 
-mod attempts;
+pub mod groups;
 mod profile;
 
 use std::{
@@ -11,7 +11,7 @@ use std::{
 
 use anyhow::{Context, bail};
 
-pub use self::{attempts::attempts, profile::Profile};
+pub use self::profile::Profile;
 use super::{
     client::{Client, escaped},
     say,
@@ -79,9 +79,9 @@ impl History {
         if by_id {
             found = self.list(&Filter::default())?;
         }
-        let mut all = attempts(found.summaries());
-        all.retain(|attempt| !by_id || attempt.iter().any(|it| it.header.id == name));
-        let Some(latest) = all.last() else {
+        let mut all = groups::by_job(found.summaries());
+        all.retain(|group| !by_id || group.iter().any(|it| it.header.id == name));
+        let Some(latest) = groups::latest(&all) else {
             bail!("no job or container of yours is called {}; see `iolens jobs`", inert(name));
         };
         if all.len() > 1 {

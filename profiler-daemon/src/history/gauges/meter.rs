@@ -107,8 +107,7 @@ impl Meter {
 
     pub fn is_due(&self, record: &Record, now: Instant) -> bool {
         let age = Duration::from_micros((record.header.end_us - record.header.start_us) as u64);
-        // Samples are not exactly an interval apart.
-        now - self.read >= period(age, 4).mul_f32(0.95)
+        now - self.read >= period(age, 4, 30)
     }
 
     pub fn read(&mut self, record: &Record, gauges: &mut Gauges, now: Instant) -> Vec<Usage> {

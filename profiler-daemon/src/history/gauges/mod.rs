@@ -46,8 +46,10 @@ impl Gauges {
 
 /// The time between readings of something that has lasted `age`: often while it is young, when a
 /// reading more or less matters, and seldom when it is old.
-fn period(age: Duration, readings: u32) -> Duration {
-    (age / readings).min(Duration::from_secs(10)).max(age / 360).min(Duration::from_secs(60))
+fn period(age: Duration, readings: u32, usual_seconds: u64) -> Duration {
+    let usual = (age / readings).min(Duration::from_secs(usual_seconds));
+    // A little less, since samples are not exactly an interval apart.
+    usual.max(age / 360).min(Duration::from_secs(60)).mul_f32(0.98)
 }
 
 /// The start of one of the kernel's small files, by a single read.

@@ -20,7 +20,7 @@ impl RunMeter {
     }
 
     pub fn is_due(&self, now: Instant) -> bool {
-        now - self.read >= period(now - self.began, 32).mul_f32(0.95)
+        now - self.read >= period(now - self.began, 32, 10)
     }
 
     pub fn read(&mut self, pids: &[u32], now: Instant) -> Usage {

@@ -10,10 +10,11 @@ impl Store {
     /// The records that are `wanted`, in the order of their starts.
     pub fn list(&self, mut wanted: impl FnMut(&Header) -> bool) -> Result<Vec<Summary>, Error> {
         self.atomically(|db| {
-            let mut found = Vec::new();
+            let mut found = Vec::<Summary>::new();
             rows::each(db, "SELECT * FROM records ORDER BY start_us, node", [], |it: Summary| {
                 found.extend(wanted(&it.header).then_some(it));
             })?;
+            found.iter().try_for_each(|it| it.header.check()).map_err(Fault::damaged)?;
             Ok(found)
         })
     }

@@ -12,6 +12,9 @@ use crate::{
     snapshot::{Counts, OpCounters},
 };
 
+/// SQLite's integers are signed. Many threads that wait for weeks could add up to more.
+const LONGEST_NS: u64 = i64::MAX as u64;
+
 /// What has changed in a record since it was last saved, besides its end and its last points.
 #[derive(Debug, Default)]
 pub struct Unsaved {
@@ -109,7 +112,7 @@ fn save(db: &Connection, record: &Record, sums: &Totals, unsaved: &Unsaved) -> R
         sums.write_bytes,
         sums.metadata_calls,
         sums.errors,
-        sums.io_ns,
+        sums.io_ns.min(LONGEST_NS),
         sums.cpu_ns,
         sums.peak_memory_bytes,
         row
@@ -162,7 +165,7 @@ fn save_total(db: &Connection, record: i64, key: &Key, counters: &OpCounters) ->
         key.op.name(),
         counts.calls,
         counts.errors,
-        counts.ns,
+        counts.ns.min(LONGEST_NS),
         to_string(&counts.latency)?,
         counts.bytes,
         counts.bytes_by_interface.as_ref().map(to_string).transpose()?,
