@@ -1,8 +1,8 @@
 //! The time that tracepoint mode adds to a cached read on this machine.
 
 use std::fs::File;
-use std::io;
 use std::path::Path;
+use std::{io, thread};
 
 use anyhow::{Result, ensure};
 use tempfile::TempDir;
@@ -14,12 +14,18 @@ use crate::daemon::{Daemon, total};
 use crate::fixtures::Cgroup;
 
 /// The probes take turns, so that a change in the machine's speed falls on all alike.
-const ROUNDS: usize = 11;
+const ROUNDS: usize = 21;
 const BATCHES: u64 = 2001;
 const CALLS: u64 = BATCHES * CALLS_PER_BATCH;
 
 pub fn run(iolens: &Path) -> Result<()> {
-    measure(iolens, "")?;
+    // One inherited descriptor of a high number would make the table large. A thread can get a new one.
+    let with_few = || {
+        // SAFETY: it closes descriptors only in this thread's own copy of the table, where nothing owns them.
+        ensure!(unsafe { libc::close_range(64, u32::MAX, libc::CLOSE_RANGE_UNSHARE as i32) } == 0);
+        measure(iolens, "")
+    };
+    thread::scope(|scope| scope.spawn(with_few).join()).expect("the measurement panicked")?;
     // A process's table of descriptors never shrinks, so this comes last.
     let _many = (0..64).map(|_| File::open("/dev/null")).collect::<io::Result<Vec<_>>>()?;
     measure(iolens, " with over 64 descriptors")
