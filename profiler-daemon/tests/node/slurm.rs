@@ -8,7 +8,7 @@ use std::thread;
 
 use crate::harness::{
     Daemon, DaemonOptions, Images, Mount, Podman, Report, Run, Slurm, User, apptainer, iolens,
-    public_iolens, scratch, write,
+    public_iolens, scratch, wait_for, write,
 };
 
 const BATCH: u64 = 1_001;
@@ -42,6 +42,12 @@ fn jobs_are_named(step_cgroup: fn(User, &str, &str) -> String) {
 
     let public = scratch();
     let client = public_iolens(public.path()).display().to_string();
+    Slurm::set_epilog(&format!(
+        "PATH={0} IOLENS_SPOOL={0}/spool IOLENS_SOCKET={1} exec {2}/../deploy/slurm/epilog.sh",
+        public.path().display(),
+        daemon.socket().display(),
+        env!("CARGO_MANIFEST_DIR"),
+    ));
     let bind = format!("{}:/data", results.display());
     // Some names are read from the living container. A second here is like 100 ms on a real node.
     let inside = |bytes| format!("/bin/sh -c '{}; sleep 1'", write(bytes, "/data"));
@@ -125,6 +131,17 @@ fn jobs_are_named(step_cgroup: fn(User, &str, &str) -> String) {
 
     let own = in_jobs.iter().filter(|it| *it.2 == users_job).map(|it| it.0).sum();
     is_in_the_history(&daemon, &client, user, &users_job, &mount, own);
+
+    let spool = public.path().join("spool");
+    let spooled = ["report", &users_job, "--from", spool.to_str().unwrap()];
+    wait_for("the epilog's file", || {
+        let output = user.command(&client, &spooled).output().unwrap();
+        output.status.success().then_some(()).ok_or(String::from_utf8_lossy(&output.stderr).into())
+    });
+    assert_eq!(
+        Report::from(&mut user.command(&client, &spooled)).moved("*", &mount, "write").1,
+        own
+    );
 }
 
 /// The job wrote `bytes` to the mount, and all but the batch script's in its phase `steps`.

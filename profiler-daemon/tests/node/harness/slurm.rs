@@ -29,6 +29,7 @@ impl Slurm {
         fs::set_permissions(FOLDER, Permissions::from_mode(0o1777)).unwrap();
         fs::write("/etc/slurm/slurm.conf", include_str!("slurm.conf")).unwrap();
         fs::write("/etc/slurm/cgroup.conf", prepare_cgroups()).unwrap();
+        Self::set_epilog(":");
         append("/etc/hosts", "127.0.0.1 node01\n");
         // Slurm resolves no name on a node whose only address is 127.0.0.1.
         command("busybox", &["ip", "address", "add", "127.0.0.2/8", "dev", "lo"]).succeeds();
@@ -58,6 +59,13 @@ impl Slurm {
             (command("sinfo", &["--noheader", "--format=%T"]).succeeds() == "idle\n").then_some(())
         });
         Self { servers: [munge, controller, node] }
+    }
+
+    /// Sets the line of shell that root runs after each job.
+    pub fn set_epilog(line: &str) {
+        let path = Path::new(FOLDER).join("epilog");
+        fs::write(&path, format!("#!/bin/sh\n{line}\n")).unwrap();
+        fs::set_permissions(path, Permissions::from_mode(0o755)).unwrap();
     }
 
     /// Runs `script` as a batch job that has the whole node. Each of its commands must succeed.

@@ -5,12 +5,12 @@ use std::path::Path;
 
 use super::package;
 use crate::harness::{
-    Images, Metrics, Mount, Podman, Run, User, command, http, in_guest, only_hooks, wait_for, write,
+    Images, Metrics, Mount, Podman, Report, Run, User, command, http, in_guest, only_hooks,
+    wait_for, write,
 };
 
 const CONFIG: &str = "/etc/iolens/iolens.toml";
 const WANTED: &str = "/etc/systemd/system/multi-user.target.wants/iolens.service";
-const DROP_INS: &str = "/run/systemd/system/iolens.service.d";
 
 #[test]
 #[ignore = "needs root: cargo xtask test"]
@@ -20,33 +20,22 @@ fn the_service_installs_names_containers_reloads_returns_and_uninstalls() {
     let user = User::ordinary();
     let _journal = JournalOnFailure;
 
-    the_deb_starts_a_hardened_service(user);
+    the_deb_starts_a_hardened_service();
     containers_are_named_on_a_new_mount(user);
+    the_history_and_a_users_run_work_under_the_hardening(user);
     a_reload_keeps_the_process_and_its_counts();
     a_killed_service_returns();
     the_deb_leaves_nothing();
 }
 
-fn the_deb_starts_a_hardened_service(user: User) {
+fn the_deb_starts_a_hardened_service() {
     // A container image forbids packages to start services.
     let _ = fs::remove_file("/usr/sbin/policy-rc.d");
-    // This runs under the unit's hardening, just before the daemon.
-    let theirs = user.command("sleep", &["infinity"]).in_background();
-    let reach = format!(
-        "cd /proc/{}; readlink fd/0 ns/mnt; cat stat status ../meminfo /sys/fs/cgroup/cgroup.stat; \
-         : >/var/lib/iolens/written",
-        theirs.pid()
-    );
-    fs::create_dir_all(DROP_INS).unwrap();
-    let drop_in = format!("[Service]\nExecStartPre=/bin/sh -ec 'exec >/dev/null; {reach}'\n");
-    fs::write(Path::new(DROP_INS).join("reach.conf"), drop_in).unwrap();
 
     dpkg("--install", &package(".deb"));
 
     assert_eq!(show("ActiveState"), "active");
-    assert!(Path::new(WANTED).exists() && Path::new("/var/lib/iolens/written").exists());
-    fs::remove_dir_all(DROP_INS).unwrap();
-    systemctl(&["daemon-reload"]);
+    assert!(Path::new(WANTED).exists());
     let status = fs::read_to_string(format!("/proc/{}/status", show("MainPID"))).unwrap();
     // Capabilities 2, 19, 38 and 39.
     assert!(
@@ -88,6 +77,21 @@ fn containers_are_named_on_a_new_mount(user: User) {
     assert_eq!(all.with("container", "ocean").values("user"), [user.name.to_owned()].into());
     let hist = user.command("iolens", &["hist", "--container", "boxed"]).succeeds();
     assert!(hist.contains(mount.to_str().unwrap()), "{hist}");
+}
+
+fn the_history_and_a_users_run_work_under_the_hardening(user: User) {
+    let mount = Mount::tmpfs();
+    let script = format!("{}; iolens mark end", write(5000, &*mount));
+    user.command("iolens", &["run", "sh", "-ec", &script]).succeeds();
+
+    let report = Report::from(&mut user.command("iolens", &["report", "run.iolens"]));
+    assert_eq!(report.moved("", &mount, "write").1, 5000);
+    assert!(report.phase("")["peak_descriptors"].as_u64() >= Some(6), "{}", report.phase(""));
+    assert_eq!(
+        user.command("iolens", &["jobs", "-j", "ocean,boxed", "-o", "jobid"]).succeeds(),
+        "JOBID\nocean\n"
+    );
+    assert!(Path::new("/var/lib/iolens/history.db").exists() && journal("warning").is_empty());
 }
 
 fn a_reload_keeps_the_process_and_its_counts() {
