@@ -120,7 +120,7 @@ mod on_host {
                 && curl(&stranger).starts_with("there is no such record")
         );
         assert_eq!(client(&stranger, "jobs --json").succeeds(), "{\"jobs\":[]}\n");
-        assert!(client(&stranger, "report 42").fails().1.contains("no such job"));
+        assert!(client(&stranger, "report 42").fails().1.contains("no job or container of yours"));
         assert!(http::get(daemon.http, &route).unwrap_err().contains("403"));
     }
 

@@ -66,6 +66,15 @@ impl Writes {
         for &point in busy {
             join(&mut bursts, point, |last| point.start_us - last.end_us <= faltering);
         }
+        // A burst's slow moments are part of it.
+        for point in points.iter().filter(|point| point.bytes <= floor) {
+            let next = bursts.partition_point(|it| it.end_us + faltering < point.start_us);
+            if let Some(it) =
+                bursts.get_mut(next).filter(|it| it.start_us - faltering <= point.end_us)
+            {
+                (it.bytes, it.ns) = (it.bytes + point.bytes, it.ns + point.ns);
+            }
+        }
         let (first, last) = (bursts.first()?, bursts.last()?);
         let pauses = || bursts.windows(2).map(|pair| pair[1].start_us - pair[0].start_us);
         let mut sorted: Vec<_> = pauses().collect();
