@@ -13,6 +13,8 @@ fn run(profile: &Path, mount: &Path, script: &str) -> Command {
     let mut run = iolens(&["run", "--socket", "/dev/null/none", "-o"]);
     run.arg(profile).args(["--", "sh", "-ec", script]).current_dir("/");
     run.env("iolens", IOLENS).env("data", mount);
+    // cargo's search path, and a locale, would make every program's start a storm of failed lookups.
+    run.env_remove("LD_LIBRARY_PATH").env("LC_ALL", "C");
     run
 }
 

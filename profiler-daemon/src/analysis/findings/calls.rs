@@ -91,8 +91,8 @@ pub fn failed_lookups(scene: &Scene) -> Option<Finding> {
     const LOOKUPS: [Op; 2] = [Op::Open, Op::Stat];
     let all = scene.of(&LOOKUPS);
     let share = all.errors as f64 / all.ops() as f64;
-    let matters = scene.rate(all.errors) >= 10.0 || scene.share(all.ns) >= 0.05;
-    (all.errors >= 500 && share >= 0.3 && matters).then(|| {
+    let matters = scene.rate(all.errors) >= 100.0 || scene.share(all.ns) >= 0.05;
+    (all.errors >= 1000 && share >= 0.3 && matters).then(|| {
         let evidence = format!(
             "{} of {} opens and stats failed, most on {}. All together took {}.",
             percent(share),
