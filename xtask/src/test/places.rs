@@ -14,13 +14,26 @@ pub struct Place {
 /// Each guest boots once, and only if it has a test to run. They start in this order, so the longest come first.
 pub const PLACES: &[Place] = &[
     Place { name: "host", guest: None },
-    Place { name: "6.1", guest: Some(Guest::new(Kernel::V6_1)) },
     Place { name: "6.12", guest: Some(Guest::new(Kernel::V6_12)) },
-    Place { name: "v1", guest: Some(Guest { cgroups: Cgroups::V1, ..Guest::new(Kernel::V6_1) }) },
+    Place { name: "6.1", guest: Some(Guest::new(Kernel::V6_1)) },
     Place { name: "systemd", guest: Some(Guest { systemd: true, ..Guest::new(Kernel::V6_12) }) },
+    Place { name: "v1", guest: Some(Guest { cgroups: Cgroups::V1, ..Guest::new(Kernel::V6_1) }) },
 ];
 
 const USUAL: &[&str] = &["host", "6.1", "6.12"];
+
+/// Tests that depend little on the kernel. A guest is slow to start each daemon, so one will do.
+const ONE_GUEST: &[(&str, &[&str])] = &[
+    ("counts::series_past_the_cap", &["host", "6.1"]),
+    ("hooks::groups_that_are_switched_off", &["host", "6.1"]),
+    ("lifecycle::sigterm", &["host", "6.12"]),
+    ("mounts::odd_mount_points", &["host", "6.12"]),
+    ("mounts::the_configuration_chooses", &["host", "6.1"]),
+    ("outputs::ls_and_hist", &["host", "6.12"]),
+    ("runs::an_archive", &["host", "6.1"]),
+    ("scope::io_outside", &["host", "6.12"]),
+    ("series::a_cgroup_that_is_made_again", &["host", "6.12"]),
+];
 
 /// A test inside a module of one of these names runs in these places instead. The innermost decides.
 const ROUTES: &[(&str, &[&str])] = &[
@@ -36,7 +49,8 @@ const ROUTES: &[(&str, &[&str])] = &[
 /// The names of the places where the test with the full name `test` runs.
 pub fn of(test: &str) -> Result<&'static [&'static str]> {
     let Some(module) = test.rsplit("::").skip(1).find(|module| module.starts_with("on_")) else {
-        return Ok(USUAL);
+        let listed = ONE_GUEST.iter().find(|(start, _)| test.starts_with(start));
+        return Ok(listed.map_or(USUAL, |(_, places)| places));
     };
     match ROUTES.iter().find(|(name, _)| *name == module) {
         Some((_, places)) => Ok(places),
@@ -68,7 +82,7 @@ mod tests {
 
     #[test]
     fn every_route_leads_to_places_that_exist() {
-        for route in ROUTES.iter().map(|(_, route)| *route).chain([USUAL]) {
+        for route in ROUTES.iter().chain(ONE_GUEST).map(|(_, route)| *route).chain([USUAL]) {
             assert!(!route.is_empty());
             assert!(
                 route.iter().all(|name| PLACES.iter().any(|place| place.name == *name)),
