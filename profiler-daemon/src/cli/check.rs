@@ -1,5 +1,6 @@
 //! `iolens check`: what this kernel and configuration support, with a remedy for each lack.
 
+mod history;
 mod hooks;
 mod web;
 
@@ -71,6 +72,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         Ok(_) => report.add("ldms", Status::Ok, "its address and authentication fit"),
         Err(error) => report.add("ldms", Status::Fail, format!("{error:#}")),
     }
+    history::add(&mut report, &config);
     let btf = report.require("btf", probe::check_btf(), "describes all that the probes read");
     let privileges =
         report.require("privileges", probe::check_privileges(), "enough to load the probes");

@@ -58,7 +58,7 @@ fn sigterm_ends_it_cleanly_and_leaves_no_program_or_map() {
 fn check_passes_where_the_daemon_runs() {
     let cgroup = Cgroup::new();
     let report = iolens(&["check"]).args(DaemonOptions::watching(&cgroup).flags()).succeeds();
-    for topic in ["btf", "privileges", attach_mode(), "cgroups", "configuration"] {
+    for topic in ["btf", "privileges", attach_mode(), "cgroups", "configuration", "history"] {
         assert!(
             report.lines().any(|line| line.split_whitespace().take(2).eq(["ok", topic])),
             "{topic} is not ok:\n{report}"
@@ -100,8 +100,9 @@ mod on_host {
         };
 
         refuses_with_one_message(&mut as_nobody("daemon"), &["CAP_BPF", "root"]);
+        fs::write(options.folder().join("state"), "no folder").unwrap();
         let (report, _) = as_nobody("check").fails();
-        assert!(report.contains("CAP_BPF"), "{report}");
+        assert!(report.contains("CAP_BPF") && report.contains("--state-dir"), "{report}");
     }
 
     #[test]

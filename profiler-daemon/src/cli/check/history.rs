@@ -1,0 +1,23 @@
+//! The line of `iolens check` on the history's folder. It makes and opens nothing.
+
+use nix::unistd::{AccessFlags, eaccess};
+
+use super::{Report, Status};
+use crate::config::Config;
+
+pub fn add(report: &mut Report, config: &Config) {
+    let Some(storage) = config.history_settings().ok().and_then(|settings| settings.storage) else {
+        return report.add("history", Status::Off, "jobs are not recorded");
+    };
+    let folder = storage.folder.display();
+    // The daemon makes the folders that are missing. The last `.` fails for what is no folder.
+    let existing = storage.folder.ancestors().find(|path| path.exists()).unwrap_or(".".as_ref());
+    match eaccess(&existing.join("."), AccessFlags::W_OK) {
+        Ok(()) => report.add("history", Status::Ok, folder.to_string()),
+        Err(error) => {
+            let cause = error.desc();
+            let detail = format!("cannot write in {folder}: {cause}; choose another --state-dir");
+            report.add("history", Status::Warn, detail)
+        }
+    }
+}
