@@ -205,12 +205,8 @@ mod on_host {
     #[ignore = "needs root: cargo xtask test"]
     fn a_damaged_full_or_read_only_history_stops_neither_the_metrics_nor_the_record() {
         let (cgroup, data, state) = (Cgroup::new(), Mount::tmpfs(), Mount::tmpfs());
-        let remount = |flags, options: &str| {
-            mount(None::<&str>, &*state, None::<&str>, MsFlags::MS_REMOUNT | flags, Some(options))
-                .unwrap()
-        };
         fs::write(state.join("history.db"), "not a database").unwrap();
-        remount(MsFlags::MS_RDONLY, "");
+        remount(&state, MsFlags::MS_RDONLY, "");
         let (mut daemon, job) = (start(&cgroup, &state), Job::new(&cgroup, 1, OWNER));
         let mut logs = |text: &str| {
             daemon.process.wait_for(text, |own| own.stderr().contains(text).then_some(()))
@@ -218,7 +214,7 @@ mod on_host {
         job.step.run(&data, &write(100, "."));
         logs("Read-only file system");
 
-        remount(MsFlags::empty(), "size=1m");
+        remount(&state, MsFlags::empty(), "size=1m");
         logs("a new history begins");
         assert!(fs::write(state.join("filler"), vec![0; 1 << 20]).is_err());
         job.step.run(&data, &write(2000, "."));
@@ -232,11 +228,34 @@ mod on_host {
         daemon.process.signal(Signal::SIGTERM);
         assert!(daemon.process.wait().success());
         assert_eq!(sql(&state, "SELECT name, write_bytes FROM records"), "('1', 2100)");
-        let files = fs::read_dir(&*state).unwrap().map(|entry| entry.unwrap().path());
+        assert_eq!(set_aside(&state), [b"not a database"]);
+    }
+
+    #[test]
+    #[ignore = "needs root: cargo xtask test"]
+    fn a_history_that_had_no_room_to_begin_is_not_taken_for_a_damaged_one() {
+        let (cgroup, state) = (Cgroup::new(), Mount::tmpfs());
+        remount(&state, MsFlags::empty(), "size=24k");
+        let mut daemon = start(&cgroup, &state);
+        let process = &mut daemon.process;
+        process.wait_for("a full disk", |it| it.stderr().contains("disk is full").then_some(()));
+
+        remount(&state, MsFlags::empty(), "size=1m");
+        process.signal(Signal::SIGTERM);
+        assert!(process.wait().success());
+        assert_eq!(sql(&state, "SELECT count(*) FROM records"), "(0,)");
+        assert_eq!(set_aside(&state).len(), 0);
+    }
+
+    fn remount(state: &Mount, flags: MsFlags, options: &str) {
+        mount(None::<&str>, &**state, None::<&str>, MsFlags::MS_REMOUNT | flags, Some(options))
+            .unwrap()
+    }
+
+    /// The content of each file that the daemon found damaged.
+    fn set_aside(state: &Mount) -> Vec<Vec<u8>> {
+        let files = fs::read_dir(&**state).unwrap().map(|entry| entry.unwrap().path());
         let kept = files.filter(|path| path.to_str().unwrap().contains("damaged-"));
-        assert_eq!(
-            Vec::from_iter(kept.map(|path| fs::read_to_string(path).unwrap())),
-            ["not a database"]
-        );
+        kept.map(|path| fs::read(path).unwrap()).collect()
     }
 }

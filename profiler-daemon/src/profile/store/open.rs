@@ -44,8 +44,7 @@ impl Store {
             }
             let db = connection(path, OpenFlags::SQLITE_OPEN_READ_WRITE, Role::History)?;
             if is_new {
-                db.execute_batch("PRAGMA auto_vacuum = INCREMENTAL")?;
-                create(&db)?;
+                create(&db, "INCREMENTAL")?;
             }
             // With a write-ahead log a flush waits for no disk, and readers never hold it up.
             let log_bytes = log_bytes(most_bytes);
@@ -88,7 +87,7 @@ impl NewFile {
             db.execute_batch(
                 "PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF; PRAGMA foreign_keys = ON",
             )?;
-            create(&db)?;
+            create(&db, "NONE")?;
             Ok(db)
         })?;
         Ok(Self { store, draft })
@@ -123,9 +122,11 @@ fn connection(path: &Path, access: OpenFlags, role: Role) -> Result<Connection, 
     Ok(db)
 }
 
-fn create(db: &Connection) -> rusqlite::Result<()> {
+/// In one transaction, so that a full disk leaves an empty file, and not one that looks foreign.
+fn create(db: &Connection, auto_vacuum: &str) -> rusqlite::Result<()> {
     db.execute_batch(&format!(
-        "BEGIN; PRAGMA application_id = {APPLICATION}; PRAGMA user_version = {VERSION}; {SCHEMA} COMMIT"
+        "BEGIN; PRAGMA auto_vacuum = {auto_vacuum}; PRAGMA application_id = {APPLICATION};
+         PRAGMA user_version = {VERSION}; {SCHEMA} COMMIT"
     ))
 }
 
