@@ -154,7 +154,9 @@ fn is_in_the_history(
     bytes: u64,
 ) {
     let socket = daemon.socket();
-    let listing = ["jobs", "--socket", socket.to_str().unwrap(), "-o", "jobid,user"];
+    // The daemon also sees the containers of other tests. The next job is root's.
+    let jobs = format!("{job},{}", job.parse::<u32>().unwrap() + 1);
+    let listing = ["jobs", "--socket", socket.to_str().unwrap(), "-j", &jobs, "-o", "jobid,user"];
     let own = user.command(client, &listing).succeeds();
     assert_eq!(Vec::from_iter(own.split_whitespace()), ["JOBID", "USER", job, user.name]);
     let stranger = user.command(client, &listing).uid(user.uid + 1).current_dir("/").succeeds();
