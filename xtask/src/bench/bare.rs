@@ -112,7 +112,8 @@ impl Program {
     }
 
     fn runs(&self) -> Result<u64> {
-        let info = fs::read_to_string(format!("/proc/self/fdinfo/{}", self.program.as_raw_fd()))?;
+        let path = format!("/proc/thread-self/fdinfo/{}", self.program.as_raw_fd());
+        let info = fs::read_to_string(path)?;
         let count = info.lines().find_map(|line| line.strip_prefix("run_cnt:"));
         Ok(count.context("no run_cnt")?.trim().parse()?)
     }
