@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, IntoRawFd};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::ptr;
@@ -77,7 +77,16 @@ fn write(path: &Path) -> Result<Call> {
 }
 
 fn open_and_close(path: PathBuf) -> Result<Call> {
-    Ok(Box::new(move || File::open(&path).map(drop)))
+    Ok(Box::new(move || {
+        // In a debug build, dropping the file would call `fcntl` too.
+        let descriptor = File::open(&path)?.into_raw_fd();
+        // SAFETY: nothing else owns the descriptor.
+        if unsafe { libc::close(descriptor) } == 0 {
+            Ok(())
+        } else {
+            Err(io::Error::last_os_error())
+        }
+    }))
 }
 
 /// Submits a cached read and collects its result.
