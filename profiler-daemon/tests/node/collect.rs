@@ -140,6 +140,9 @@ mod on_host {
                 .succeeds();
             assert_eq!(cluster.summary("operators"), whole);
         }
+        let mut plain = cluster.as_user(0, "collect --token-file $site/token -o plain");
+        let refusal = plain.env_remove("IOLENS_CA").fails().1;
+        assert!(refusal.contains("it speaks TLS"), "{refusal}");
         let refusal = cluster.as_user(OWNER + 1, &format!("{WITH_MUNGE} -o strangers")).fails().1;
         assert!(
             refusal.contains("no such job of yours") && !cluster.mount.join("strangers").exists(),

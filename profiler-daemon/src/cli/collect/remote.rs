@@ -5,13 +5,16 @@ use std::{
     time::SystemTime,
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use serde::de::DeserializeOwned;
 use tokio::{
     io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt},
     net::TcpStream,
 };
-use tokio_rustls::{TlsConnector, rustls::pki_types::ServerName};
+use tokio_rustls::{
+    TlsConnector,
+    rustls::{self, pki_types::ServerName},
+};
 
 use crate::{
     cli::client::{MAX_RESPONSE_BYTES, parse},
@@ -21,6 +24,8 @@ use crate::{
 };
 
 const DEFAULT_CA: &str = "/etc/iolens/ca.crt";
+/// How a TLS server's answer to plain HTTP begins.
+const TLS_ALERT: u8 = 21;
 
 #[derive(clap::Args)]
 pub struct Flags {
@@ -110,7 +115,13 @@ impl Remote {
             return exchange(stream, &request).await;
         };
         let stream = tls.connect(ServerName::try_from(name.to_owned())?, stream).await;
-        exchange(stream.context("the TLS handshake failed")?, &request).await
+        let stream = stream.map_err(|error| match error.get_ref().and_then(|it| it.downcast_ref()) {
+            Some(rustls::Error::InvalidMessage(_)) => {
+                anyhow!("it does not speak TLS; give that daemon `cert_file` and `key_file` under [web]")
+            }
+            _ => anyhow!(error).context("the TLS handshake failed"),
+        });
+        exchange(stream?, &request).await
     }
 }
 
@@ -123,6 +134,7 @@ async fn exchange<T: DeserializeOwned>(
     stream.flush().await?;
     let mut response = vec![stream.read_u8().await.context("it gave no answer")?];
     let answered_us = micros(SystemTime::now());
+    ensure!(response != [TLS_ALERT], "it speaks TLS; name the CA of its certificate with --ca");
     stream
         .take(MAX_RESPONSE_BYTES)
         .read_to_end(&mut response)

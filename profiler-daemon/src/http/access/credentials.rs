@@ -90,14 +90,7 @@ fn acceptor(
         .with_safe_default_protocol_versions()?
         .with_client_cert_verifier(client_ca.unwrap_or_else(WebPkiClientVerifier::no_client_auth))
         .with_single_cert(chain, key)
-        .map_err(|error| {
-            let (key, certificate) = (files.key.display(), files.certificate.display());
-            let remedy = match error {
-                rustls::Error::InconsistentKeys(_) => "give the key that it was issued for",
-                _ => "use an X.509 v3 certificate with an RSA, ECDSA or Ed25519 key",
-            };
-            anyhow!("cannot use {key} with the certificate {certificate}: {error}; {remedy}")
-        })?;
+        .map_err(|error| misfit(&files.key, &files.certificate, &error))?;
     // Scrapers keep their connections, so resumption would only keep secrets for longer.
     config.session_storage = Arc::new(NoServerSessionStorage {});
     config.send_tls13_tickets = 0;
@@ -114,11 +107,20 @@ pub fn connector(ca: &Path, identity: Option<(&Path, &Path)>) -> anyhow::Result<
         None => config.with_no_client_auth(),
         Some((own, key)) => {
             let chain = certificates(own).with_context(|| unusable(own))?;
-            let with_key = |key| Ok(config.with_client_auth_cert(chain, key)?);
-            private_key(key).and_then(with_key).with_context(|| unusable(key))?
+            let secret = private_key(key).with_context(|| unusable(key))?;
+            config.with_client_auth_cert(chain, secret).map_err(|it| misfit(key, own, &it))?
         }
     };
     Ok(Arc::new(config).into())
+}
+
+fn misfit(key: &Path, certificate: &Path, error: &rustls::Error) -> anyhow::Error {
+    let (key, certificate) = (key.display(), certificate.display());
+    let remedy = match error {
+        rustls::Error::InconsistentKeys(_) => "give the key that it was issued for",
+        _ => "use an X.509 v3 certificate with an RSA, ECDSA or Ed25519 key",
+    };
+    anyhow!("cannot use {key} with the certificate {certificate}: {error}; {remedy}")
 }
 
 fn roots(path: &Path) -> anyhow::Result<RootCertStore> {
