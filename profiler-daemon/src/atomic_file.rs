@@ -19,7 +19,10 @@ pub fn draft(path: &Path, mode: u32) -> io::Result<NamedTempFile> {
     let mut builder = tempfile::Builder::new();
     builder.prefix(".iolens-").suffix(".tmp").permissions(Permissions::from_mode(mode));
     // The full error names the draft, of which the user knows nothing.
-    builder.tempfile_in(folder.unwrap_or(Path::new("."))).map_err(|error| error.kind().into())
+    builder.tempfile_in(folder.unwrap_or(Path::new("."))).map_err(|error| match error.kind() {
+        io::ErrorKind::NotFound => io::Error::new(error.kind(), "its folder does not exist"),
+        kind => kind.into(),
+    })
 }
 
 pub fn finish(draft: NamedTempFile, path: &Path) -> io::Result<()> {

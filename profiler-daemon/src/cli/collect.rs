@@ -4,7 +4,13 @@ mod fetch;
 mod hostlist;
 mod remote;
 
-use std::{collections::HashSet, env, num::NonZeroUsize, path::PathBuf, time::Duration};
+use std::{
+    collections::HashSet,
+    env,
+    num::NonZeroUsize,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use anyhow::{Context, anyhow, bail, ensure};
 
@@ -14,7 +20,10 @@ use super::{
     source::{History, Profile},
 };
 use crate::{
-    profile::{Filter, Kind, store::NewFile},
+    profile::{
+        Filter, Kind,
+        store::{NewFile, Store},
+    },
     terminal::inert,
 };
 
@@ -70,6 +79,16 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         }
         () => None,
     };
+    // As when a shell's pattern has put the first of the files after `-o`.
+    if let Some(profile) = at_hand.as_ref().filter(|_| !args.files.is_empty()) {
+        let kept: HashSet<_> = profile.summaries().map(|it| &it.header.id).collect();
+        let lost = Store::open(&args.output).and_then(|old| old.list(|it| !kept.contains(&it.id)));
+        ensure!(
+            lost.unwrap_or_default().is_empty(),
+            "{} holds records that would be lost; merge it too, remove it, or choose another name",
+            args.output.display()
+        );
+    }
     let mut missing = match at_hand {
         Some(profile) => {
             profile.records().try_for_each(|record| anyhow::Ok(file.store.add(&record?)?))?;
@@ -108,6 +127,10 @@ fn nodes_of_this_job() -> anyhow::Result<Hosts> {
 }
 
 fn of_files(paths: &[PathBuf], job: Option<String>) -> anyhow::Result<Profile> {
+    let is_job = |path: &Path| !path.exists() && path.to_string_lossy().parse::<u64>().is_ok();
+    if let Some(id) = paths.iter().find(|path| is_job(path)).map(|path| path.display()) {
+        bail!("there is no file {id}; for the job, give --job {id}");
+    }
     let profile =
         Profile::open_all(paths, &Filter { names: Vec::from_iter(job), ..Filter::default() })?;
     if let Some([one, other]) = profile.two_jobs() {

@@ -12,10 +12,9 @@ use clap::{
     builder::{PossibleValuesParser, TypedValueParser},
 };
 
-use super::{say, source::History, times};
+use super::{output, say, source::History, times};
 use crate::{
     analysis::export::{self, Format, Selection, Table},
-    atomic_file,
     profile::{Filter, Micros},
     snapshot::Op,
 };
@@ -78,8 +77,14 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let filter = Filter { names: jobs, users: Vec::new(), since_us: starttime, until_us: endtime };
     let mut profile = subject.map_or_else(|| history.list(&filter), |it| history.find(&it))?;
     profile.retain(|summary| filter.admits(&summary.header));
+    if profile.summaries().next().is_none() {
+        say("no record matches");
+    }
     if !profile.missing.is_empty() {
-        say(format_args!("the profile is partial: it lacks {} nodes", profile.missing.len()));
+        say(format_args!(
+            "the profile is partial: it lacks {} of its nodes",
+            profile.missing.len()
+        ));
     }
     if let Some(folder) = output.as_ref().filter(|_| all) {
         ensure!(
@@ -93,17 +98,14 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let records = profile.records().map(|record| record.map(|it| selection.apply(it)));
     let by_ending = || Format::from_str(output.as_ref()?.extension()?.to_str()?, true).ok();
     let format = format.or_else(by_ending).unwrap_or(Format::Csv);
-    let Some(path) = output.filter(|path| path.as_os_str() != "-") else {
+    let Some(path) = output::file(output.as_deref()) else {
         ensure!(
             format != Format::Parquet || !io::stdout().is_terminal(),
             "Parquet is not text; name a file with -o"
         );
         return export::write(records, format, table, &selection, BufWriter::new(io::stdout()));
     };
-    let write = || {
-        let draft = atomic_file::draft(&path, 0o666)?;
-        export::write(records, format, table, &selection, BufWriter::new(draft.as_file()))?;
-        anyhow::Ok(atomic_file::finish(draft, &path)?)
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))
+    output::write_file(path, |out| {
+        export::write(records, format, table, &selection, BufWriter::new(out))
+    })
 }

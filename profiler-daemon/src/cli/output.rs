@@ -1,16 +1,18 @@
 //! The forms in which a report is given, and where it goes.
 
 use std::{
+    fs::File,
     io::{self, Write},
     path::{Path, PathBuf},
 };
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use serde::Serialize;
 
 use crate::{
     analysis::{document::Document, page},
     atomic_file,
+    profile::store::holds_records,
 };
 
 #[derive(clap::Args)]
@@ -33,12 +35,31 @@ impl Output {
             Some("html" | "htm") => page::render(document)?,
             _ => document.to_string(),
         };
-        let Some(path) = &self.output else { return Ok(io::stdout().write_all(text.as_bytes())?) };
-        let write = || {
-            let mut draft = atomic_file::draft(path, 0o666)?;
-            draft.write_all(text.as_bytes())?;
-            atomic_file::finish(draft, path)
-        };
-        write().with_context(|| format!("cannot write {}", path.display()))
+        match file(self.output.as_deref()) {
+            None => Ok(io::stdout().write_all(text.as_bytes())?),
+            Some(path) => write_file(path, |mut out| Ok(out.write_all(text.as_bytes())?)),
+        }
     }
+}
+
+/// The file that `--output` names, or none for standard output.
+pub fn file(output: Option<&Path>) -> Option<&Path> {
+    output.filter(|path| path.as_os_str() != "-")
+}
+
+/// Writes what was made from a profile. That can be made again, and a profile cannot, so it never replaces one.
+pub fn write_file(
+    path: &Path,
+    fill: impl FnOnce(&File) -> anyhow::Result<()>,
+) -> anyhow::Result<()> {
+    let write = || {
+        ensure!(
+            !holds_records(path),
+            "it holds a profile, so it is left alone; choose another name"
+        );
+        let draft = atomic_file::draft(path, 0o666)?;
+        fill(draft.as_file())?;
+        Ok(atomic_file::finish(draft, path)?)
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
 }

@@ -71,7 +71,7 @@ fn a_run_whose_profile_could_not_be_written_does_not_begin() {
     let mut run = iolens(&["run", "--socket", "/dev/null/none", "-o", "/no/such/profile", "touch"]);
     assert_fails(
         &run.arg(&witness).output().unwrap(),
-        &["cannot write the profile", "/no/such/profile"],
+        &["cannot write the profile", "/no/such/profile", "folder does not exist"],
     );
     assert!(!Path::new(&witness).exists());
 }
@@ -89,5 +89,51 @@ fn an_export_that_is_cut_short_leaves_the_earlier_file_as_it_was() {
             shell.args(["-c", &line, env!("CARGO_BIN_EXE_iolens"), VERSION_1]).arg(&path).output();
         assert!(!output.unwrap().status.success());
         assert_eq!(fs::read_to_string(&path).unwrap(), "earlier");
+    }
+}
+
+#[test]
+fn no_output_replaces_a_file_of_the_other_kind() {
+    let folder = tempfile::tempdir().unwrap();
+    let (profile, notes) = (fs::read(VERSION_1).unwrap(), b"notes".to_vec());
+    for (before, command) in [
+        (&profile, &["report", VERSION_1][..]),
+        (&profile, &["compare", VERSION_1, VERSION_1]),
+        (&profile, &["export", VERSION_1]),
+        (&notes, &["collect", VERSION_1]),
+        (&notes, &["run", "--socket", "/dev/null/none", "true"]),
+    ] {
+        let path = folder.path().join("file");
+        fs::write(&path, before).unwrap();
+        let output = iolens(&command[..1]).arg("-o").arg(&path).args(&command[1..]).output();
+        assert_fails(&output.unwrap(), &["left alone"]);
+        assert!(fs::read(&path).unwrap() == *before, "{command:?}");
+    }
+}
+
+#[test]
+fn merging_files_loses_no_record_of_the_output() {
+    let folder = tempfile::tempdir().unwrap();
+    let other = folder.path().join("other.iolens");
+    fs::copy(VERSION_1, &other).unwrap();
+    rusqlite::Connection::open(&other).unwrap().execute("UPDATE records SET id = 'x'", []).unwrap();
+    let merge = || {
+        let mut collect = iolens(&["collect", "-o"]);
+        collect.arg(&other).arg(VERSION_1);
+        collect
+    };
+
+    assert_fails(&merge().output().unwrap(), &["records that would be lost"]);
+    assert!(merge().arg(&other).status().unwrap().success());
+    let jobs = iolens(&["export", "--table", "jobs", "-o", "-"]).arg(&other).output().unwrap();
+    assert_eq!(text(&jobs.stdout).lines().count(), 1 + 2);
+}
+
+#[test]
+fn an_export_into_a_closed_pipe_ends_quietly() {
+    for format in ["csv", "json", "parquet", "perfetto"] {
+        let (_, closed) = std::io::pipe().unwrap();
+        let output = iolens(&["export", VERSION_1, "-f", format]).stdout(closed).output().unwrap();
+        assert_eq!((output.status.code(), text(&output.stderr)), (Some(0), ""), "{format}");
     }
 }

@@ -95,8 +95,9 @@ pub fn write<'a>(
             return Ok(trace.finish()?);
         }
     };
-    records.try_for_each(|record| table.rows(&record?, selection, &mut |row| sink.row(row)))?;
-    sink.finish()
+    (records.try_for_each(|record| table.rows(&record?, selection, &mut |row| sink.row(row))))
+        .and_then(|()| sink.finish())
+        .map_err(parquet::plain_error)
 }
 
 /// Writes `date=DATE/node=NODE/RECORD-TABLE.parquet` for each date in UTC. A record has files of its

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, bail};
 use parquet::{
     basic::Compression,
     data_type::{ByteArray, ByteArrayType, DoubleType, Int64Type},
+    errors::ParquetError,
     file::{properties::WriterProperties, writer::SerializedFileWriter},
     schema::parser::parse_message_type,
 };
@@ -107,5 +108,17 @@ impl<W: Write + Send> Sink for Parquet<W> {
             self.write_group()?;
         }
         Ok(self.file.into_inner()?.flush()?)
+    }
+}
+
+/// A failed write as itself, without the crate's wrapping.
+pub fn plain_error(error: anyhow::Error) -> anyhow::Error {
+    match error.downcast() {
+        Ok(ParquetError::External(cause)) => match cause.downcast::<std::io::Error>() {
+            Ok(cause) => (*cause).into(),
+            Err(other) => ParquetError::External(other).into(),
+        },
+        Ok(other) => other.into(),
+        Err(other) => other,
     }
 }

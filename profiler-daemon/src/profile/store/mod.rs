@@ -12,7 +12,7 @@ use std::path::PathBuf;
 use rusqlite::{Connection, ErrorCode};
 
 pub use self::{
-    open::{NewFile, VERSION},
+    open::{NewFile, VERSION, holds_records},
     write::Unsaved,
 };
 
@@ -40,6 +40,8 @@ pub enum Fault {
         "it has format version {0}, from a newer iolens; this one reads up to version {VERSION}, so upgrade it"
     )]
     Newer(u32),
+    #[error("it exists and is not a profile file, so it is left alone; choose another name")]
+    Taken,
     #[error("it is damaged: {0}")]
     Damaged(String),
     /// Such as a full disk.

@@ -66,6 +66,11 @@ impl Store {
     }
 }
 
+/// Whether the file is a profile or a history, of any version and in any state.
+pub fn holds_records(path: &Path) -> bool {
+    matches!(check_header(path), Ok(_) | Err(Fault::Newer(_) | Fault::Truncated { .. }))
+}
+
 /// The part of a history's room that goes to its write-ahead log.
 pub(super) fn log_bytes(most_bytes: u64) -> u64 {
     (most_bytes / 8).min(8 << 20)
@@ -78,10 +83,15 @@ pub struct NewFile {
 }
 
 impl NewFile {
-    /// `mode` is cut down by the umask.
+    /// It replaces only another profile. `mode` is cut down by the umask.
     pub fn create(path: &Path, mode: u32) -> Result<Self, Error> {
-        let draft = atomic_file::draft(path, mode)
-            .map_err(|error| Error { path: path.into(), fault: error.into() })?;
+        let refusal = |fault| Error { path: path.into(), fault };
+        let draft = atomic_file::draft(path, mode).map_err(|error| refusal(error.into()))?;
+        let has_content = fs::metadata(path).is_ok_and(|found| found.len() > 0);
+        let is_history = matches!(check_header(path), Ok(Role::History));
+        if has_content && (is_history || !holds_records(path)) {
+            return Err(refusal(Fault::Taken));
+        }
         let store = Store::connect(path, || {
             let db = connection(draft.path(), OpenFlags::SQLITE_OPEN_READ_WRITE, Role::Profile)?;
             db.execute_batch(
