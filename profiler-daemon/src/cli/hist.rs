@@ -106,7 +106,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     if args.json {
         writeln!(out, "{}", serde_json::to_string(&report)?)?;
     } else if report.histograms.is_empty() {
-        tracing::info!("no matching calls in {:.1} seconds", report.seconds);
+        super::say(format_args!("no matching calls in {:.1} seconds", report.seconds));
     } else {
         chart::write(&report, &mut out)?;
     }

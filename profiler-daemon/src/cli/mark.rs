@@ -26,11 +26,11 @@ pub fn run(Args { name, client }: Args) -> anyhow::Result<()> {
     let route = format!("{MARKS}?name={}", escaped(&name));
     let remark = match client.request::<Marked>("POST", &route, PATIENCE) {
         Ok(answer) if answer.marked.is_empty() => {
-            "waits: this process is in no run, and in no job or container that has done I/O".into()
+            "begins with the first I/O of this process's job or container, if it is in one".into()
         }
         Ok(_) => return Ok(()),
         Err(error) => format!("is not marked: {error:#}"),
     };
-    super::say(format_args!("the phase {} {remark}", inert(&*name)));
+    super::say(format_args!("the phase `{}` {remark}", inert(&*name)));
     Ok(())
 }

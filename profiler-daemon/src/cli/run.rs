@@ -110,7 +110,8 @@ fn may_launch_steps(command: &[OsString]) -> bool {
 
 fn last_record(answer: anyhow::Result<RunRecord>, latest: RunRecord) -> Record {
     let RunRecord { mut record, missed_processes } = answer.unwrap_or_else(|error| {
-        say(format_args!("the profile lacks its end, since the daemon went away: {error:#}"));
+        tracing::info!("{error:#}");
+        say("the profile lacks its end, since the daemon stopped or restarted meanwhile");
         latest
     });
     if missed_processes > 0 {

@@ -102,7 +102,9 @@ impl Attacher<'_> {
         points: &[Point],
     ) -> Result<(), Error> {
         let remedy = match mode {
-            FENTRY => "use `--attach tracepoint`, which needs less of the kernel",
+            FENTRY => {
+                "tracepoint mode needs less of the kernel, and `--attach auto` falls back to it"
+            }
             _ => {
                 "iolens needs Linux 5.14 or later with CONFIG_BPF_EVENTS and CONFIG_FTRACE_SYSCALLS, and a lockdown mode below `confidentiality`"
             }

@@ -29,8 +29,7 @@ const CALLS_SHOWN_PER_PHASE: usize = 3;
 const COMMAND_COLUMNS: usize = 200;
 
 pub fn describe(report: &Report) -> Document {
-    let mut sections =
-        vec![findings(&report.findings), phases(report), over_time(&report.timeline)];
+    let mut sections = vec![findings(report), phases(report), over_time(&report.timeline)];
     sections.extend(nodes::sections(report));
     sections.extend([transfers(report), metadata(report), files(report)]);
     Document {
@@ -55,10 +54,10 @@ fn facts(report: &Report) -> Vec<(&'static str, String)> {
     let nodes = |text: fn(&Node) -> String| some_of(report.nodes.iter().map(text));
     let end = if report.running { "now (still running)".into() } else { local_time(report.end_us) };
     let gap_us = report.gaps.iter().map(|gap| gap.end_us - gap.start_us).sum();
-    let gaps = format!("{} not counted, while no daemon ran", duration(seconds(gap_us)));
+    let gaps = format!("{} not counted, because the daemon stopped", duration(seconds(gap_us)));
     let uid = report.uid.map(|uid| uid.to_string()).unwrap_or_default();
     let mut facts = vec![
-        ("Command", elide(&report.command.join(" "), COMMAND_COLUMNS)),
+        ("Command", elide(&command_line(&report.command), COMMAND_COLUMNS)),
         ("Status", report.exit_status.map(|status| status.to_string()).unwrap_or_default()),
         ("User", if report.user.is_empty() { uid } else { report.user.clone() }),
         (
@@ -91,6 +90,16 @@ fn facts(report: &Report) -> Vec<(&'static str, String)> {
     facts
 }
 
+/// As a shell would take it.
+fn command_line(words: &[String]) -> String {
+    let is_plain = |letter: char| letter.is_alphanumeric() || "_-+=/.,:@%".contains(letter);
+    let quoted = |word: &String| match !word.is_empty() && word.chars().all(is_plain) {
+        true => word.clone(),
+        false => format!("'{}'", word.replace('\'', r"'\''")),
+    };
+    Vec::from_iter(words.iter().map(quoted)).join(" ")
+}
+
 fn or_dash<T>(value: Option<T>, show: impl FnOnce(T) -> String) -> String {
     value.map_or_else(|| "-".into(), show)
 }
@@ -103,7 +112,10 @@ fn size(amount: u64) -> String {
     bytes(amount as f64)
 }
 
-fn findings(all: &[Finding]) -> Section {
+fn findings(report: &Report) -> Section {
+    let all = &report.findings;
+    let by_tracepoints = report.nodes.iter().any(|node| node.attach == "tracepoint");
+    let is_whole = report.gaps.is_empty() && report.missing.is_empty();
     let notice = |finding: &Finding| Notice {
         title: match &finding.phase {
             Some(phase) => format!("{} in {}", finding.kind.title(), phase_label(phase)),
@@ -112,7 +124,12 @@ fn findings(all: &[Finding]) -> Section {
         paragraphs: vec![finding.evidence.clone(), finding.advice.into()],
     };
     let note = match all.len() {
-        0 => "None: the I/O looks healthy.".into(),
+        0 if by_tracepoints => {
+            "None in what was counted. Tracepoint mode misses AIO, io_uring and mapped files."
+                .into()
+        }
+        0 if is_whole => "None: the I/O looks healthy.".into(),
+        0 => "None in what was counted.".into(),
         1..=FINDINGS_SHOWN => String::new(),
         more => format!("--json has {} more, which cost less.", more - FINDINGS_SHOWN),
     };
@@ -158,7 +175,8 @@ fn phases(report: &Report) -> Section {
         "Memory",
         "Descriptors",
     ];
-    let note = "In I/O and CPU add up all threads. Memory and descriptors are the highest reading.";
+    let note = "In I/O and CPU add up all threads, and In I/O both sides of a copy. \
+                Memory and descriptors are the highest reading.";
     Section::table("Phases", note, &headings, parts(report).into_iter().map(row).collect())
 }
 

@@ -8,7 +8,7 @@ use crate::{
     analysis::{
         document::{Body, Cell, Section, sparkline},
         report::Report,
-        spread::{NodeShare, median},
+        spread::NodeShare,
     },
     format::{bytes, count, duration},
     profile::Totals,
@@ -18,7 +18,7 @@ use crate::{
 /// In text; a page shows all.
 const NODES_SKETCHED: usize = 16;
 
-type Measure = (&'static str, fn(&Totals) -> u64, fn(f64) -> String);
+type Measure = (&'static str, fn(&Totals) -> Option<u64>, fn(f64) -> String);
 
 pub fn sections(report: &Report) -> Vec<Section> {
     if report.spread.is_empty() {
@@ -30,24 +30,25 @@ pub fn sections(report: &Report) -> Vec<Section> {
 
 fn spread(nodes: &[NodeShare]) -> Section {
     let measures: [Measure; 6] = [
-        ("In I/O", |it| it.io_ns, |ns| duration(ns / 1e9)),
-        ("Read", |it| it.read_bytes, bytes),
-        ("Written", |it| it.write_bytes, bytes),
-        ("Metadata calls", |it| it.metadata_calls, count),
-        ("CPU", |it| it.cpu_ns.unwrap_or(0), |ns| duration(ns / 1e9)),
-        ("Memory", |it| it.peak_memory_bytes.unwrap_or(0), bytes),
+        ("In I/O", |it| Some(it.io_ns), |ns| duration(ns / 1e9)),
+        ("Read", |it| Some(it.read_bytes), bytes),
+        ("Written", |it| Some(it.write_bytes), bytes),
+        ("Metadata calls", |it| Some(it.metadata_calls), count),
+        ("CPU", |it| it.cpu_ns, |ns| duration(ns / 1e9)),
+        ("Memory", |it| it.peak_memory_bytes, bytes),
     ];
     let row = |(name, measure, show): Measure| {
-        let own = |node: &&NodeShare| measure(&node.totals);
-        let (least, most) = (nodes.iter().min_by_key(own)?, nodes.iter().max_by_key(own)?);
-        let [low, middle, high] =
-            [own(&least), median(nodes, measure), own(&most)].map(|it| show(it as f64));
-        Some([name.into(), low, middle, high, most.node.clone()].map(Cell::from).into())
+        let mut known =
+            Vec::from_iter(nodes.iter().filter_map(|it| Some((measure(&it.totals)?, &it.node))));
+        known.sort_unstable();
+        let (last, node) = (known.len().checked_sub(1)?, known.last()?.1.clone());
+        let [low, middle, high] = [0, last / 2, last].map(|at| show(known[at].0 as f64));
+        Some([name.into(), low, middle, high, node].map(Cell::from).into())
     };
     let unmarked = nodes.iter().filter(|node| !node.marked).count();
     let note = match (1..nodes.len()).contains(&unmarked) {
         true => format!(
-            "{unmarked} nodes set no mark, so all their calls are in (unmarked). Mark with `srun --ntasks-per-node=1 iolens mark`."
+            "{unmarked} of the nodes set no mark, so all their calls are in (unmarked). Mark with `srun --ntasks-per-node=1 iolens mark`."
         ),
         false => String::new(),
     };

@@ -14,9 +14,13 @@ pub fn of(record: &Record) -> Vec<String> {
     let seconds = (record.header.end_us - record.header.start_us) as f64 / 1e6;
     let [read, written] = [read_bytes, write_bytes].map(|it| bytes(it as f64));
     let (elapsed, inside) = (duration(seconds), duration(io_ns as f64 / 1e9));
+    let ending = |number: u64| if number == 1 { "" } else { "s" };
+    let calls = |number, kind| format!("{number} {kind}{}", ending(number));
     let mut lines = vec![format!(
-        "{elapsed} elapsed, {inside} in I/O: read {read} in {reads} calls, \
-         wrote {written} in {writes} calls, {metadata_calls} metadata calls"
+        "{elapsed} elapsed, {inside} in I/O: read {read} in {}, wrote {written} in {}, {}",
+        calls(reads, "call"),
+        calls(writes, "call"),
+        calls(metadata_calls, "metadata call")
     )];
     let findings = Analysis::of(record).finish().findings;
     let titles = BTreeSet::from_iter(findings.iter().map(|it| it.kind.title().to_lowercase()));
