@@ -12,7 +12,7 @@ use crate::{
     announce::{conclude, send, verdict_on},
     cgroup::{self, EXCLUDED, INCLUDED, announce_cgroup, hash_cgroup, judge_cgroup},
     container::{self, announce_container, container_serial},
-    kernel::{Address, Pointer},
+    kernel::{Address, Pointer, current_user},
     maps::{TOKENS, constant},
 };
 
@@ -22,7 +22,10 @@ use crate::{
 pub extern "C" fn find_origin(run: u32) -> Token {
     let cgroups = Address::current_task().follow(Field::TaskCgroups);
     let serial = container_serial();
-    let hash = mix(mix(hash_cgroups(cgroups.0), container::stage(serial)), run.into());
+    // A job's task begins as root's. Announcing it again as a user's tells the owner of even the shortest job.
+    let is_users = serial == 0 && current_user() != 0;
+    let place = mix(hash_cgroups(cgroups.0), container::stage(serial));
+    let hash = mix(place, u64::from(run) << 1 | u64::from(is_users));
     let origin = token::from_hash(hash);
     match verdict_on(origin) {
         Some(verdict::IGNORED) => return token::IGNORED,

@@ -55,6 +55,9 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let summaries = Vec::from_iter(
         groups::by_job(history.list(&filter)?.summaries()).iter().filter_map(|it| joined(it)),
     );
+    if summaries.is_empty() && !(filter.users.is_empty() && filter.names.is_empty()) {
+        super::say("no record matches");
+    }
     if json {
         return Ok(writeln!(io::stdout(), "{}", json!({ "jobs": summaries }))?);
     }
@@ -76,6 +79,7 @@ fn joined(records: &[&Summary]) -> Option<Summary> {
         if nodes.insert(&header.node.name) {
             all.header.node.name.extend([",", &header.node.name]);
         }
+        all.header.learn_owner(header.uid, &header.user);
         all.header.end_us = all.header.end_us.max(header.end_us);
         all.header.running |= header.running;
         all.totals += totals;

@@ -90,12 +90,7 @@ impl Live {
         let is_same =
             |it: &Workload| it.cgroup == workload.cgroup && it.container == workload.container;
         let record = &mut self.record;
-        if record.header.uid.is_none() || record.header.uid == workload.uid {
-            record.header.uid = workload.uid;
-            if record.header.user.is_empty() {
-                record.header.user.clone_from(&workload.user);
-            }
-        }
+        record.header.learn_owner(workload.uid, &workload.user);
         if let Some(at) = record.workloads.iter().position(is_same) {
             return at as u32;
         }

@@ -99,7 +99,9 @@ impl Subject {
     pub fn takes(&mut self, home: &Home, gauges: &mut Gauges, previous: Instant) -> bool {
         let header = self.live.header();
         let is_job = header.kind == Kind::Job;
-        if header.uid.zip(home.workload.uid).is_some_and(|(own, other)| own != other) {
+        let [own, other] =
+            [header.uid, home.workload.uid].map(|uid| uid.filter(|&uid| uid != 0 || !is_job));
+        if own.zip(other).is_some_and(|(own, other)| own != other) {
             return false;
         }
         self.set_home(home);

@@ -57,6 +57,17 @@ pub struct Header {
     pub tags: Tags,
 }
 
+impl Header {
+    /// Takes the owner that a part of it has. A job looks like root's while only its scheduler has run.
+    pub fn learn_owner(&mut self, uid: Option<u32>, user: &str) {
+        let is_open = self.uid.is_none_or(|own| own == 0 && self.kind == Kind::Job);
+        let is_unnamed = self.uid == uid && self.user.is_empty();
+        if uid.is_some() && (is_open && self.uid != uid || is_unnamed) {
+            (self.uid, self.user) = (uid, user.into());
+        }
+    }
+}
+
 /// What makes records comparable.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Node {

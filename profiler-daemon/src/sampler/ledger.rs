@@ -79,6 +79,15 @@ struct WorkloadEntry {
 }
 
 impl WorkloadEntry {
+    fn note_owner(&mut self, seen: &Workload) {
+        if let Some(uid) = seen.ordinary_owner().filter(|_| !seen.job_id.is_empty())
+            && self.home.workload.ordinary_owner().is_none()
+            && self.home.later_owner.is_none()
+        {
+            Arc::make_mut(&mut self.home).later_owner = Some((uid, seen.user.clone()));
+        }
+    }
+
     fn note_anchors(&mut self) {
         if self.home.namespaces.is_some() {
             let namespaces = self.anchors.iter().filter_map(Anchor::namespace).collect();
@@ -185,12 +194,14 @@ impl Ledger {
             home: Arc::new(Home {
                 workload: actor.workload.clone(),
                 job_cgroup: actor.job_cgroup.clone(),
+                later_owner: None,
                 namespaces: actor.anchor.as_ref().and_then(Anchor::namespace).map(|_| Vec::new()),
             }),
             anchors: HashSet::default(),
             series: HashMap::default(),
             probes: HashMap::default(),
         });
+        entry.note_owner(&actor.workload);
         if let Some(anchor) = actor.anchor.as_ref().filter(|anchor| !entry.anchors.contains(anchor))
         {
             entry.anchors.insert(anchor.clone());

@@ -40,6 +40,11 @@ impl Workload {
         Self { cgroup: cgroup.into(), ..Self::default() }
     }
 
+    /// Its owner, unless that is root. A job looks like root's while only its scheduler has run.
+    pub fn ordinary_owner(&self) -> Option<u32> {
+        self.uid.filter(|&uid| uid != 0)
+    }
+
     /// A short name for people, such as `job 42.0 ior (alice)`. Two workloads can share one.
     pub fn title(&self) -> String {
         let job = match (&*self.job_id, &*self.step) {
@@ -65,6 +70,8 @@ pub struct Home {
     pub workload: Arc<Workload>,
     /// The cgroup of its whole job, or empty.
     pub job_cgroup: String,
+    /// The job's owner and their name, if those turned up after the workload got its labels.
+    pub later_owner: Option<(u32, String)>,
     /// Of a container that has no cgroup of its own: the inodes of its mount namespaces.
     pub namespaces: Option<Vec<u32>>,
 }

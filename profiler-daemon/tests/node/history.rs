@@ -49,6 +49,29 @@ mod on_host {
 
     #[test]
     #[ignore = "needs root: cargo xtask test"]
+    fn a_job_that_is_long_roots_and_briefly_a_users_has_that_owner() {
+        let (cgroup, mount, state) = (Cgroup::new(), Mount::tmpfs(), scratch());
+        let (daemon, scope) = (start(&cgroup, state.path()), cgroup.child("slurmstepd.scope"));
+        for (id, seconds) in [(1, 0.0), (2, 0.3)] {
+            let job = scope.child(&format!("job_{id}"));
+            let script = format!("echo >{id}; sleep {seconds}; exec {} sh -c :", as_user(OWNER));
+            job.child("step_0").run(&mount, &script);
+        }
+        // Root in a task's cgroup passes for the owner after a while, and step 1 gets that label.
+        let job = scope.child("job_3");
+        let steps = ["step_0", "step_1", "step_2"].map(|step| job.child(step));
+        let tasks = steps[0].child("user");
+        tasks.child("task_0").run(&mount, "echo >3; sleep 1.5");
+        steps[1].run(&mount, "echo >3; sleep 0.3");
+        steps[2].run(&mount, &format!("exec {} sh -c :", as_user(OWNER)));
+        steps[1].run(&Mount::tmpfs(), "echo >3");
+
+        lists(&daemon, &[("1", 1, false), ("2", 1, false), ("3", 3, true)]);
+        assert_eq!(Vec::from_iter(jobs(&daemon, &[]).iter().map(|it| &it["uid"])), [OWNER; 3]);
+    }
+
+    #[test]
+    #[ignore = "needs root: cargo xtask test"]
     fn a_job_has_its_phases_and_resources_and_is_its_owners_alone() {
         let (cgroup, mount, state, folder) = (Cgroup::new(), Mount::tmpfs(), scratch(), scratch());
         let (daemon, iolens) = (start(&cgroup, state.path()), public_iolens(folder.path()));
@@ -120,7 +143,7 @@ mod on_host {
                 && curl(&stranger).starts_with("there is no such record")
         );
         assert_eq!(client(&stranger, "jobs --json").succeeds(), "{\"jobs\":[]}\n");
-        assert!(client(&stranger, "report 42").fails().1.contains("no job or container of yours"));
+        assert!(client(&stranger, "report 42").fails().1.contains("no job or container that you"));
         assert!(http::get(daemon.http, &route).unwrap_err().contains("403"));
     }
 

@@ -11,21 +11,28 @@ const LONGEST_PAUSE_US: Micros = 86_400_000_000;
 /// more where it left a node for a while, between two steps or because it was requeued.
 pub fn by_job<'a>(summaries: impl Iterator<Item = &'a Summary>) -> Vec<Vec<&'a Summary>> {
     let mut all = Vec::<Vec<_>>::new();
-    // For each id and owner, the latest job and its end.
-    let mut latest = HashMap::<_, (usize, Micros)>::new();
+    // For each id, the owner, place and end of each job that has had it.
+    let mut known = HashMap::<_, Vec<(Option<u32>, usize, Micros)>>::new();
     for summary in summaries {
         let header = &summary.header;
         if header.kind != Kind::Job {
             all.push(vec![summary]);
             continue;
         }
-        let (at, end_us) = latest.entry((&header.name, header.uid)).or_default();
-        if header.start_us.saturating_sub(*end_us) > LONGEST_PAUSE_US || *end_us == 0 {
-            *at = all.len();
-            all.push(Vec::new());
+        let jobs = known.entry(&header.name).or_default();
+        // A node that ran only the scheduler's own processes has seen no owner, or root.
+        let owner = header.uid.filter(|&uid| uid != 0);
+        let found = jobs.iter_mut().rfind(|(uid, _, end_us)| {
+            uid.zip(owner).is_none_or(|(one, other)| one == other)
+                && header.start_us.saturating_sub(*end_us) <= LONGEST_PAUSE_US
+        });
+        if let Some((uid, at, end_us)) = found {
+            (*uid, *end_us) = (uid.or(owner), header.end_us.max(*end_us));
+            all[*at].push(summary);
+        } else {
+            jobs.push((owner, all.len(), header.end_us));
+            all.push(vec![summary]);
         }
-        *end_us = header.end_us.max(*end_us).max(1);
-        all[*at].push(summary);
     }
     all
 }
@@ -62,5 +69,15 @@ mod tests {
         let groups = by_job(all.iter());
         assert_eq!(Vec::from_iter(groups.iter().map(Vec::len)), [3, 1, 1, 1]);
         assert_eq!(latest(&groups), Some(&vec![&all[4]]));
+    }
+
+    #[test]
+    fn a_node_that_saw_no_owner_belongs_to_the_job_and_another_owner_does_not() {
+        let all = [None, Some(7), Some(0), None, Some(7), Some(8)].map(|uid| {
+            let mut summary = Record::of_job("1", "a").summary();
+            summary.header.uid = uid;
+            summary
+        });
+        assert_eq!(Vec::from_iter(by_job(all.iter()).iter().map(Vec::len)), [5, 1]);
     }
 }

@@ -69,7 +69,8 @@ impl History {
             return Profile::open_all(&[path.into()], &Filter::default());
         }
         let shown = inert(subject.as_encoded_bytes());
-        self.latest(&subject.to_string_lossy()).with_context(|| format!("there is no file {shown}"))
+        self.latest(&subject.to_string_lossy())
+            .with_context(|| format!("{shown} is not a file, and was not found as a job"))
     }
 
     /// The latest job or container of this name, or the one that has a record with this id.
@@ -81,12 +82,15 @@ impl History {
         }
         let mut all = groups::by_job(found.summaries());
         all.retain(|group| !by_id || group.iter().any(|it| it.header.id == name));
+        let name = inert(name);
+        let from = self.from.as_ref().map(|it| format!(" --from {}", it.display()));
+        let listing = format!("iolens jobs{}", from.unwrap_or_default());
         let Some(latest) = groups::latest(&all) else {
-            bail!("no job or container of yours is called {}; see `iolens jobs`", inert(name));
+            bail!("no job or container that you may see is called {name}; see `{listing}`");
         };
         if all.len() > 1 {
             say(format_args!(
-                "this is the latest of {} of that name; for another, give its id from `iolens jobs --format +id`",
+                "this is the latest of {} called {name}; for another, give its id from `{listing} --format +id`",
                 all.len()
             ));
         }
