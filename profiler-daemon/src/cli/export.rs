@@ -14,7 +14,7 @@ use clap::{
 
 use super::{output, say, source::History, times};
 use crate::{
-    analysis::export::{self, Format, Selection, Table},
+    analysis::export::{self, Format, Selection, Table, partitions},
     profile::{Filter, Micros},
     snapshot::Op,
 };
@@ -91,7 +91,8 @@ pub fn run(args: Args) -> anyhow::Result<()> {
             format.is_none_or(|it| it == Format::Parquet),
             "--all writes Parquet; leave out --format"
         );
-        return profile.records().try_for_each(|it| export::into_partitions(&it?, table, folder));
+        partitions::check(folder, table)?;
+        return profile.records().try_for_each(|it| partitions::write(&it?, table, folder));
     }
 
     let selection = Selection { since_us: starttime, until_us: endtime, mounts: mount, ops: op };

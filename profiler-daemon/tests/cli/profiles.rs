@@ -137,3 +137,14 @@ fn an_export_into_a_closed_pipe_ends_quietly() {
         assert_eq!((output.status.code(), text(&output.stderr)), (Some(0), ""), "{format}");
     }
 }
+
+#[test]
+fn a_folder_of_partitions_takes_its_own_table_again_and_no_other() {
+    let folder = tempfile::tempdir().unwrap();
+    let export = |table| {
+        let mut export = iolens(&["export", VERSION_1, "--all", "--table", table, "-o"]);
+        export.arg(folder.path()).output().unwrap()
+    };
+    assert!(export("jobs").status.success() && export("jobs").status.success());
+    assert_fails(&export("io"), &["holds the table jobs"]);
+}
