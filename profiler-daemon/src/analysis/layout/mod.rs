@@ -299,8 +299,12 @@ fn files(report: &Report) -> Section {
     };
     let rows =
         report.files[..named].iter().chain((report.files.len() > named).then_some(&rest)).map(row);
-    let note =
-        report.sequential_share.map(|it| format!("{} of the calls were sequential.", percent(it)));
+    let note = report.sequential_share.map(|it| {
+        format!(
+            "By their greatest share of bytes, calls or time. {} of the calls were sequential.",
+            percent(it)
+        )
+    });
     let headings = ["Reads", "Read", "Writes", "Written", "Time", "Sequential", "<File"];
     Section::table("Busiest files", &note.unwrap_or_default(), &headings, rows.collect())
 }
