@@ -285,10 +285,9 @@ fn pushes_follow_the_samples_until_cancelled_or_the_set_goes() {
 }
 
 #[test]
-fn server_ends_with_the_sampler_and_closes_its_connections() {
+fn a_server_that_ends_closes_its_connections() {
     let node = Node::start(&[]);
     let (peer, _) = Peer::replay(&node, "ls-plain");
-    drop(node.snapshots);
+    node.server.abort();
     peer.assert_closed();
-    node.runtime.block_on(node.server).unwrap();
 }

@@ -38,24 +38,16 @@ impl Default for Access {
     }
 }
 
-/// Offers the sets of the newest snapshot. Ends, closing every connection, when it is dropped or
-/// `snapshots` closes.
+/// Offers the sets of the newest snapshot, until it is dropped. That closes every connection.
 pub async fn serve(
     listener: TcpListener,
     (settings, access): (Settings, Access),
-    mut snapshots: Snapshots,
+    snapshots: Snapshots,
 ) {
     let (catalog, access) = (Arc::new(Catalog::new(settings, snapshots.clone())), Arc::new(access));
     let mut seats = Seats::default();
     loop {
-        let accepted = tokio::select! {
-            accepted = listener.accept() => accepted,
-            changed = snapshots.changed() => match changed {
-                Ok(()) => continue,
-                Err(_) => return,
-            }
-        };
-        let (stream, peer) = match accepted {
+        let (stream, peer) = match listener.accept().await {
             Ok(accepted) => accepted,
             Err(error) => {
                 LOG.warn(format_args!("cannot accept an LDMS connection: {error}"));
