@@ -188,6 +188,10 @@ impl Cells {
 }
 
 fn take_counts(cell: &Value<'_, Cell>, counts: &mut OpCounters) {
+    // A swap holds up the loads after it, so all of the cell's cache lines are fetched first, side by side.
+    for line in (0..size_of::<Cell>()).step_by(64) {
+        cell.u64(line).load(Relaxed);
+    }
     // Most counters are 0, and a load is far cheaper than a swap.
     let word = |offset| match cell.u64(offset) {
         counter if counter.load(Relaxed) == 0 => 0,
