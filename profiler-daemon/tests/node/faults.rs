@@ -135,6 +135,9 @@ mod on_guests {
 }
 
 mod on_host {
+    use aya::maps::{HashMap, Map, MapData};
+    use profiler_common::layout::{SLOTS, Thread};
+
     use super::*;
 
     /// That many times: makes a cgroup, writes a byte from it, and removes it.
@@ -204,6 +207,34 @@ mod on_host {
                 entries => Err(format!("{entries} are left")),
             }
         });
+    }
+
+    /// With ids that no thread can have. Real threads would need most of a machine's process ids.
+    fn fill_table_of_threads(daemon: &Daemon) {
+        let maps = crate::lifecycle::held(daemon.process.pid(), "map").into_iter();
+        let mut maps = maps.map(|id| MapData::from_id(id as u32).unwrap());
+        let map = maps.find(|it| it.info().unwrap().name() == b"SPILLED").unwrap();
+        let mut table =
+            HashMap::<_, u32, [u8; size_of::<Thread>()]>::try_from(Map::HashMap(map)).unwrap();
+        let mut id = u32::MAX;
+        while table.insert(id, [0; size_of::<Thread>()], 0).is_ok() {
+            id -= 1;
+        }
+    }
+
+    #[test]
+    #[ignore = "needs root: cargo xtask test"]
+    fn the_calls_of_threads_that_find_no_room_are_the_lost_ones() {
+        let (cgroup, mount) = (Cgroup::new(), Mount::tmpfs());
+        let daemon = DaemonOptions::watching(&cgroup).config(&only_hooks(&["read_write"])).start();
+        fill_table_of_threads(&daemon);
+
+        cgroup.does(|| crowd(&mount, 9000));
+
+        let lost = |metrics: &Metrics| metrics.with("reason", "threads").count("iolens_lost_total");
+        let metrics =
+            daemon.settles_at(18_000, |metrics| mount_total(metrics, &mount) + lost(metrics));
+        assert!(lost(&metrics) >= 9000 - u64::from(SLOTS));
     }
 
     #[test]
