@@ -107,6 +107,23 @@ fn a_pod_is_named_from_containerds_record() {
 }
 
 #[test]
+fn a_pod_is_named_from_crios_record() {
+    let (mut host, id) = (host(), "a".repeat(64));
+    let json = r#"{"annotations":{"io.kubernetes.container.name":"c","io.kubernetes.pod.name":"p",
+        "io.kubernetes.pod.namespace":"n","io.kubernetes.cri-o.ImageName":"quay.io/i:1"}}"#;
+    host.write(
+        &format!("run/containers/storage/overlay-containers/{id}/userdata/config.json"),
+        json,
+    );
+    let pod = format!("/kubepods.slice/kubepods-pod{}.slice", "b".repeat(32));
+    let it = host.name(task(0, &format!("{pod}/crio-{id}.scope"))).workload;
+    assert_eq!(
+        [it.runtime, it.container, it.image, it.pod, it.namespace],
+        ["crio", "c", "quay.io/i:1", "p", "n"]
+    );
+}
+
+#[test]
 fn a_bad_record_or_anothers_costs_only_the_name() {
     let mut host = host();
     let record =
