@@ -95,6 +95,10 @@ fields! {
     SuperMagic 8 "super_block.s_magic",
     SuperType 8 "super_block.s_type",
     SuperSubtype 8 "super_block.s_subtype",
+    SuperUuid 0 "super_block.s_uuid",
+    SuperBacking 8 "super_block.s_bdi",
+    SuperBlockDevice 8 "super_block.s_bdev",
+    BackingId 8 "backing_dev_info.id",
     TypeName 8 "file_system_type.name",
     DentryParent 8 "dentry.d_parent",
     DentryName 8 "dentry.d_name.name",
@@ -120,6 +124,10 @@ fields! {
     FileMapping 8 "file.f_mapping",
     FileReadEnd 8 "file.f_ra.prev_pos",
     MappingPages 8 "address_space.nrpages",
+
+    // Before Linux 5.15 the probes read the disk's numbers instead, at offset 0.
+    BlockDeviceDisk 8 "block_device.bd_disk",
+    DiskSerial 8 "gendisk.diskseq",
 
     LookupMount 8 "nameidata.path.mnt",
     LookupDentry 8 "nameidata.path.dentry",

@@ -33,7 +33,7 @@ pub extern "C" fn find_mount(vfs: u64) -> Token {
     };
 
     let mut hash = mix(hash_path(root.0, mount.0, top.0), hash_path(root.0, 0, 0));
-    hash = mix(hash, superblock.0);
+    hash = mix(hash, hash_instance(superblock.0));
     hash = mix(hash, superblock.get(Field::SuperType));
     hash = mix(hash, hash_text(superblock.get(Field::SuperSubtype)));
     hash = mix(hash, u64::from(superblock.get::<u32>(Field::SuperDevice)) << 32 | u64::from(place));
@@ -54,6 +54,19 @@ pub extern "C" fn find_mount(vfs: u64) -> Token {
         ),
     }
     token
+}
+
+/// Tells a filesystem from an earlier one with the same address and device number, whose mount on the
+/// host had another name. tmpfs has a new UUID, a remote filesystem a new backing device, and an image
+/// a new serial number for its loop device.
+#[unsafe(no_mangle)]
+#[inline(never)]
+extern "C" fn hash_instance(superblock: u64) -> u64 {
+    let superblock = Address(superblock);
+    let disk = superblock.follow(Field::SuperBlockDevice).follow(Field::BlockDeviceDisk);
+    let hash = mix(superblock.0, superblock.member(Field::SuperUuid).read());
+    let hash = mix(hash, superblock.follow(Field::SuperBacking).get(Field::BackingId));
+    mix(hash, disk.get(Field::DiskSerial))
 }
 
 #[unsafe(no_mangle)]

@@ -6,11 +6,14 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::time::Duration;
 
 use nix::mount::{MntFlags, MsFlags, mount, umount2};
 use nix::sched::{CloneFlags, unshare};
 
-use crate::harness::{Cgroup, Daemon, DaemonOptions, Metrics, Mount, Run, command, only_hooks};
+use crate::harness::{
+    Cgroup, Daemon, DaemonOptions, Metrics, Mount, Run, command, in_guest, only_hooks,
+};
 
 const NONE: Option<&str> = None;
 
@@ -98,6 +101,30 @@ fn mounts_that_live_for_a_moment_and_reuse_one_id_keep_their_names() {
     });
 
     expect(&daemon, &base, [("~/a", 20), ("~/b", 40), ("~/c", 60)]);
+}
+
+#[test]
+#[ignore = "needs root: cargo xtask test"]
+fn filesystems_that_are_bound_at_one_path_in_turn_keep_their_names() {
+    let (cgroup, base) = (Cgroup::new(), Mount::tmpfs());
+    let daemon = DaemonOptions::watching(&cgroup).config(&only_hooks(&["read_write"])).start();
+    let mut expected = BTreeMap::new();
+
+    // The kernel hands the next filesystem the same device number, and often the same address.
+    for round in 1..=if in_guest() { 3 } else { 16 } {
+        let point = base.join(round.to_string());
+        tmpfs_at(&point, "tmpfs");
+        mount(NONE, &point, NONE, MsFlags::MS_PRIVATE, NONE).unwrap();
+        cgroup.does(|| {
+            own_namespace(MsFlags::MS_PRIVATE);
+            bind(&point, &base.join("data"));
+            write(&base.join("data"), round);
+        });
+        expected.insert(format!("~/{round}"), round as u64);
+        daemon.settles_at(expected.clone(), |metrics| written(metrics, &base));
+        umount2(&point, MntFlags::MNT_DETACH).unwrap();
+        std::thread::sleep(Duration::from_millis(100));
+    }
 }
 
 #[test]
