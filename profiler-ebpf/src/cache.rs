@@ -64,16 +64,18 @@ pub fn source(task: Typed, reading: &mut Reading, rule: u8, result: i64) -> usiz
     (if cached { Source::Cache } else { Source::Storage }) as usize
 }
 
-/// A sequential reader fetches in a few of its calls what it reads in all of them. Keeps track of
+/// A reader that moves forward fetches in a few of its calls what it reads in all of them. Keeps track of
 /// that, and returns whether these bytes came from storage for this thread.
 #[inline(always)]
 fn follow_readahead(reading: &mut Reading, fetched: u64, bytes: u64) -> bool {
     let end: u64 = Address(reading.file).get(Field::FileReadEnd);
-    let continues = reading.ahead_file == reading.file
-        && (bytes == 0
-            || reading.ahead_from == ANYWHERE
-            || reading.ahead_from == end.wrapping_sub(bytes));
-    let available = fetched.wrapping_add(if continues { reading.ahead_bytes } else { 0 });
+    // A step backwards wraps to more than was ever fetched.
+    let skipped = match bytes == 0 || reading.ahead_from == ANYWHERE {
+        true => 0,
+        false => end.wrapping_sub(bytes).wrapping_sub(reading.ahead_from),
+    };
+    let continues = reading.ahead_file == reading.file && skipped < reading.ahead_bytes;
+    let available = fetched.wrapping_add(if continues { reading.ahead_bytes - skipped } else { 0 });
     reading.ahead_bytes = available.saturating_sub(bytes);
     reading.ahead_file = if reading.ahead_bytes == 0 { 0 } else { reading.file };
     if bytes != 0 {
