@@ -17,7 +17,7 @@ impl Config {
     pub fn needs_restart(&self, new: &Self) -> Vec<&'static str> {
         // The probes are compiled to pass over pipes, sockets and devices, or not to.
         let lacks_special_files =
-            new.probe_settings().special_files && !self.probe_settings().special_files;
+            !new.probe_settings().special_files.is_subset(&self.probe_settings().special_files);
         let special_key = match new.include.special == self.include.special {
             true => "include.fstypes",
             false => "include.special",
@@ -114,12 +114,12 @@ mod tests {
     }
 
     #[test]
-    fn only_the_first_type_of_pipes_sockets_or_devices_takes_a_restart() {
+    fn a_new_type_of_pipes_sockets_or_devices_takes_a_restart() {
         let pipes = "include.special = ['pipefs']";
         assert_eq!(needs_restart("", pipes), ["include.special"]);
         assert_eq!(needs_restart("", "include.fstypes = ['devtmpfs']"), ["include.fstypes"]);
         assert!(needs_restart("", "include.special = ['proc']").is_empty());
-        assert!(needs_restart(pipes, "include.special = ['sockfs']").is_empty());
+        assert_eq!(needs_restart(pipes, "include.special = ['sockfs']"), ["include.special"]);
         assert!(needs_restart(pipes, "").is_empty());
     }
 }

@@ -113,7 +113,7 @@ impl Config {
             attach: self.attach,
             cgroups: self.cgroup.clone(),
             excluded_cgroups: self.exclude.cgroups.clone(),
-            special_files: self.mount_filter().needs_special_files(),
+            special_files: self.mount_filter().special_files(),
             disabled: self.hooks.disabled.clone(),
             sites: self.probe.clone(),
         }

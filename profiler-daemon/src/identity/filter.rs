@@ -1,5 +1,7 @@
 //! Which mounts are watched.
 
+use std::collections::BTreeSet;
+
 /// Filesystems that hold no files of users.
 const SPECIAL: &[&str] = &[
     "autofs",
@@ -28,8 +30,14 @@ const SPECIAL: &[&str] = &[
     "tracefs",
 ];
 
-/// Filesystems whose files are pipes, sockets or devices.
-const OF_SPECIAL_FILES: &[&str] = &["anon_inodefs", "devpts", "devtmpfs", "pipefs", "sockfs"];
+/// Filesystems whose files are pipes, sockets or devices, and the kinds of those.
+const OF_SPECIAL_FILES: &[(&str, &[u32])] = &[
+    ("anon_inodefs", &[0]),
+    ("devpts", &[libc::S_IFCHR]),
+    ("devtmpfs", &[libc::S_IFCHR, libc::S_IFBLK]),
+    ("pipefs", &[libc::S_IFIFO]),
+    ("sockfs", &[libc::S_IFSOCK]),
+];
 
 /// A path stands for the mounts at and below it, and the longest that fits decides. A type stands
 /// for its subtypes too: `fuse` for `fuse.sshfs`.
@@ -77,12 +85,11 @@ impl MountFilter {
         }
     }
 
-    /// Whether the probes must look at pipes, sockets and devices, which costs every call on one.
-    pub fn needs_special_files(&self) -> bool {
-        self.special
-            .iter()
-            .chain(&self.fstypes)
-            .any(|listed| OF_SPECIAL_FILES.contains(&listed.as_str()))
+    /// The kinds of pipes, sockets and devices that the probes must look at, which costs every call on one.
+    pub fn special_files(&self) -> BTreeSet<u32> {
+        let is_listed = |name| self.special.iter().chain(&self.fstypes).any(|it| it == name);
+        let listed = OF_SPECIAL_FILES.iter().filter(|(name, _)| is_listed(name));
+        listed.flat_map(|(_, kinds)| *kinds).copied().collect()
     }
 }
 
@@ -100,7 +107,7 @@ mod tests {
         assert!(filter.admits_type("tmpfs", false) && filter.admits_type("lustre", false));
         assert!(!filter.admits_type("proc", false));
         assert!(!filter.admits_type("pipefs", true) && !filter.admits_type("tmpfs", true));
-        assert!(!filter.needs_special_files());
+        assert_eq!(filter.special_files(), [].into());
     }
 
     #[test]
@@ -108,7 +115,7 @@ mod tests {
         let filter = MountFilter { special: list(&["proc", "pipefs"]), ..MountFilter::default() };
         assert!(filter.admits_type("proc", false) && filter.admits_type("pipefs", true));
         assert!(filter.admits_type("ext4", false) && !filter.admits_type("sysfs", false));
-        assert!(filter.needs_special_files());
+        assert_eq!(filter.special_files(), [libc::S_IFIFO].into());
     }
 
     #[test]

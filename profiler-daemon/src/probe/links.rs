@@ -18,7 +18,7 @@ use super::{
     Error,
     btf::Kernel,
     error::root_cause,
-    load,
+    library, load,
     points::{Kind, Point},
 };
 
@@ -143,6 +143,7 @@ impl<'a> Linker<'a> {
                 }
             }
             Kind::Uprobe { path, symbol, site } => {
+                library::check(path, symbol)?;
                 for program in [format!("site_uprobe_{site}"), format!("site_uretprobe_{site}")] {
                     let mut one = || {
                         Ok(link!(

@@ -17,8 +17,6 @@ use super::{Error, Settings, btf::Kernel, memory::Plain, points::SOURCE_FIELDS, 
 
 pub static OBJECT: &[u8] = aya::include_bytes_aligned!(env!("IOLENS_PROBES"));
 
-const FILES_AND_DIRECTORIES: u32 = 1 << (libc::S_IFREG >> 12) | 1 << (libc::S_IFDIR >> 12);
-
 /// Threads that can be tracked beyond those that have a slot.
 pub const SPILLED_THREADS: u32 = 16_384;
 
@@ -38,7 +36,8 @@ pub fn load(settings: &Settings, kernel: &Kernel) -> Result<Ebpf, Error> {
         cells,
         host_namespace: host_namespace()?,
         watch_by_default: u32::from(watches_root(settings)),
-        file_kinds: if settings.special_files { u32::MAX } else { FILES_AND_DIRECTORIES },
+        file_kinds: (settings.special_files.iter().chain(&[libc::S_IFREG, libc::S_IFDIR]))
+            .fold(0, |all, kind| all | 1 << (kind >> 12)),
         compat_bit: syscalls::COMPAT_BIT,
         offsets: kernel.offsets()?,
         direct_flag: if tells_sources { libc::O_DIRECT as u32 } else { 0 },

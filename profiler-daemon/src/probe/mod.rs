@@ -6,6 +6,7 @@ mod cells;
 mod error;
 mod events;
 mod hooks;
+mod library;
 mod links;
 mod load;
 mod memory;
@@ -17,7 +18,7 @@ mod runs;
 mod syscalls;
 
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashSet},
     os::fd::{AsFd, BorrowedFd},
     path::PathBuf,
     sync::Arc,
@@ -68,8 +69,8 @@ pub struct Settings {
     pub cgroups: Vec<String>,
     /// The subtrees not to watch. The deepest rule on a path holds.
     pub excluded_cgroups: Vec<String>,
-    /// Whether calls on pipes, sockets and devices are looked at, beside those on files and directories.
-    pub special_files: bool,
+    /// The kinds of file, such as `S_IFIFO`, that are looked at beside regular files and directories.
+    pub special_files: BTreeSet<u32>,
     pub disabled: Vec<Group>,
     /// At most [`MAX_SITES`].
     pub sites: Vec<Site>,

@@ -40,9 +40,14 @@ fn probes_count_their_calls_exactly_and_a_wrong_symbol_fails_alone() {
     let mount = Mount::tmpfs();
     let (library, program) = (mount.join("libz.so"), env::current_exe().unwrap());
     fs::copy(format!("/usr/lib/{}-linux-gnu/libz.so.1", env::consts::ARCH), &library).unwrap();
+    let (libc, pipe) = (mount.join("libc.so"), mount.join("pipe"));
+    fs::copy(format!("/usr/lib/{}-linux-gnu/libc.so.6", env::consts::ARCH), &libc).unwrap();
+    nix::unistd::mkfifo(&pipe, nix::sys::stat::Mode::S_IRWXU).unwrap();
     let mut config = only_hooks(&["read_write"]);
     config += &format!(
         "[[probe]]\nname = 'wrong'\nlibrary = {library:?}\nsymbol = 'no_such_symbol'
+        [[probe]]\nlibrary = {libc:?}\nsymbol = 'strlen'
+        [[probe]]\nlibrary = {pipe:?}\nsymbol = 'piped'
         [[probe]]\nlibrary = {library:?}\nsymbol = 'zlibCompileFlags'
         [[probe]]\nname = 'descend'\nlibrary = {program:?}\nsymbol = 'iolens_test_descend'\n"
     );
@@ -78,10 +83,14 @@ fn probes_count_their_calls_exactly_and_a_wrong_symbol_fails_alone() {
     let seconds = metrics.with("probe", "descend").sum("iolens_probe_latency_seconds_sum");
     let possible = (6 * NAP).as_secs_f64()..(3 * elapsed).as_secs_f64();
     assert!(possible.contains(&seconds), "{seconds} s is not in {possible:?}");
-    for (hook, attached) in [("probe:wrong", 0), ("probe:zlibCompileFlags", 1)] {
+    for (hook, attached) in
+        [("probe:wrong", 0), ("probe:strlen", 0), ("probe:piped", 0), ("probe:zlibCompileFlags", 1)]
+    {
         assert!(metrics.values("hook").contains(hook), "{hook} is not listed");
         assert_eq!(metrics.with("hook", hook).count("iolens_hook_attached"), attached, "{hook}");
     }
     let log = cases.daemon.process.stderr();
-    assert!(log.contains("no_such_symbol") && log.contains("no such symbol"), "{log}");
+    for cause in ["no_such_symbol", "no such symbol", "only chooses", "not a regular file"] {
+        assert!(log.contains(cause), "{log}");
+    }
 }
