@@ -41,6 +41,11 @@ impl HostMounts {
         {
             return None;
         }
+        self.reread()
+    }
+
+    /// The same, even if the kernel has reported no change.
+    pub fn reread(&mut self) -> Option<Vec<Entry>> {
         let entries = self
             .read()
             .inspect_err(|error| tracing::warn!("cannot read the host's mountinfo: {error}"))

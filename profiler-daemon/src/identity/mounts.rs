@@ -33,7 +33,11 @@ impl Mounts {
 
     /// Catches up with the host's mount table.
     pub fn refresh(&mut self) {
-        let Some(before) = self.host.refresh() else { return };
+        self.update(HostMounts::refresh);
+    }
+
+    fn update(&mut self, read: fn(&mut HostMounts) -> Option<Vec<Entry>>) {
+        let Some(before) = read(&mut self.host) else { return };
         let now: HashSet<_> =
             self.host.entries().iter().map(|entry| (entry.id, entry.point.clone())).collect();
         for entry in
@@ -61,6 +65,10 @@ impl Mounts {
 
     pub fn name(&mut self, seen: &MountSighting) -> Mount {
         self.refresh();
+        // The kernel does not report that a directory above a mount point was renamed.
+        if seen.place == Place::Host && own_entry(self.host.entries(), seen).is_none() {
+            self.update(HostMounts::reread);
+        }
         let table = self.host.entries();
         let path = match seen.place {
             Place::Host => match own_entry(table, seen) {

@@ -71,3 +71,17 @@ fn a_detached_mount_that_was_never_seen_is_unknown() {
     let detached = MountSighting { place: Place::Detached, ..inside("nfs4", (0, 88), "/", "/") };
     assert_eq!(name(&detached), UNKNOWN);
 }
+
+#[test]
+fn a_mount_below_a_renamed_directory_is_present_under_its_new_name() {
+    let root = tempfile::tempdir().unwrap();
+    let table = root.path().join("proc/1/mountinfo");
+    std::fs::create_dir_all(table.parent().unwrap()).unwrap();
+    std::fs::write(&table, "99 1 0:40 / /old/m rw - tmpfs tmpfs rw\n").unwrap();
+    let mut mounts = Mounts::open(root.path(), MountFilter::default()).unwrap();
+    std::fs::write(&table, "99 1 0:40 / /new/m rw - tmpfs tmpfs rw\n").unwrap();
+
+    let seen = MountSighting { place: Place::Host, ..inside("tmpfs", (0, 40), "/", "/new/m") };
+    let name = mounts.name(&seen);
+    assert_eq!((&*name.path, mounts.present()), ("/new/m", [name.clone()].into()));
+}
