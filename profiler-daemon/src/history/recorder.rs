@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     profile::{Header, Micros, Record, Summary, micros},
-    snapshot::{self, Home, RunSerial, Series, SeriesId, Snapshot},
+    snapshot::{self, Home, OVERFLOW, RunSerial, Series, SeriesId, Snapshot},
 };
 
 /// No count stays unsaved for longer. It leaves a second of the ten that are promised.
@@ -31,6 +31,12 @@ const AT_HAND: Duration = Duration::from_secs(300);
 const MOST_UNSAVED: usize = 1024;
 /// About what a cell of a point takes in the file.
 const CELL_BYTES: u64 = 48;
+
+const OVERFLOWED: &str = "some I/O of the last day counted under (overflow), so jobs may lack it or be missing; raise `limits.series`";
+
+fn is_recent(moment: Option<Instant>) -> bool {
+    moment.is_some_and(|it| it.elapsed() < Duration::from_secs(24 * 3600))
+}
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Listing {
@@ -57,6 +63,8 @@ pub struct Recorder {
     last_key: u64,
     seen: BTreeMap<SeriesId, Seen>,
     early: Early,
+    /// When calls last went to `(overflow)`, which has no record.
+    overflowed: Option<Instant>,
     /// When the last snapshot was taken, and when the records were last saved.
     observed: Option<Instant>,
     flushed: Instant,
@@ -74,6 +82,7 @@ impl Recorder {
             last_key: 0,
             seen: BTreeMap::new(),
             early: Early::default(),
+            overflowed: None,
             observed: None,
             flushed: Instant::now(),
         }
@@ -127,7 +136,10 @@ impl Recorder {
         for series in &snapshot.series {
             let (before, key) = match self.seen.get(&series.id) {
                 Some(seen) if Arc::ptr_eq(&seen.series, series) => continue,
-                Some(seen) => (Some(Arc::clone(&seen.series)), seen.subject),
+                Some(seen) => {
+                    let has_same_owner = Arc::ptr_eq(&seen.series.workload, &series.workload);
+                    (Some(Arc::clone(&seen.series)), seen.subject.filter(|_| has_same_owner))
+                }
                 None => (None, None),
             };
             let is_settled = |key: &u64| self.subjects.get(key).is_some_and(Subject::is_settled);
@@ -141,6 +153,10 @@ impl Recorder {
             });
             if let Some(subject) = key.and_then(|key| self.subjects.get_mut(&key)) {
                 subject.live.add(before.as_ref(), series);
+            } else if series.workload.cgroup == OVERFLOW
+                && !is_recent(self.overflowed.replace(snapshot.clock))
+            {
+                tracing::warn!("{OVERFLOWED}");
             }
             self.seen.insert(series.id, Seen { series: Arc::clone(series), subject: key });
         }
@@ -279,6 +295,7 @@ impl Recorder {
         jobs.sort_by_key(|it| it.header.start_us);
         let trouble =
             disk.trouble.as_ref().map(|it| format!("the history is not being saved: {it}"));
+        let trouble = trouble.or(is_recent(self.overflowed).then(|| OVERFLOWED.into()));
         self.recover();
         Listing { jobs, trouble }
     }

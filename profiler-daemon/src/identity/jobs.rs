@@ -2,6 +2,7 @@
 
 use std::{
     fs,
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     sync::{Arc, OnceLock},
 };
@@ -27,6 +28,8 @@ pub struct Jobs(pub Memory<Cgroup, Facts>);
 /// Clones share what is learnt later.
 #[derive(Clone, Default)]
 pub struct Facts {
+    /// Of its cgroup, whose path a later job can have too.
+    inode: Option<u64>,
     owner: Arc<OnceLock<u32>>,
     owner_search: Option<Lookup<u32>>,
     id: Arc<OnceLock<String>>,
@@ -37,14 +40,28 @@ impl Jobs {
     /// Notes that a task of the user `uid` is in this job.
     pub fn meet(&mut self, node: &Node, job: &Job, cgroup: &Cgroup, uid: u32) -> Facts {
         let facts = self.0.entry(cgroup.clone(), Facts::default);
-        if job.is_slot {
-            *facts = Facts::default();
-        }
+        let folder = node.hierarchies.folder(cgroup);
         let accounts = &node.settings.scheduler_uids;
-        if let Some(owner) = job.uid.or(is_user(uid, accounts).then_some(uid)) {
+        let seen = job.uid.or(is_user(uid, accounts).then_some(uid));
+        if job.is_slot || seen.is_some() {
+            let inode = folder.as_ref().and_then(|it| Some(it.metadata().ok()?.ino()));
+            let is_another_job = match job.is_slot {
+                true => inode.is_none() || inode != facts.inode,
+                // Slurm makes a job's cgroup anew between its steps.
+                false => {
+                    inode.zip(facts.inode).is_some_and(|(now, then)| now != then)
+                        && seen != facts.owner()
+                }
+            };
+            if is_another_job {
+                *facts = Facts::default();
+            }
+            facts.inode = inode.or(facts.inode);
+        }
+        if let Some(owner) = seen {
             facts.owner.get_or_init(|| owner);
         }
-        let Some(folder) = node.hierarchies.folder(cgroup) else { return facts.clone() };
+        let Some(folder) = folder else { return facts.clone() };
         if facts.owner().is_none() && facts.owner_search.as_ref().is_none_or(Lookup::has_failed) {
             let (root, folder, accounts) = (node.root.clone(), folder.clone(), accounts.clone());
             let find = move |is_last| owner(&root, &folder, &accounts, is_last);

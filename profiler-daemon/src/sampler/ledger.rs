@@ -31,6 +31,8 @@ pub struct Actor {
     /// Whose share its series take.
     pub uid: u32,
     pub audience: Audience,
+    /// Rises in the order in which origins were announced.
+    pub serial: u64,
 }
 
 impl Actor {
@@ -42,6 +44,7 @@ impl Actor {
             job_cgroup: String::new(),
             uid: 0,
             audience,
+            serial: 0,
         }
     }
 }
@@ -70,8 +73,10 @@ impl Hash for WorkloadKey {
 }
 
 struct WorkloadEntry {
-    /// With the workload as it was first published.
+    /// With the workload as it was first published for its present owner.
     home: Arc<Home>,
+    /// That of the newest actor with an owner.
+    serial: u64,
     /// It is alive while one of these is.
     anchors: HashSet<Anchor>,
     series: HashMap<Arc<Mount>, Kept<Series>>,
@@ -79,12 +84,22 @@ struct WorkloadEntry {
 }
 
 impl WorkloadEntry {
-    fn note_owner(&mut self, seen: &Workload) {
-        if let Some(uid) = seen.ordinary_owner().filter(|_| !seen.job_id.is_empty())
-            && self.home.workload.ordinary_owner().is_none()
-            && self.home.later_owner.is_none()
-        {
-            Arc::make_mut(&mut self.home).later_owner = Some((uid, seen.user.clone()));
+    fn note_owner(&mut self, actor: &Actor) {
+        let seen = &actor.workload;
+        let is_news = actor.serial > self.serial && !seen.job_id.is_empty();
+        let Some(uid) = seen.ordinary_owner().filter(|_| is_news) else { return };
+        self.serial = actor.serial;
+        let later = self.home.later_owner.as_ref().map(|(uid, _)| *uid);
+        match later.or(self.home.workload.ordinary_owner()) {
+            None => Arc::make_mut(&mut self.home).later_owner = Some((uid, seen.user.clone())),
+            Some(owner) if owner == uid => {}
+            // Another user's job has the same path, as in HTCondor's slots. The series go on as theirs.
+            Some(_) => {
+                let home = Arc::make_mut(&mut self.home);
+                (home.workload, home.later_owner) = (seen.clone(), None);
+                self.series.values_mut().for_each(|it| it.touch().workload = seen.clone());
+                self.probes.values_mut().for_each(|it| it.touch().workload = seen.clone());
+            }
         }
     }
 
@@ -187,7 +202,10 @@ impl Ledger {
         let exists = self.workloads.get(&key).is_some_and(&has);
         let holder = (!exists && actor.anchor.is_some()).then_some(actor.uid);
         if holder.is_some_and(|uid| !self.series_shares.take(uid)) {
-            return self.admit(&Actor::stand_in(OVERFLOW), has);
+            let (overflow, new) = self.admit(&Actor::stand_in(OVERFLOW), has);
+            // So that its series on a container's own mount stay as long as that may.
+            overflow.anchors.extend(actor.anchor.clone());
+            return (overflow, new);
         }
         self.last_id += u64::from(!exists);
         let entry = self.workloads.entry(key).or_insert_with(|| WorkloadEntry {
@@ -197,11 +215,12 @@ impl Ledger {
                 later_owner: None,
                 namespaces: actor.anchor.as_ref().and_then(Anchor::namespace).map(|_| Vec::new()),
             }),
+            serial: 0,
             anchors: HashSet::default(),
             series: HashMap::default(),
             probes: HashMap::default(),
         });
-        entry.note_owner(&actor.workload);
+        entry.note_owner(actor);
         if let Some(anchor) = actor.anchor.as_ref().filter(|anchor| !entry.anchors.contains(anchor))
         {
             entry.anchors.insert(anchor.clone());

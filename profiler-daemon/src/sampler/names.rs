@@ -20,6 +20,7 @@ use crate::{
 struct Origin {
     uid: u32,
     audience: Audience,
+    serial: u64,
     naming: Option<Naming>,
     actor: Option<Arc<Actor>>,
 }
@@ -33,6 +34,7 @@ pub struct Names {
     workloads: Workloads,
     host: Mounts,
     origins: Tokens<Origin>,
+    last_serial: u64,
     mounts: Tokens<Target>,
     overflow: (Arc<Actor>, Arc<Mount>),
     unknown: (Arc<Actor>, Arc<Mount>),
@@ -53,6 +55,7 @@ impl Names {
             host: Mounts::open(identity::root(), tuning.mounts.clone())
                 .context("cannot read the host's mountinfo; mount /proc")?,
             origins: Tokens::new(),
+            last_serial: 0,
             mounts: Tokens::new(),
             overflow: stand_in(OVERFLOW),
             unknown: stand_in(UNKNOWN),
@@ -61,9 +64,11 @@ impl Names {
 
     pub fn learn_origin(&mut self, token: Token, seen: OriginSighting, audience: Audience) {
         let uid = seen.uid;
+        self.last_serial += 1;
         self.origins.learn(token, uid, || Origin {
             uid,
             audience,
+            serial: self.last_serial,
             naming: Some(self.workloads.begin(seen)),
             actor: None,
         });
@@ -121,6 +126,7 @@ impl Names {
                         job_cgroup: named.job_cgroup,
                         uid,
                         audience: origin.audience,
+                        serial: origin.serial,
                     }));
                 }
                 let Some(actor) = &origin.actor else { return Lookup::NotYet };

@@ -81,7 +81,8 @@ impl Snapshot {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct SeriesId(pub u64);
 
-/// One workload on one mount. Its names never change and its counters never fall.
+/// One workload on one mount. Its labels never change and its counters never fall. The rest of its
+/// workload changes only when another user's job takes over the cgroup's path.
 #[derive(Debug)]
 pub struct Series {
     pub id: SeriesId,

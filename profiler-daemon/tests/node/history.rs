@@ -72,6 +72,30 @@ mod on_host {
 
     #[test]
     #[ignore = "needs root: cargo xtask test"]
+    fn each_users_job_under_one_path_is_a_record_of_that_user() {
+        let slot = "condor_var_lib_condor_execute_slot1_1@node1";
+        for (top, job, id) in [("htcondor", slot, "slot1_1"), ("slurmstepd.scope", "job_7", "7")] {
+            let (cgroup, mount, state) = (Cgroup::new(), Mount::tmpfs(), scratch());
+            let (daemon, top) = (start(&cgroup, state.path()), cgroup.child(top));
+            let mut expected = Vec::new();
+            for (uid, bytes) in [(OWNER, 100), (STRANGER, 7)] {
+                let job = top.child(job);
+                let script =
+                    format!("exec {} sh -c 'head -c {bytes} /dev/zero >{bytes}'", as_user(uid));
+                job.run(&mount, &script);
+                expected.push((id, bytes, true));
+                lists(&daemon, &expected);
+                assert_eq!(jobs(&daemon, &[])[expected.len() - 1]["uid"], uid);
+                expected[0].2 = false;
+                let written = expected.iter().map(|it| it.1).sum();
+                let metrics = daemon.settles_at(written, |it| it.writes().calls_and_bytes().1);
+                assert_eq!(metrics.values("uid"), [uid.to_string()].into());
+            }
+        }
+    }
+
+    #[test]
+    #[ignore = "needs root: cargo xtask test"]
     fn a_job_has_its_phases_and_resources_and_is_its_owners_alone() {
         let (cgroup, mount, state, folder) = (Cgroup::new(), Mount::tmpfs(), scratch(), scratch());
         let (daemon, iolens) = (start(&cgroup, state.path()), public_iolens(folder.path()));

@@ -6,7 +6,10 @@ use std::path::Path;
 
 use nix::sched::{CloneFlags, unshare};
 
-use crate::harness::{Cgroup, Child, Daemon, DaemonOptions, Metrics, Mount, become_user, wait_for};
+use crate::harness::{
+    Cgroup, Child, Daemon, DaemonOptions, Metrics, Mount, Run, become_user, command, only_hooks,
+    wait_for,
+};
 
 const QUICK_EXPIRY: &str = "[limits]\nkeep_finished = '1s'\n";
 
@@ -201,10 +204,35 @@ mod on_host {
         };
         assert_eq!(under(&modest), 50);
         assert!(under(&greedy) <= 1000);
+        let listing = daemon.client(&["jobs"]).output().unwrap();
+        assert!(String::from_utf8_lossy(&listing.stderr).contains("raise `limits.series`"));
         assert_eq!(
             metrics.with("cgroup", "(overflow)").writes().calls_and_bytes().1,
             3000 - under(&greedy)
         );
+    }
+
+    #[test]
+    #[ignore = "needs root: cargo xtask test"]
+    fn a_containers_own_mount_keeps_its_totals_while_its_workload_overflows() {
+        let (parent, mount) = (Cgroup::new(), Mount::tmpfs());
+        let config = only_hooks(&["read_write"]) + QUICK_EXPIRY + "series = 1";
+        let daemon = DaemonOptions::watching(&parent).config(&config).start();
+        let [first, second] = ["first", "second"].map(|name| parent.child(name));
+        first.does(|| write(&mount, 1));
+        daemon.settles_at(1, |metrics| mount_total(metrics, &mount));
+
+        second.does(|| {
+            unshare(CloneFlags::CLONE_NEWNS).unwrap();
+            command("mount", &["--make-rprivate", "/"]).succeeds();
+            command("mount", &["-t", "tmpfs", "tmpfs"]).arg(&*mount).succeeds();
+            write(&mount, 30);
+            std::thread::sleep(std::time::Duration::from_secs(4));
+            write(&mount, 400);
+        });
+
+        let private = format!("container:{}", mount.display());
+        daemon.settles_at(430, |metrics| mount_total(metrics, Path::new(&private)));
     }
 
     #[test]
