@@ -5,6 +5,7 @@ pub mod document;
 pub mod export;
 mod figures;
 mod findings;
+mod lanes;
 mod layout;
 pub mod page;
 mod report;

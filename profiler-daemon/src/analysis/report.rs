@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::{
     figures::{Figures, combine},
     findings::{self, Clues, Finding},
+    lanes::{Lanes, Part},
     seconds,
     spread::{NodeShare, Spread},
     timeline::Timeline,
@@ -67,6 +68,7 @@ struct PhaseSums {
 pub struct Analysis {
     report: Report,
     phases: BTreeMap<String, PhaseSums>,
+    lanes: Lanes,
     clues: Clues,
     spread: Spread,
 }
@@ -92,7 +94,10 @@ impl Analysis {
             uid,
             user,
             command,
-            exit_status,
+            exit_status: headers()
+                .filter_map(|it| it.exit_status)
+                .find(|&it| it != 0)
+                .or(exit_status),
             start_us,
             end_us,
             running: headers().any(|it| it.running),
@@ -109,7 +114,13 @@ impl Analysis {
             timeline: Timeline::new(start_us, end_us),
             spread: Vec::new(),
         };
-        Self { report, phases: BTreeMap::new(), clues: Clues::default(), spread: Spread::default() }
+        Self {
+            report,
+            phases: BTreeMap::new(),
+            lanes: Lanes::new(headers()),
+            clues: Clues::default(),
+            spread: Spread::default(),
+        }
     }
 
     pub fn add(&mut self, record: &Record) {
@@ -123,6 +134,13 @@ impl Analysis {
         self.clues.add(record);
         self.spread.add(record, &report.timeline);
 
+        let mut lane = self.lanes.enter(&record.header);
+        let mut of_node = |part, mut figures| {
+            if let Some(lane) = &mut lane {
+                lane.widen(part, &mut figures);
+            }
+            figures
+        };
         let (mut total, mut wholes) = (Figures::default(), BTreeMap::<_, Figures>::new());
         for (name, (start_us, own)) in record.phases.iter().zip(phases_of(record)) {
             total += &own;
@@ -132,18 +150,20 @@ impl Analysis {
                 let sums = self.phases.entry(name.into()).or_default();
                 sums.start_us = sums.start_us.into_iter().chain(start_us).min();
             }
+            let own = of_node(Part::Own(name.clone()), own);
             self.phases.entry(name.clone()).or_default().own.add_node(&own);
         }
         for (name, whole) in wholes {
+            let whole = of_node(Part::Whole(name.into()), whole);
             self.phases.entry(name.into()).or_default().whole.add_node(&whole);
         }
         // The kernel's own peak also catches what fell between two readings.
         total.memory_bytes = total.memory_bytes.max(record.summary().totals.peak_memory_bytes);
-        report.total.add_node(&total);
+        report.total.add_node(&of_node(Part::Total, total));
     }
 
     pub fn finish(self) -> Report {
-        let Self { mut report, phases, clues, spread } = self;
+        let Self { mut report, phases, clues, spread, .. } = self;
         report.spread = spread.finish();
         report.total.seconds = seconds(report.end_us - report.start_us);
         report.nodes.sort_by(|a, b| a.name.cmp(&b.name));

@@ -76,13 +76,19 @@ impl Writes {
             }
         }
         let (first, last) = (bursts.first()?, bursts.last()?);
-        let pauses = || bursts.windows(2).map(|pair| pair[1].start_us - pair[0].start_us);
-        let mut sorted: Vec<_> = pauses().collect();
+        let pause = |pair: &[Burst]| pair[1].start_us - pair[0].start_us;
+        let mut sorted: Vec<_> = bursts.windows(2).map(pause).collect();
         sorted.sort_unstable();
         let usual = *sorted.get(sorted.len() / 2)?;
         // A burst's time is known only to a point.
         let slack = (usual / 5).max(self.resolution_us * 11 / 10);
-        let steady: Vec<_> = pauses().filter(|pause| (pause - usual).abs() <= slack).collect();
+        // Irregular writes can look steady once the close ones are joined, but then their sizes differ.
+        let is_alike = |pair: &&[Burst]| {
+            let [a, b] = [pair[0].bytes, pair[1].bytes];
+            4 * a.max(b) < 7 * a.min(b)
+        };
+        let pauses = bursts.windows(2).filter(is_alike).map(pause);
+        let steady: Vec<_> = pauses.filter(|pause| (pause - usual).abs() <= slack).collect();
         let period = seconds(steady.iter().sum()) / steady.len() as f64;
 
         let sum = |part: fn(&Burst) -> u64| bursts.iter().map(part).sum::<u64>();

@@ -107,10 +107,11 @@ impl Finding {
     }
 }
 
-/// What only the time series show.
+/// What only single records show.
 #[derive(Default)]
 pub struct Clues {
     writes: bursts::Writes,
+    files: rereads::Files,
     /// By phase, the calls that had not returned when a record ended.
     unfinished: BTreeMap<String, stalls::Unfinished>,
 }
@@ -118,6 +119,7 @@ pub struct Clues {
 impl Clues {
     pub fn add(&mut self, record: &Record) {
         self.writes.add(record);
+        self.files.add(&record.files);
         stalls::note_unfinished(record, &mut self.unfinished);
     }
 }
@@ -157,7 +159,7 @@ fn sum(all: &Counters, ops: &[Op]) -> OpCounters {
 
 pub fn find<'a>(
     phases: impl Iterator<Item = (&'a str, &'a Figures)>,
-    Report { total, files, spread, .. }: &Report,
+    Report { total, spread, .. }: &Report,
     clues: &Clues,
 ) -> Vec<Finding> {
     let phases: Vec<_> = phases.collect();
@@ -184,7 +186,7 @@ pub fn find<'a>(
     if all.iter().all(|finding| finding.kind != Kind::PeriodicBursts) {
         all.extend(clues.writes.bursts(None));
     }
-    all.extend(rereads::find(&Scene { figures: total, all: total.counters() }, files));
+    all.extend(rereads::find(&Scene { figures: total, all: total.counters() }, &clues.files));
     all.extend(stragglers::find(spread, total.seconds));
     all.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
     all

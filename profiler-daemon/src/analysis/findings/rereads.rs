@@ -1,6 +1,8 @@
 //! Data that came from storage more than once. A run's files show it; for a job, its cgroup's count
 //! of evicted pages that were wanted again does.
 
+use std::{collections::HashMap, path::Path};
+
 use super::{Finding, Kind, Scene};
 use crate::{
     format::{bytes, percent},
@@ -9,21 +11,40 @@ use crate::{
 
 const LEAST_BYTES: u64 = 16 << 20;
 
-/// A file that was written anew can rightly be fetched anew.
-fn reread(file: &FileUse) -> u64 {
-    match file.path.is_empty() {
-        true => 0,
-        false => file.fetched_bytes.saturating_sub(file.size_bytes.max(file.write_bytes)),
+/// What the runs' files show. Each record is judged alone, since every node must fetch a shared file.
+#[derive(Default)]
+pub struct Files {
+    bytes: u64,
+    worst: Option<(u64, FileUse)>,
+}
+
+impl Files {
+    pub fn add(&mut self, files: &[FileUse]) {
+        // What was written anew can rightly be fetched anew, also under the name that it was then given.
+        let mut unread = HashMap::<_, u64>::new();
+        for file in files.iter().filter(|file| file.reads == 0) {
+            *unread.entry(Path::new(&file.path).parent()).or_default() += file.write_bytes;
+        }
+        for file in files.iter().filter(|file| !file.path.is_empty()) {
+            let excess = file.fetched_bytes.saturating_sub(file.size_bytes.max(file.write_bytes));
+            let renamed = unread.entry(Path::new(&file.path).parent()).or_default();
+            let again = excess.saturating_sub(*renamed);
+            *renamed -= excess - again;
+            self.bytes += again;
+            if self.worst.as_ref().is_none_or(|(most, _)| again > *most) {
+                self.worst = Some((again, file.clone()));
+            }
+        }
     }
 }
 
-pub fn find(scene: &Scene, files: &[FileUse]) -> Option<Finding> {
+pub fn find(scene: &Scene, files: &Files) -> Option<Finding> {
     let reads = scene.of(&[Op::Read]);
     let by_source = reads.transfers.as_ref()?.by_source;
     let fetched = (reads.bytes() - by_source[Source::Cache as usize].min(reads.bytes())).max(1);
-    let worst = files.iter().max_by_key(|file| reread(file));
+    let worst = files.worst.as_ref().map(|(_, file)| file);
     let again = match worst {
-        Some(_) => files.iter().map(reread).sum(),
+        Some(_) => files.bytes,
         None => scene.figures.refault_bytes.min(fetched),
     };
     let share = (again as f64 / fetched as f64).min(1.0);

@@ -94,6 +94,17 @@ fn rereading_shows_in_a_runs_files_or_in_a_jobs_refaults() {
     assert_eq!(with(100 * MIB, 0), [Rereading]);
     assert_eq!([with(400 * MIB, 0), with(100 * MIB, 400 * MIB)], [[]; 2]);
 
+    let file = FileUse { reads: 1, size_bytes: 100 * MIB, ..file };
+    let beside = |path: &str| {
+        let written = FileUse { path: path.into(), write_bytes: 400 * MIB, ..FileUse::default() };
+        kinds(&Record { files: vec![file.clone(), written], ..record.clone() })
+    };
+    assert_eq!([beside("/in.tmp"), beside("/out/result")], [vec![], vec![Rereading]]);
+    let once = Record { files: vec![FileUse { size_bytes: 400 * MIB, ..file }], ..record.clone() };
+    let mut two_nodes = Analysis::of(&once);
+    two_nodes.add(&once);
+    assert_eq!(two_nodes.finish().findings.len(), 0);
+
     record.points[0].add_usage(Usage { refault_bytes: Some(300 * MIB), ..Usage::default() });
     assert_eq!(kinds(&record), [Rereading]);
 }
@@ -107,7 +118,9 @@ fn checkpoints_give_their_period_even_between_two_samples() {
         assert_eq!(found.len(), 1, "{period}: {found:?}");
         assert_eq!(found[0].period_seconds, Some(period));
     }
-    assert_eq!(kinds(&job(100, |second| [3, 10, 40, 48, 95].contains(&second), &checkpoint)), []);
+    for irregular in [&[3, 10, 40, 48, 95][..], &[0, 3, 12, 14, 20, 27], &[0, 1, 8, 17, 19, 27]] {
+        assert_eq!(kinds(&job(100, |second| irregular.contains(&second), &checkpoint)), []);
+    }
     assert_eq!(kinds(&job(100, |second| second % 10 != 0, &checkpoint)), [], "pauses, not bursts");
 }
 
