@@ -52,9 +52,11 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<()> {
     let Args { user, jobs, starttime, endtime, format, json, history } = args;
     let filter = Filter { names: jobs, users: user, since_us: starttime, until_us: endtime };
-    let summaries = Vec::from_iter(
-        groups::by_job(history.list(&filter)?.summaries()).iter().filter_map(|it| joined(it)),
-    );
+    // Times and owners are those of whole jobs.
+    let records = history.list(&Filter { names: filter.names.clone(), ..Filter::default() })?;
+    let jobs = groups::by_job(records.summaries());
+    let summaries = jobs.iter().filter_map(|it| joined(it)).filter(|it| filter.admits(&it.header));
+    let summaries = Vec::from_iter(summaries);
     if summaries.is_empty() && !(filter.users.is_empty() && filter.names.is_empty()) {
         super::say("no record matches");
     }
