@@ -1,6 +1,7 @@
 //! Asks the local daemon's JSON API through its Unix socket.
 
 use std::{
+    ffi::OsString,
     io::{self, Read, Write},
     os::unix::net::UnixStream,
     path::{Path, PathBuf},
@@ -9,6 +10,7 @@ use std::{
 };
 
 use anyhow::{Context, anyhow, bail, ensure};
+use clap::builder::{OsStringValueParser, TypedValueParser};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
 
@@ -23,8 +25,13 @@ pub const MAX_RESPONSE_BYTES: u64 = 256 << 20;
 #[derive(Clone, clap::Args)]
 pub struct Client {
     /// The daemon's socket
-    #[arg(long, env = "IOLENS_SOCKET", default_value = socket::DEFAULT_PATH, value_name = "PATH")]
+    #[arg(long, env = "IOLENS_SOCKET", default_value = socket::DEFAULT_PATH, value_name = "PATH", value_parser = OsStringValueParser::new().map(or_default))]
     socket: PathBuf,
+}
+
+/// An empty variable is as good as none.
+fn or_default(path: OsString) -> PathBuf {
+    if path.is_empty() { socket::DEFAULT_PATH.into() } else { path.into() }
 }
 
 impl Client {

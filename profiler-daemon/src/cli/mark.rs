@@ -14,6 +14,7 @@ const PATIENCE: Duration = Duration::from_secs(5);
 #[derive(clap::Args)]
 pub struct Args {
     /// The phase that begins now, and ends the one before; `a/b` is a part of `a`
+    #[arg(allow_hyphen_values = true)]
     name: OsString,
 
     #[command(flatten)]

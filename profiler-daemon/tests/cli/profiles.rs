@@ -57,7 +57,7 @@ fn a_truncated_foreign_or_newer_file_is_named_as_such() {
 
 #[test]
 fn a_mark_that_nothing_hears_does_not_fail_the_script() {
-    for name in ["solve", ""] {
+    for name in ["solve", "", "-O3"] {
         let output = iolens(&["mark", name, "--socket", "/dev/null/none"]).output().unwrap();
         assert_eq!((output.status.code(), text(&output.stdout)), (Some(0), ""));
         assert!(text(&output.stderr).contains("is not marked"));
