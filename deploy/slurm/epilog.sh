@@ -16,8 +16,9 @@ save() {
   file=$folder/${SLURMD_NODENAME:-$(uname -n)}.$(date +%s).iolens
   # So that the daemon has seen the job end.
   sleep 2
+  # Only the owner's, since the history may hold an earlier job with this id.
   (umask 022 && mkdir -p "$folder") &&
-    (umask 077 && iolens collect --local --job "$SLURM_JOB_ID" --output "$file") &&
+    (umask 077 && iolens collect --local --job "$SLURM_JOB_ID" --user "$SLURM_JOB_UID" --output "$file") &&
     chown "$SLURM_JOB_UID" "$file"
 }
 

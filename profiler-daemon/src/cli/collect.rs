@@ -21,7 +21,7 @@ use super::{
 };
 use crate::{
     profile::{
-        Filter, Kind,
+        Filter, Header, Kind,
         store::{NewFile, Store},
     },
     terminal::inert,
@@ -36,6 +36,10 @@ pub struct Args {
     /// The job [default: SLURM_JOB_ID, unless files are given]
     #[arg(short, long, value_name = "ID")]
     job: Option<String>,
+
+    /// Only this user's job of that id, by name or number
+    #[arg(short, long, value_name = "USER")]
+    user: Option<String>,
 
     /// The nodes to ask, such as 'nid[001-128]'; a host may end in :PORT [default: SLURM_JOB_NODELIST]
     #[arg(long, value_name = "LIST", value_parser = hostlist::parse, conflicts_with_all = ["local", "from"])]
@@ -70,25 +74,19 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         let job = args.job.clone().or_else(|| env::var("SLURM_JOB_ID").ok());
         job.context("name the job with --job, or give profile files to merge")
     };
+    let users = Vec::from_iter(args.user);
     let at_hand = match () {
-        () if !args.files.is_empty() => Some(of_files(&args.files, args.job.clone())?),
+        () if !args.files.is_empty() => {
+            let (names, users) = (Vec::from_iter(args.job.clone()), users.clone());
+            Some(of_files(&args.files, &Filter { names, users, ..Filter::default() })?)
+        }
         () if args.local || args.history.is_folder() => {
-            let mut profile = args.history.latest(&job()?)?;
+            let mut profile = args.history.latest(&job()?, &users)?;
             profile.retain(|summary| summary.header.kind == Kind::Job);
             Some(profile)
         }
         () => None,
     };
-    // As when a shell's pattern has put the first of the files after `-o`.
-    if let Some(profile) = at_hand.as_ref().filter(|_| !args.files.is_empty()) {
-        let kept: HashSet<_> = profile.summaries().map(|it| &it.header.id).collect();
-        let lost = Store::open(&args.output).and_then(|old| old.list(|it| !kept.contains(&it.id)));
-        ensure!(
-            lost.unwrap_or_default().is_empty(),
-            "{} holds records that would be lost; merge it too, remove it, or choose another name",
-            args.output.display()
-        );
-    }
     let mut missing = match at_hand {
         Some(profile) => {
             profile.records().try_for_each(|record| anyhow::Ok(file.store.add(&record?)?))?;
@@ -97,7 +95,8 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         None => {
             let (job, Hosts(hosts)) = (job()?, args.nodes.map_or_else(nodes_of_this_job, Ok)?);
             let (remote, at_once) = (Remote::new(args.remote)?, args.concurrency.get());
-            Fetch { remote, job, at_once, patience: args.timeout }.into_store(hosts, &file.store)?
+            Fetch { remote, job, users, at_once, patience: args.timeout }
+                .into_store(hosts, &file.store)?
         }
     };
 
@@ -106,10 +105,19 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         say(inert(format!("{}: {}", lack.node, lack.cause)));
         file.store.add_missing(lack)?;
     }
-    let nodes: HashSet<_> =
-        file.store.list(|_| true)?.into_iter().map(|it| it.header.node.name).collect();
+    let records = file.store.list(|_| true)?;
+    let nodes: HashSet<_> = records.iter().map(|it| &it.header.node.name).collect();
     let (found, path) = (nodes.len(), args.output.display());
     ensure!(found > 0, "no node gave a record of the job, so {path} was not written");
+    // As when a node is down this time, or a shell's pattern has put the first of the files after `-o`.
+    let kept: HashSet<_> = records.iter().map(|it| &it.header.id).collect();
+    let matters = |old: &Header| !args.files.is_empty() || old.name == records[0].header.name;
+    let lost = Store::open(&args.output)
+        .and_then(|old| old.list(|it| matters(it) && !kept.contains(&it.id)));
+    ensure!(
+        lost.unwrap_or_default().is_empty(),
+        "{path} holds records that would be lost; choose another name and merge the two, or remove it"
+    );
     file.finish()?;
     ensure!(
         missing.is_empty(),
@@ -126,16 +134,15 @@ fn nodes_of_this_job() -> anyhow::Result<Hosts> {
     hostlist::parse(&list).map_err(|cause| anyhow!("cannot use SLURM_JOB_NODELIST: {cause}"))
 }
 
-fn of_files(paths: &[PathBuf], job: Option<String>) -> anyhow::Result<Profile> {
+fn of_files(paths: &[PathBuf], filter: &Filter) -> anyhow::Result<Profile> {
     let is_job = |path: &Path| !path.exists() && path.to_string_lossy().parse::<u64>().is_ok();
     if let Some(id) = paths.iter().find(|path| is_job(path)).map(|path| path.display()) {
         bail!("there is no file {id}; for the job, give --job {id}");
     }
-    let profile =
-        Profile::open_all(paths, &Filter { names: Vec::from_iter(job), ..Filter::default() })?;
+    let profile = Profile::open_all(paths, filter)?;
     if let Some([one, other]) = profile.two_jobs() {
         bail!(
-            "the files hold both {one} and {other}; choose one with --job, or see `iolens compare`"
+            "the files hold both {one} and {other}; choose one with --job or --user, or see `iolens compare`"
         );
     }
     Ok(profile)

@@ -162,6 +162,9 @@ mod on_host {
         assert!(complaint.contains(&format!("{stopped}: cannot connect")), "{complaint}");
         assert_eq!(cluster.summary("partial"), (BYTES[0] + BYTES[2], 2, json!([stopped])));
 
+        let refusal = cluster.as_user(OWNER, &format!("{WITH_MUNGE} -o whole")).fails().1;
+        assert!(refusal.contains("would be lost"), "{refusal}");
+
         let silent = TcpListener::bind("127.0.0.1:0").unwrap();
         let line = format!(
             "{WITH_MUNGE} --nodes {} --timeout 200ms -o slow",
@@ -169,7 +172,7 @@ mod on_host {
         );
         assert!(cluster.as_user(OWNER, &line).fails().1.contains("no answer in 200ms"));
 
-        cluster.as_user(0, "collect whole operators whole -o merged").succeeds();
+        cluster.as_user(0, "collect whole partial operators whole -o merged").succeeds();
         assert_eq!(cluster.summary("merged"), whole);
     }
 
@@ -183,7 +186,7 @@ mod on_host {
             .step
             .run(&slow.point, "exec dd if=data of=/dev/null bs=4K count=15 status=none");
         let spool = cluster.mount.join("spool");
-        let epilog = |node: &str, socket: &PathBuf| {
+        let epilog = |node: &str, socket: &PathBuf, uid: u32| {
             let mut epilog =
                 command(concat!(env!("CARGO_MANIFEST_DIR"), "/../deploy/slurm/epilog.sh"), &[]);
             epilog
@@ -193,17 +196,19 @@ mod on_host {
                 .env("IOLENS_SPOOL", &spool);
             epilog
                 .env("SLURM_JOB_ID", "7")
-                .env("SLURM_JOB_UID", OWNER.to_string())
+                .env("SLURM_JOB_UID", uid.to_string())
                 .env("SLURMD_NODENAME", node);
             assert_eq!(epilog.succeeds(), "");
         };
 
-        epilog("down", &"/dev/null/none".into());
+        epilog("down", &"/dev/null/none".into(), OWNER);
+        // A later job of another user's has the same id, and did nothing here.
+        epilog("idle", &cluster.nodes[0].socket, OWNER + 1);
         cluster
             .nodes
             .iter()
             .enumerate()
-            .for_each(|(number, node)| epilog(&format!("nid{number}"), &node.socket));
+            .for_each(|(number, node)| epilog(&format!("nid{number}"), &node.socket, OWNER));
 
         wait_for("three files of the owner's", || {
             let files =
@@ -222,6 +227,9 @@ mod on_host {
         );
         assert_eq!(own.stdout(), "JOBID  WRITEBYTES\n7           32100\n");
         assert_eq!(cluster.as_user(OWNER + 1, listing).succeeds(), "JOBID  WRITEBYTES\n");
+        // Only the node whose clock is ahead ran then.
+        let late = cluster.as_user(OWNER, &format!("{listing} -S now+30minutes")).succeeds();
+        assert_eq!(late, own.stdout());
         let rows = cluster.as_user(OWNER, "export 7 --from spool --op write").succeeds();
         assert_eq!(rows.lines().count(), 1 + 3, "{rows}");
 

@@ -14,7 +14,7 @@ use super::remote::{Remote, Timed};
 use crate::{
     cli::{client::escaped, source::groups::by_job},
     http::records::{JOBS, Jobs},
-    profile::{Header, Kind, Micros, Missing, Record, store::Store},
+    profile::{Header, Kind, Micros, Missing, Record, Summary, store::Store},
 };
 
 /// An exchange that took longer tells too little of the node's clock, and is tried again.
@@ -24,6 +24,8 @@ const CLOCK_TRIES: usize = 3;
 pub struct Fetch {
     pub remote: Remote,
     pub job: String,
+    /// If there are any, the job is one of theirs.
+    pub users: Vec<String>,
     pub at_once: usize,
     pub patience: Duration,
 }
@@ -67,11 +69,13 @@ impl Fetch {
         progress.finish_and_clear();
         // A name's lookup that hangs holds one of its threads.
         runtime.shutdown_background();
+        missing.extend(remove_earlier_jobs(store)?);
         Ok(missing)
     }
 
     async fn records(&self, host: &str) -> Result<Vec<Record>> {
-        let route = format!("{JOBS}?name={}", escaped(&self.job));
+        let users = String::from_iter(self.users.iter().map(|it| format!("&user={}", escaped(it))));
+        let route = format!("{JOBS}?name={}{users}", escaped(&self.job));
         let round_trip = |it: &Timed<Jobs>| it.answered_us - it.asked_us;
         let mut best: Timed<Jobs> = self.remote.get(host, &route).await?;
         for _ in 1..CLOCK_TRIES {
@@ -94,6 +98,22 @@ impl Fetch {
         }
         Ok(records)
     }
+}
+
+/// A node that had no part in the job may remember an earlier one with its id. Returns those nodes.
+fn remove_earlier_jobs(store: &Store) -> Result<Vec<Missing>> {
+    let mut all = store.list(|_| true)?;
+    all.sort_by_key(|it| it.header.start_us);
+    let mut jobs = by_job(all.iter());
+    jobs.pop();
+    let mut missing = Vec::new();
+    for Summary { header, .. } in jobs.into_iter().flatten() {
+        store.remove(&header.id)?;
+        let cause = "it has only an earlier job of that id".into();
+        missing.push(Missing { node: header.node.name.clone(), cause });
+    }
+    missing.dedup();
+    Ok(missing)
 }
 
 /// How far a clock is ahead that read `theirs` between our two readings. One that could be right is taken to be.
@@ -125,6 +145,22 @@ impl Names {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_node_with_another_users_earlier_job_of_the_id_is_missing() {
+        let folder = tempfile::tempdir().unwrap();
+        let file =
+            crate::profile::store::NewFile::create(&folder.path().join("job"), 0o600).unwrap();
+        for (node, uid) in [("a", 1), ("b", 2), ("c", 2)] {
+            let mut record = Record::of_job("7", node);
+            record.header.uid = Some(uid);
+            record.header.start_us -= Micros::from(uid == 1);
+            file.store.add(&record).unwrap();
+        }
+        let missing = remove_earlier_jobs(&file.store).unwrap();
+        assert_eq!(Vec::from_iter(missing.iter().map(|it| &it.node)), ["a"]);
+        assert_eq!(file.store.list(|_| true).unwrap().len(), 2);
+    }
 
     #[test]
     fn only_a_clock_that_cannot_be_right_is_corrected() {

@@ -69,16 +69,18 @@ impl History {
             return Profile::open_all(&[path.into()], &Filter::default());
         }
         let shown = inert(subject.as_encoded_bytes());
-        self.latest(&subject.to_string_lossy())
+        self.latest(&subject.to_string_lossy(), &[])
             .with_context(|| format!("{shown} is not a file, and was not found as a job"))
     }
 
     /// The latest job or container of this name, or the one that has a record with this id.
-    pub fn latest(&self, name: &str) -> anyhow::Result<Profile> {
-        let mut found = self.list(&Filter { names: vec![name.into()], ..Filter::default() })?;
+    /// If there are `users`, it is one of theirs.
+    pub fn latest(&self, name: &str, users: &[String]) -> anyhow::Result<Profile> {
+        let theirs = || Filter { users: users.into(), ..Filter::default() };
+        let mut found = self.list(&Filter { names: vec![name.into()], ..theirs() })?;
         let by_id = found.summaries().next().is_none();
         if by_id {
-            found = self.list(&Filter::default())?;
+            found = self.list(&theirs())?;
         }
         let mut all = groups::by_job(found.summaries());
         all.retain(|group| !by_id || group.iter().any(|it| it.header.id == name));

@@ -31,13 +31,34 @@ pub struct Profile {
     /// In the order of their starts.
     entries: Vec<(Summary, Place)>,
     pub missing: Vec<Missing>,
+    /// Until it is tidied.
+    files: Vec<Contents>,
+}
+
+/// The records and nodes that one file has, and the hosts that it lacks.
+struct Contents {
+    ids: HashSet<String>,
+    nodes: usize,
+    missing: Vec<Missing>,
+}
+
+impl Contents {
+    /// Whether `other` is the same collection again, and got an answer from this host. A daemon's
+    /// name need not be the one that was asked for.
+    fn is_made_good(&self, lack: &Missing, other: &Self) -> bool {
+        let lacks = |host: &Missing| other.missing.iter().any(|it| it.node == host.node);
+        other.nodes > self.nodes
+            && other.nodes + other.missing.len() >= self.nodes + self.missing.len()
+            && !lacks(lack)
+            && other.ids.is_superset(&self.ids)
+    }
 }
 
 impl Profile {
     pub(super) fn at_daemon(summaries: Vec<Summary>, client: &Client) -> Self {
         let place = Place::Daemon(client.clone().into());
         let entries = summaries.into_iter().map(|summary| (summary, place.clone())).collect();
-        Self { entries, missing: Vec::new() }
+        Self { entries, ..Self::default() }
     }
 
     pub fn open_all(paths: &[PathBuf], filter: &Filter) -> anyhow::Result<Self> {
@@ -51,7 +72,11 @@ impl Profile {
         let (store, place) = (Store::open(path)?, Place::File(path.into()));
         let found = store.list(|header| filter.admits(header))?;
         if !found.is_empty() {
-            self.missing.extend(store.missing()?);
+            self.files.push(Contents {
+                ids: found.iter().map(|it| it.header.id.clone()).collect(),
+                nodes: HashSet::<_>::from_iter(found.iter().map(|it| &it.header.node.name)).len(),
+                missing: store.missing()?,
+            });
         }
         self.entries.extend(found.into_iter().map(|summary| (summary, place.clone())));
         Ok(())
@@ -66,6 +91,11 @@ impl Profile {
         });
         self.entries.dedup_by(|(a, _), (b, _)| a.header.id == b.header.id);
         self.entries.sort_by_key(|(summary, _)| summary.header.start_us);
+        let files = std::mem::take(&mut self.files);
+        for file in &files {
+            let stays = |lack: &&Missing| !files.iter().any(|other| file.is_made_good(lack, other));
+            self.missing.extend(file.missing.iter().filter(stays).cloned());
+        }
         // A host list has short names, and a node may give its full one.
         let names = self.summaries().map(|summary| summary.header.node.name.as_str());
         let mut known: HashSet<_> = names
@@ -108,13 +138,17 @@ impl Profile {
             Kind::Run => "a run".into(),
             kind => format!("{} {}", kind.name(), inert(&header.name)),
         };
-        let first = name(self.summaries().next()?);
-        Some([self.summaries().map(name).find(|other| *other != first)?, first])
+        let with_owner = |it: &Summary| {
+            let uid = it.header.uid.filter(|&uid| uid != 0 && it.header.kind == Kind::Job)?;
+            Some(format!("{} of user {uid}", name(it)))
+        };
+        two_of(self.summaries().map(name))
+            .or_else(|| two_of(self.summaries().filter_map(with_owner)))
     }
 
     pub fn report(&self) -> anyhow::Result<Report> {
         if let Some([one, other]) = self.two_jobs() {
-            bail!("it holds both {one} and {other}; take one out with `iolens collect --job`");
+            bail!("it holds both {one} and {other}; take one out with `iolens collect`");
         }
         let mut records = self.records();
         // A running job has gone on since it was listed.
@@ -125,4 +159,9 @@ impl Profile {
         records.try_for_each(|record| record.map(|it| analysis.add(&it)))?;
         Ok(analysis.finish())
     }
+}
+
+fn two_of(mut all: impl Iterator<Item = String>) -> Option<[String; 2]> {
+    let first = all.next()?;
+    Some([all.find(|other| *other != first)?, first])
 }

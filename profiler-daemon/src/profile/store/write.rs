@@ -47,6 +47,10 @@ impl Store {
         })
     }
 
+    pub fn remove(&self, id: &str) -> Result<(), Error> {
+        self.atomically(|db| Ok(db.execute("DELETE FROM records WHERE id = ?", [id]).map(drop)?))
+    }
+
     pub fn add_missing(&self, missing: &Missing) -> Result<(), Error> {
         let statement = "INSERT OR REPLACE INTO missing VALUES (?, ?)";
         self.atomically(|db| {
