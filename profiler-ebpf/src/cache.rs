@@ -69,14 +69,18 @@ pub fn source(task: Typed, reading: &mut Reading, rule: u8, result: i64) -> usiz
 #[inline(always)]
 fn follow_readahead(reading: &mut Reading, fetched: u64, bytes: u64) -> bool {
     let end: u64 = Address(reading.file).get(Field::FileReadEnd);
-    // A step backwards wraps to more than was ever fetched.
-    let skipped = match bytes == 0 || reading.ahead_from == ANYWHERE {
-        true => 0,
-        false => end.wrapping_sub(bytes).wrapping_sub(reading.ahead_from),
+    // How far it has moved on, with any gap. An end before the last wraps to more than was ever fetched.
+    let progress = match bytes == 0 || reading.ahead_from == ANYWHERE {
+        true => bytes,
+        false => end.wrapping_sub(reading.ahead_from),
     };
-    let continues = reading.ahead_file == reading.file && skipped < reading.ahead_bytes;
-    let available = fetched.wrapping_add(if continues { reading.ahead_bytes - skipped } else { 0 });
-    reading.ahead_bytes = available.saturating_sub(bytes);
+    let continues = reading.ahead_file == reading.file
+        && (progress != 0 || bytes == 0)
+        && progress < reading.ahead_bytes.wrapping_add(bytes);
+    reading.ahead_bytes = match continues {
+        true => fetched.wrapping_add(reading.ahead_bytes).saturating_sub(progress),
+        false => fetched.saturating_sub(bytes),
+    };
     reading.ahead_file = if reading.ahead_bytes == 0 { 0 } else { reading.file };
     if bytes != 0 {
         reading.ahead_from = end;

@@ -46,11 +46,13 @@ fn a_cold_read_is_storage_and_its_repeat_is_cache() {
         case("one read, twice", mount, &["storage", "cache"], &|| read(&file, 0, BYTES, 2));
     }
     let ext4 = filesystems.iter().find(|it| it.fstype == "ext4").unwrap();
-    let file = ext4.cold_file(BYTES + BYTES / 32);
-    case("cold reads with gaps", ext4, &["storage"], &|| {
-        let file = File::open(&file).unwrap();
-        (0..BYTES / 4096).for_each(|at| file.read_exact_at(&mut [0; 4096], at * 4200).unwrap());
-    });
+    for (name, step) in [("cold reads with gaps", 4200), ("cold reads that overlap", 4000)] {
+        let file = ext4.cold_file(BYTES + BYTES / 32);
+        case(name, ext4, &["storage"], &|| {
+            let file = File::open(&file).unwrap();
+            (0..BYTES / 4096).for_each(|at| file.read_exact_at(&mut [0; 4096], at * step).unwrap());
+        });
+    }
     let file = overlay.file(BYTES);
     case("a type that has no rule", &overlay, &["unknown"], &|| read(&file, 0, SMALL, 1));
 
