@@ -121,7 +121,6 @@ impl Recorder {
             return;
         }
         self.sort_changes(snapshot, previous.unwrap_or(now));
-        self.learn_owners(snapshot);
         for subject in self.subjects.values_mut() {
             let read_now = picks_subject(subject);
             subject.advance(&mut self.gauges, now, read_now);
@@ -162,17 +161,6 @@ impl Recorder {
         }
         if self.seen.len() > snapshot.series.len() {
             self.seen.retain(|id, _| snapshot.series.binary_search_by_key(id, |it| it.id).is_ok());
-        }
-    }
-
-    fn learn_owners(&mut self, snapshot: &Snapshot) {
-        for home in &snapshot.homes {
-            if let Some((uid, user)) = &home.later_owner
-                && let Some(key) = Name::of(&home.workload).and_then(|name| self.newest.get(&name))
-                && let Some(subject) = self.subjects.get_mut(key)
-            {
-                subject.live.record.header.learn_owner(Some(*uid), user);
-            }
         }
     }
 

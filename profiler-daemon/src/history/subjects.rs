@@ -79,6 +79,9 @@ impl Subject {
     }
 
     fn set_home(&mut self, home: &Home) {
+        if let Some((uid, user)) = &home.later_owner {
+            self.live.record.header.learn_owner(Some(*uid), user);
+        }
         if home.workload.job_id.is_empty() {
             self.meter.confine_to(home.namespaces.clone());
         }
@@ -99,8 +102,10 @@ impl Subject {
     pub fn takes(&mut self, home: &Home, gauges: &mut Gauges, previous: Instant) -> bool {
         let header = self.live.header();
         let is_job = header.kind == Kind::Job;
-        let [own, other] =
-            [header.uid, home.workload.uid].map(|uid| uid.filter(|&uid| uid != 0 || !is_job));
+        let (own, other) = match is_job {
+            true => (header.uid.filter(|&uid| uid != 0), home.owner()),
+            false => (header.uid, home.workload.uid),
+        };
         if own.zip(other).is_some_and(|(own, other)| own != other) {
             return false;
         }

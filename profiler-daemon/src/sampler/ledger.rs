@@ -89,18 +89,19 @@ impl WorkloadEntry {
         let is_news = actor.serial > self.serial && !seen.job_id.is_empty();
         let Some(uid) = seen.ordinary_owner().filter(|_| is_news) else { return };
         self.serial = actor.serial;
-        let later = self.home.later_owner.as_ref().map(|(uid, _)| *uid);
-        match later.or(self.home.workload.ordinary_owner()) {
-            None => Arc::make_mut(&mut self.home).later_owner = Some((uid, seen.user.clone())),
-            Some(owner) if owner == uid => {}
-            // Another user's job has the same path, as in HTCondor's slots. The series go on as theirs.
-            Some(_) => {
-                let home = Arc::make_mut(&mut self.home);
-                (home.workload, home.later_owner) = (seen.clone(), None);
-                self.series.values_mut().for_each(|it| it.touch().workload = seen.clone());
-                self.probes.values_mut().for_each(|it| it.touch().workload = seen.clone());
+        let (workload, later_owner) = match self.home.owner() {
+            Some(owner) if owner == uid => return,
+            // Its labels stay, in a new allocation, by which readers notice the change.
+            None => {
+                (Arc::new(Workload::clone(&self.home.workload)), Some((uid, seen.user.clone())))
             }
-        }
+            // Another user's job has the same path, as in HTCondor's slots. The series go on as theirs.
+            Some(_) => (seen.clone(), None),
+        };
+        self.series.values_mut().for_each(|it| it.touch().workload = workload.clone());
+        self.probes.values_mut().for_each(|it| it.touch().workload = workload.clone());
+        let home = Arc::make_mut(&mut self.home);
+        (home.workload, home.later_owner) = (workload, later_owner);
     }
 
     fn note_anchors(&mut self) {

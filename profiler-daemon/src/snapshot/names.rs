@@ -76,6 +76,13 @@ pub struct Home {
     pub namespaces: Option<Vec<u32>>,
 }
 
+impl Home {
+    /// Its owner, unless that is root.
+    pub fn owner(&self) -> Option<u32> {
+        self.later_owner.as_ref().map(|(uid, _)| *uid).or(self.workload.ordinary_owner())
+    }
+}
+
 /// A mount point as the host knows it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Mount {

@@ -96,6 +96,24 @@ mod on_host {
 
     #[test]
     #[ignore = "needs root: cargo xtask test"]
+    fn a_job_that_begins_as_roots_does_not_stay_in_an_earlier_users_record() {
+        let (cgroup, mount, state) = (Cgroup::new(), Mount::tmpfs(), scratch());
+        let (daemon, scope) = (start(&cgroup, state.path()), cgroup.child("slurmstepd.scope"));
+        let mut expected = Vec::new();
+        for (step, uid, bytes) in [("step_0", OWNER, 100), ("step_batch", STRANGER, 7)] {
+            let job = scope.child("job_7");
+            let own = format!("{} sh -c 'head -c {bytes} /dev/zero >{bytes}'", as_user(uid));
+            job.child(step).run(&mount, &format!(": >{step}; sleep 0.4; exec {own}"));
+            drop(job);
+            expected.push(("7", bytes, false));
+            lists(&daemon, &expected);
+        }
+        let owners = Vec::from_iter(jobs(&daemon, &[]).iter().map(|it| it["uid"].clone()));
+        assert_eq!(owners, [OWNER, STRANGER]);
+    }
+
+    #[test]
+    #[ignore = "needs root: cargo xtask test"]
     fn a_job_has_its_phases_and_resources_and_is_its_owners_alone() {
         let (cgroup, mount, state, folder) = (Cgroup::new(), Mount::tmpfs(), scratch(), scratch());
         let (daemon, iolens) = (start(&cgroup, state.path()), public_iolens(folder.path()));
