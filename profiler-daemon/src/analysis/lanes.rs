@@ -1,36 +1,31 @@
 //! Several records of one node: a job that left it and came back, or tasks that ran side by side.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
-use super::figures::{Figures, sum};
-use crate::profile::{Header, Micros};
-
-/// What a record's figures are of.
-#[derive(PartialEq, Eq, Hash)]
-pub enum Part {
-    Total,
-    /// A phase without its parts, and with them.
-    Own(String),
-    Whole(String),
-}
+use super::{figures::Figures, seconds};
+use crate::profile::{Header, Micros, Record};
 
 /// Only the nodes that have more than one record.
 pub struct Lanes(HashMap<String, Lane>);
 
-/// Records that overlap in time make one turn.
 #[derive(Default)]
-pub struct Lane {
-    turn_end_us: Micros,
-    parts: HashMap<Part, Sums>,
+struct Lane {
+    records: Vec<Stretch>,
+    phases: BTreeMap<String, Vec<Stretch>>,
 }
 
-#[derive(Default)]
-struct Sums {
-    earlier_seconds: f64,
-    /// These are of the present turn.
-    seconds: f64,
-    memory_bytes: Option<u64>,
-    descriptors: Option<u64>,
+struct Stretch {
+    start_us: Micros,
+    end_us: Micros,
+    /// Memory and descriptors, at their highest.
+    peaks: [u64; 2],
+}
+
+impl Stretch {
+    fn new(start_us: Micros, end_us: Micros, figures: &Figures) -> Self {
+        let peaks = [figures.memory_bytes, figures.descriptors].map(|it| it.unwrap_or(0));
+        Self { start_us, end_us, peaks }
+    }
 }
 
 impl Lanes {
@@ -41,33 +36,48 @@ impl Lanes {
         Self(repeated.map(|pair| (pair[0].clone(), Lane::default())).collect())
     }
 
-    /// The lane of the next record. They come in the order of their starts.
-    pub fn enter(&mut self, header: &Header) -> Option<&mut Lane> {
-        let lane = self.0.get_mut(&header.node.name)?;
-        if header.start_us >= lane.turn_end_us {
-            for sums in lane.parts.values_mut() {
-                *sums = Sums {
-                    earlier_seconds: sums.earlier_seconds + sums.seconds,
-                    ..Sums::default()
-                };
-            }
+    /// With the figures of each of its phases, and of all.
+    pub fn add(&mut self, record: &Record, phases: &[(Option<Micros>, Figures)], total: &Figures) {
+        let header = &record.header;
+        let Some(lane) = self.0.get_mut(&header.node.name) else { return };
+        lane.records.push(Stretch::new(header.start_us, header.end_us, total));
+        for span in record.spans() {
+            let at = span.phase as usize;
+            let stretch = Stretch::new(span.start_us, span.end_us, &phases[at].1);
+            lane.phases.entry(record.phases[at].clone()).or_default().push(stretch);
         }
-        lane.turn_end_us = lane.turn_end_us.max(header.end_us);
-        Some(lane)
+    }
+
+    pub fn widen_total(&self, total: &mut Figures) {
+        self.0.values().for_each(|lane| widen(total, &lane.records));
+    }
+
+    /// The figures of a phase with its parts.
+    pub fn widen_phase(&self, name: &str, figures: &mut Figures) {
+        for lane in self.0.values() {
+            let parts = lane.phases.range(format!("{name}/")..format!("{name}0")).map(|it| it.1);
+            widen(figures, lane.phases.get(name).into_iter().chain(parts).flatten());
+        }
     }
 }
 
-impl Lane {
-    /// Makes a record's time and peaks those of its node so far. Turns add their times, and the
-    /// records of one turn their peaks.
-    pub fn widen(&mut self, part: Part, figures: &mut Figures) {
-        let sums = self.parts.entry(part).or_default();
-        sums.seconds = sums.seconds.max(figures.seconds);
-        sums.memory_bytes = sum(sums.memory_bytes, figures.memory_bytes);
-        sums.descriptors = sum(sums.descriptors, figures.descriptors);
-        figures.seconds = sums.earlier_seconds + sums.seconds;
-        (figures.memory_bytes, figures.descriptors) = (sums.memory_bytes, sums.descriptors);
+/// Raises the figures to the time that any of the stretches lasted, and to the peaks of those that overlap.
+fn widen<'a>(figures: &mut Figures, all: impl IntoIterator<Item = &'a Stretch>) {
+    let lasting = all.into_iter().filter(|it| it.start_us < it.end_us);
+    let edges = lasting.flat_map(|it| [(it.start_us, 1, it.peaks), (it.end_us, -1, it.peaks)]);
+    let mut edges = Vec::from_iter(edges);
+    edges.sort_unstable();
+    let (mut open, mut last_us, mut covered_us, mut levels) = (0, 0, 0, [0_i128; 2]);
+    for (time_us, sign, peaks) in edges {
+        covered_us += if open > 0 { time_us - last_us } else { 0 };
+        (open, last_us) = (open + sign, time_us);
+        let highest = [&mut figures.memory_bytes, &mut figures.descriptors];
+        for ((level, peak), highest) in levels.iter_mut().zip(peaks).zip(highest) {
+            *level += sign * i128::from(peak);
+            *highest = highest.map(|it| it.max(u64::try_from(*level).unwrap_or(u64::MAX)));
+        }
     }
+    figures.seconds = figures.seconds.max(seconds(covered_us));
 }
 
 #[cfg(test)]
@@ -104,11 +114,13 @@ mod tests {
     }
 
     #[test]
-    fn on_one_node_turns_add_their_times_and_tasks_their_memory() {
+    fn on_one_node_a_phase_lasts_while_any_record_is_in_it_and_those_at_once_add_their_memory() {
         let solve = |it: Report| (it.phases[0].figures.seconds, it.phases[0].figures.memory_bytes);
         assert_eq!(solve(report([("a", 0, 0), ("b", 0, 0)])), (2.0, Some(100)));
         assert_eq!(solve(report([("a", 0, 0), ("a", 400, 0)])), (4.0, Some(100)));
-        assert_eq!(solve(report([("a", 0, 0), ("a", 1, 0), ("a", 400, 0)])), (4.0, Some(200)));
+        assert_eq!(solve(report([("a", 0, 0), ("a", 1, 0), ("a", 400, 0)])), (5.0, Some(200)));
+        let staggered = [0, 1, 2, 3].map(|start| ("a", start, 0));
+        assert_eq!(solve(report(staggered)), (5.0, Some(200)));
     }
 
     #[test]

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::{
     figures::{Figures, combine},
     findings::{self, Clues, Finding},
-    lanes::{Lanes, Part},
+    lanes::Lanes,
     seconds,
     spread::{NodeShare, Spread},
     timeline::Timeline,
@@ -134,36 +134,31 @@ impl Analysis {
         self.clues.add(record);
         self.spread.add(record, &report.timeline);
 
-        let mut lane = self.lanes.enter(&record.header);
-        let mut of_node = |part, mut figures| {
-            if let Some(lane) = &mut lane {
-                lane.widen(part, &mut figures);
-            }
-            figures
-        };
+        let phases = phases_of(record);
         let (mut total, mut wholes) = (Figures::default(), BTreeMap::<_, Figures>::new());
-        for (name, (start_us, own)) in record.phases.iter().zip(phases_of(record)) {
-            total += &own;
+        for (name, (start_us, own)) in record.phases.iter().zip(&phases) {
+            total += own;
             let parents = name.match_indices('/').map(|(at, _)| &name[..at]);
             for name in parents.chain([name.as_str()]) {
-                *wholes.entry(name).or_default() += &own;
+                *wholes.entry(name).or_default() += own;
                 let sums = self.phases.entry(name.into()).or_default();
-                sums.start_us = sums.start_us.into_iter().chain(start_us).min();
+                sums.start_us = sums.start_us.into_iter().chain(*start_us).min();
             }
-            let own = of_node(Part::Own(name.clone()), own);
-            self.phases.entry(name.clone()).or_default().own.add_node(&own);
+            self.phases.entry(name.clone()).or_default().own.add_node(own);
         }
         for (name, whole) in wholes {
-            let whole = of_node(Part::Whole(name.into()), whole);
             self.phases.entry(name.into()).or_default().whole.add_node(&whole);
         }
         // The kernel's own peak also catches what fell between two readings.
         total.memory_bytes = total.memory_bytes.max(record.summary().totals.peak_memory_bytes);
-        report.total.add_node(&of_node(Part::Total, total));
+        report.total.add_node(&total);
+        self.lanes.add(record, &phases, &total);
     }
 
     pub fn finish(self) -> Report {
-        let Self { mut report, phases, clues, spread, .. } = self;
+        let Self { mut report, mut phases, lanes, clues, spread } = self;
+        phases.iter_mut().for_each(|(name, sums)| lanes.widen_phase(name, &mut sums.whole));
+        lanes.widen_total(&mut report.total);
         report.spread = spread.finish();
         report.total.seconds = seconds(report.end_us - report.start_us);
         report.nodes.sort_by(|a, b| a.name.cmp(&b.name));

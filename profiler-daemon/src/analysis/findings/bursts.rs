@@ -19,6 +19,7 @@ struct Burst {
     end_us: Micros,
     bytes: u64,
     ns: u64,
+    has_faltered: bool,
 }
 
 /// The writes of each point, on the node that wrote the most.
@@ -41,7 +42,13 @@ impl Writes {
             for flow in point.flows.iter().filter(|flow| flow.key.op == Op::Write) {
                 for phase in [None, Some(flow.key.phase)] {
                     let (start_us, end_us) = (point.start_us, point.end_us);
-                    let own = Burst { start_us, end_us, bytes: flow.bytes, ns: flow.ns };
+                    let own = Burst {
+                        start_us,
+                        end_us,
+                        bytes: flow.bytes,
+                        ns: flow.ns,
+                        has_faltered: false,
+                    };
                     join(points.entry(phase).or_default(), own, |last| last.start_us == start_us);
                 }
             }
@@ -84,8 +91,9 @@ impl Writes {
         let slack = (usual / 5).max(self.resolution_us * 11 / 10);
         // Irregular writes can look steady once the close ones are joined, but then their sizes differ.
         let is_alike = |pair: &&[Burst]| {
-            let [a, b] = [pair[0].bytes, pair[1].bytes];
-            4 * a.max(b) < 7 * a.min(b)
+            let is_two =
+                |one: Burst, other: Burst| one.has_faltered && 4 * one.bytes >= 7 * other.bytes;
+            !is_two(pair[0], pair[1]) && !is_two(pair[1], pair[0])
         };
         let pauses = bursts.windows(2).filter(is_alike).map(pause);
         let steady: Vec<_> = pauses.filter(|pause| (pause - usual).abs() <= slack).collect();
@@ -119,7 +127,8 @@ fn join(all: &mut Vec<Burst>, next: Burst, belongs: impl Fn(&Burst) -> bool) {
     match all.last_mut().filter(|last| belongs(last)) {
         Some(last) => {
             let (bytes, ns) = (last.bytes + next.bytes, last.ns + next.ns);
-            *last = Burst { start_us: last.start_us, end_us: next.end_us, bytes, ns };
+            let has_faltered = last.has_faltered || next.start_us > last.end_us;
+            *last = Burst { start_us: last.start_us, end_us: next.end_us, bytes, ns, has_faltered };
         }
         None => all.push(next),
     }

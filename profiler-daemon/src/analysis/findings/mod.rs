@@ -119,7 +119,7 @@ pub struct Clues {
 impl Clues {
     pub fn add(&mut self, record: &Record) {
         self.writes.add(record);
-        self.files.add(&record.files);
+        self.files.add(record);
         stalls::note_unfinished(record, &mut self.unfinished);
     }
 }

@@ -1,50 +1,49 @@
 //! Data that came from storage more than once. A run's files show it; for a job, its cgroup's count
 //! of evicted pages that were wanted again does.
 
-use std::{collections::HashMap, path::Path};
+use std::collections::BTreeMap;
 
 use super::{Finding, Kind, Scene};
 use crate::{
     format::{bytes, percent},
+    profile::Record,
     snapshot::{FileUse, Op, Source},
 };
 
 const LEAST_BYTES: u64 = 16 << 20;
 
-/// What the runs' files show. Each record is judged alone, since every node must fetch a shared file.
+/// The runs' files, by node and path. Every node must fetch a shared file for itself.
 #[derive(Default)]
-pub struct Files {
-    bytes: u64,
-    worst: Option<(u64, FileUse)>,
-}
+pub struct Files(BTreeMap<String, BTreeMap<String, FileUse>>);
 
 impl Files {
-    pub fn add(&mut self, files: &[FileUse]) {
-        // What was written anew can rightly be fetched anew, also under the name that it was then given.
-        let mut unread = HashMap::<_, u64>::new();
-        for file in files.iter().filter(|file| file.reads == 0) {
-            *unread.entry(Path::new(&file.path).parent()).or_default() += file.write_bytes;
-        }
-        for file in files.iter().filter(|file| !file.path.is_empty()) {
-            let excess = file.fetched_bytes.saturating_sub(file.size_bytes.max(file.write_bytes));
-            let renamed = unread.entry(Path::new(&file.path).parent()).or_default();
-            let again = excess.saturating_sub(*renamed);
-            *renamed -= excess - again;
-            self.bytes += again;
-            if self.worst.as_ref().is_none_or(|(most, _)| again > *most) {
-                self.worst = Some((again, file.clone()));
-            }
+    pub fn add(&mut self, record: &Record) {
+        for file in &record.files {
+            let own = self.0.entry(record.header.node.name.clone()).or_default();
+            own.entry(file.path.clone()).and_modify(|it| *it += file).or_insert(file.clone());
         }
     }
+
+    /// Each file, with the bytes that were fetched again.
+    fn rereads(&self) -> impl Iterator<Item = (&FileUse, u64)> {
+        self.0.values().flat_map(|all| all.values().map(|file| (file, reread(file, all))))
+    }
+}
+
+/// A file that was written anew can rightly be fetched anew. It may have been written under another name.
+fn reread(file: &FileUse, all: &BTreeMap<String, FileUse>) -> u64 {
+    let again = file.fetched_bytes.saturating_sub(file.size_bytes.max(file.write_bytes));
+    let is_draft = |it: &FileUse| it.reads == 0 && it.write_bytes == file.read_bytes;
+    if again == 0 || file.path.is_empty() || all.values().any(is_draft) { 0 } else { again }
 }
 
 pub fn find(scene: &Scene, files: &Files) -> Option<Finding> {
     let reads = scene.of(&[Op::Read]);
     let by_source = reads.transfers.as_ref()?.by_source;
     let fetched = (reads.bytes() - by_source[Source::Cache as usize].min(reads.bytes())).max(1);
-    let worst = files.worst.as_ref().map(|(_, file)| file);
+    let worst = files.rereads().max_by_key(|it| it.1).map(|(file, _)| file);
     let again = match worst {
-        Some(_) => files.bytes,
+        Some(_) => files.rereads().map(|it| it.1).sum(),
         None => scene.figures.refault_bytes.min(fetched),
     };
     let share = (again as f64 / fetched as f64).min(1.0);

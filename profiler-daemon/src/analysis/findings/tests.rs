@@ -86,7 +86,13 @@ fn rereading_shows_in_a_runs_files_or_in_a_jobs_refaults() {
     record.second(&[(Read, fetched)]);
     assert_eq!(kinds(&record), []);
 
-    let file = FileUse { path: "/in".into(), fetched_bytes: 400 * MIB, ..FileUse::default() };
+    let file = FileUse {
+        path: "/in".into(),
+        reads: 400,
+        read_bytes: 400 * MIB,
+        fetched_bytes: 400 * MIB,
+        ..FileUse::default()
+    };
     let with = |size_bytes, write_bytes| {
         let files = vec![FileUse { size_bytes, write_bytes, ..file.clone() }];
         kinds(&Record { files, ..record.clone() })
@@ -94,16 +100,22 @@ fn rereading_shows_in_a_runs_files_or_in_a_jobs_refaults() {
     assert_eq!(with(100 * MIB, 0), [Rereading]);
     assert_eq!([with(400 * MIB, 0), with(100 * MIB, 400 * MIB)], [[]; 2]);
 
-    let file = FileUse { reads: 1, size_bytes: 100 * MIB, ..file };
-    let beside = |path: &str| {
-        let written = FileUse { path: path.into(), write_bytes: 400 * MIB, ..FileUse::default() };
-        kinds(&Record { files: vec![file.clone(), written], ..record.clone() })
+    let beside = |write_bytes| {
+        let written = FileUse { path: "/out".into(), write_bytes, ..FileUse::default() };
+        let files = vec![FileUse { size_bytes: 100 * MIB, ..file.clone() }, written];
+        kinds(&Record { files, ..record.clone() })
     };
-    assert_eq!([beside("/in.tmp"), beside("/out/result")], [vec![], vec![Rereading]]);
-    let once = Record { files: vec![FileUse { size_bytes: 400 * MIB, ..file }], ..record.clone() };
-    let mut two_nodes = Analysis::of(&once);
-    two_nodes.add(&once);
-    assert_eq!(two_nodes.finish().findings.len(), 0);
+    assert_eq!([400 * MIB, 500 * MIB].map(beside), [vec![], vec![Rereading]]);
+    let mut once =
+        Record { files: vec![FileUse { size_bytes: 400 * MIB, ..file }], ..record.clone() };
+    let first = once.clone();
+    let twice = ["a", "b"].map(|node| {
+        let mut analysis = Analysis::of(&first);
+        once.header.node.name = node.into();
+        analysis.add(&once);
+        analysis.finish().findings.len()
+    });
+    assert_eq!(twice, [1, 0]);
 
     record.points[0].add_usage(Usage { refault_bytes: Some(300 * MIB), ..Usage::default() });
     assert_eq!(kinds(&record), [Rereading]);
@@ -122,6 +134,16 @@ fn checkpoints_give_their_period_even_between_two_samples() {
         assert_eq!(kinds(&job(100, |second| irregular.contains(&second), &checkpoint)), []);
     }
     assert_eq!(kinds(&job(100, |second| second % 10 != 0, &checkpoint)), [], "pauses, not bursts");
+}
+
+#[test]
+fn checkpoints_of_two_sizes_have_one_period() {
+    let mut record = Record::of_job("1", "a");
+    for number in 0..6 {
+        record.second(&[(Write, calls(Write, 2 << (number % 2), MIB, MS))]);
+        (0..2).for_each(|_| record.second(&[]));
+    }
+    assert_eq!(report(&record).findings[0].period_seconds, Some(3.0));
 }
 
 #[test]
