@@ -90,6 +90,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let mut missing = match at_hand {
         Some(profile) => {
             profile.records().try_for_each(|record| anyhow::Ok(file.store.add(&record?)?))?;
+            profile.answered.iter().try_for_each(|host| file.store.add_answered(host))?;
             profile.missing
         }
         None => {

@@ -159,7 +159,11 @@ pub struct Filter {
 impl Filter {
     pub fn admits(&self, header: &Header) -> bool {
         let is_owner = |user: &String| {
-            *user == header.user || user.parse().is_ok_and(|uid| header.uid == Some(uid))
+            // Only root has been seen in a job that has no owner.
+            let is_roots = header.kind == Kind::Job && header.uid.is_none();
+            is_roots && ["0", "root"].contains(&user.as_str())
+                || *user == header.user
+                || user.parse().is_ok_and(|uid| header.uid == Some(uid))
         };
         (self.names.is_empty() || self.names.contains(&header.name))
             && (self.users.is_empty() || self.users.iter().any(is_owner))

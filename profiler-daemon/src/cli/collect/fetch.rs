@@ -1,7 +1,7 @@
 //! Fetches one job's record from many nodes at once.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeSet, HashMap},
     sync::Arc,
     time::Duration,
 };
@@ -69,7 +69,7 @@ impl Fetch {
         progress.finish_and_clear();
         // A name's lookup that hangs holds one of its threads.
         runtime.shutdown_background();
-        missing.extend(remove_earlier_jobs(store)?);
+        missing.extend(keep_latest_job(store, &names.ids)?);
         Ok(missing)
     }
 
@@ -100,20 +100,22 @@ impl Fetch {
     }
 }
 
-/// A node that had no part in the job may remember an earlier one with its id. Returns those nodes.
-fn remove_earlier_jobs(store: &Store) -> Result<Vec<Missing>> {
+/// A node that had no part in the job may remember an earlier one with its id. Returns those nodes,
+/// and notes the others. `hosts` has the host of each record's id.
+fn keep_latest_job(store: &Store, hosts: &HashMap<String, String>) -> Result<Vec<Missing>> {
     let mut all = store.list(|_| true)?;
     all.sort_by_key(|it| it.header.start_us);
     let mut jobs = by_job(all.iter());
-    jobs.pop();
-    let mut missing = Vec::new();
+    for Summary { header, .. } in jobs.pop().unwrap_or_default() {
+        store.add_answered(&hosts[&header.id])?;
+    }
+    let mut earlier = BTreeSet::new();
     for Summary { header, .. } in jobs.into_iter().flatten() {
         store.remove(&header.id)?;
-        let cause = "it has only an earlier job of that id".into();
-        missing.push(Missing { node: header.node.name.clone(), cause });
+        earlier.insert(hosts[&header.id].clone());
     }
-    missing.dedup();
-    Ok(missing)
+    let missing = |node| Missing { node, cause: "it has only an earlier job of that id".into() };
+    Ok(earlier.into_iter().map(missing).collect())
 }
 
 /// How far a clock is ahead that read `theirs` between our two readings. One that could be right is taken to be.
@@ -127,7 +129,8 @@ fn offset(asked: Micros, theirs: Micros, answered: Micros) -> Micros {
 
 #[derive(Default)]
 struct Names {
-    ids: HashSet<String>,
+    /// The host that gave each record.
+    ids: HashMap<String, String>,
     /// The host that first gave each node's name.
     hosts: HashMap<String, String>,
 }
@@ -138,7 +141,7 @@ impl Names {
         if self.hosts.entry(header.node.name.clone()).or_insert_with(|| host.into()) != host {
             header.node.name = format!("{}@{host}", header.node.name);
         }
-        self.ids.insert(header.id.clone())
+        self.ids.insert(header.id.clone(), host.into()).is_none()
     }
 }
 
@@ -157,8 +160,10 @@ mod tests {
             record.header.start_us -= Micros::from(uid == 1);
             file.store.add(&record).unwrap();
         }
-        let missing = remove_earlier_jobs(&file.store).unwrap();
-        assert_eq!(Vec::from_iter(missing.iter().map(|it| &it.node)), ["a"]);
+        let hosts = ["a", "b", "c"].map(|node| (format!("7@{node}"), format!("{node}:1")));
+        let missing = keep_latest_job(&file.store, &hosts.into()).unwrap();
+        assert_eq!(file.store.answered().unwrap(), ["b:1", "c:1"]);
+        assert_eq!(Vec::from_iter(missing.iter().map(|it| &it.node)), ["a:1"]);
         assert_eq!(file.store.list(|_| true).unwrap().len(), 2);
     }
 

@@ -2,7 +2,7 @@
 
 use std::{
     cmp::Reverse,
-    collections::HashSet,
+    collections::{BTreeSet, HashSet},
     path::{Path, PathBuf},
     rc::Rc,
 };
@@ -31,27 +31,8 @@ pub struct Profile {
     /// In the order of their starts.
     entries: Vec<(Summary, Place)>,
     pub missing: Vec<Missing>,
-    /// Until it is tidied.
-    files: Vec<Contents>,
-}
-
-/// The records and nodes that one file has, and the hosts that it lacks.
-struct Contents {
-    ids: HashSet<String>,
-    nodes: usize,
-    missing: Vec<Missing>,
-}
-
-impl Contents {
-    /// Whether `other` is the same collection again, and got an answer from this host. A daemon's
-    /// name need not be the one that was asked for.
-    fn is_made_good(&self, lack: &Missing, other: &Self) -> bool {
-        let lacks = |host: &Missing| other.missing.iter().any(|it| it.node == host.node);
-        other.nodes > self.nodes
-            && other.nodes + other.missing.len() >= self.nodes + self.missing.len()
-            && !lacks(lack)
-            && other.ids.is_superset(&self.ids)
-    }
+    /// The hosts, as they were asked for, that gave records. Their daemons may go by other names.
+    pub answered: BTreeSet<String>,
 }
 
 impl Profile {
@@ -72,11 +53,8 @@ impl Profile {
         let (store, place) = (Store::open(path)?, Place::File(path.into()));
         let found = store.list(|header| filter.admits(header))?;
         if !found.is_empty() {
-            self.files.push(Contents {
-                ids: found.iter().map(|it| it.header.id.clone()).collect(),
-                nodes: HashSet::<_>::from_iter(found.iter().map(|it| &it.header.node.name)).len(),
-                missing: store.missing()?,
-            });
+            self.missing.extend(store.missing()?);
+            self.answered.extend(store.answered()?);
         }
         self.entries.extend(found.into_iter().map(|summary| (summary, place.clone())));
         Ok(())
@@ -91,16 +69,12 @@ impl Profile {
         });
         self.entries.dedup_by(|(a, _), (b, _)| a.header.id == b.header.id);
         self.entries.sort_by_key(|(summary, _)| summary.header.start_us);
-        let files = std::mem::take(&mut self.files);
-        for file in &files {
-            let stays = |lack: &&Missing| !files.iter().any(|other| file.is_made_good(lack, other));
-            self.missing.extend(file.missing.iter().filter(stays).cloned());
-        }
         // A host list has short names, and a node may give its full one.
         let names = self.summaries().map(|summary| summary.header.node.name.as_str());
         let mut known: HashSet<_> = names
             .flat_map(|it| [it, it.split('.').next().unwrap_or(it)])
             .map(String::from)
+            .chain(self.answered.iter().cloned())
             .collect();
         self.missing.retain(|lack| known.insert(lack.node.clone()));
     }

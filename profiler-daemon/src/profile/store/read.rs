@@ -51,6 +51,18 @@ impl Store {
     pub fn missing(&self) -> Result<Vec<Missing>, Error> {
         self.atomically(|db| rows::all(db, "SELECT * FROM missing ORDER BY node", []))
     }
+
+    /// The hosts that gave records, as they were asked for.
+    pub fn answered(&self) -> Result<Vec<String>, Error> {
+        let query = "SELECT * FROM answered ORDER BY host";
+        let all: Vec<Answered> = self.atomically(|db| rows::all(db, query, []))?;
+        Ok(all.into_iter().map(|it| it.host).collect())
+    }
+}
+
+#[derive(Deserialize)]
+struct Answered {
+    host: String,
 }
 
 #[derive(Deserialize)]

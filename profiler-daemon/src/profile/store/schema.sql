@@ -168,3 +168,7 @@ CREATE TABLE missing (
     node TEXT PRIMARY KEY,
     cause TEXT NOT NULL
 ) WITHOUT ROWID;
+
+CREATE TABLE answered (
+    host TEXT PRIMARY KEY
+) WITHOUT ROWID;

@@ -51,6 +51,11 @@ impl Store {
         self.atomically(|db| Ok(db.execute("DELETE FROM records WHERE id = ?", [id]).map(drop)?))
     }
 
+    pub fn add_answered(&self, host: &str) -> Result<(), Error> {
+        let statement = "INSERT OR IGNORE INTO answered VALUES (?)";
+        self.atomically(|db| Ok(db.execute(statement, [host]).map(drop)?))
+    }
+
     pub fn add_missing(&self, missing: &Missing) -> Result<(), Error> {
         let statement = "INSERT OR REPLACE INTO missing VALUES (?, ?)";
         self.atomically(|db| {
