@@ -64,9 +64,9 @@ impl TryFrom<AccountText> for Account {
             AccountText::Uid(uid) => Ok(Self(uid)),
             AccountText::Name(name) => match User::from_name(&name) {
                 Ok(Some(user)) => Ok(Self(user.uid.as_raw())),
-                _ => {
-                    Err(format!("cannot find the user {name:?}; correct the name, or give the uid"))
-                }
+                _ => Err(format!(
+                    "cannot find the user {name:?}; correct the name, or give a uid without quotes"
+                )),
             },
         }
     }
@@ -117,7 +117,7 @@ mod tests {
     #[test]
     fn a_fault_comes_with_what_would_be_right() {
         for (text, advice) in [
-            ("scheduler_accounts = ['no such user']", "give the uid"),
+            ("scheduler_accounts = ['no such user']", "give a uid"),
             ("podman_dirs = ['storage']", "begins with /"),
             ("rules = [{ name = 'a', pattern = '(' }]", "regular expression"),
             ("rules = [{ name = 'a', pattern = '/a' }]", "(?<job_id>...)"),
