@@ -25,16 +25,16 @@ use super::{
 pub struct Link {
     /// Dropping it detaches the program.
     _link: Box<dyn Send>,
-    program: ProgramFd,
+    /// None if another copy makes up for the runs that it skips.
+    program: Option<ProgramFd>,
 }
 
 impl Link {
     /// How often the kernel has not run the program because it was already running on that CPU, in
     /// a task that was preempted.
     pub fn skipped_runs(&self) -> Option<u64> {
-        let info =
-            fs::read_to_string(format!("/proc/self/fdinfo/{}", self.program.as_fd().as_raw_fd()))
-                .ok()?;
+        let descriptor = self.program.as_ref()?.as_fd().as_raw_fd();
+        let info = fs::read_to_string(format!("/proc/self/fdinfo/{descriptor}")).ok()?;
         info.lines().find_map(|line| line.strip_prefix("recursion_misses:")?.trim().parse().ok())
     }
 }
@@ -68,7 +68,7 @@ macro_rules! link {
         let link = program.attach($($attach),*).and_then(|id| program.take_link(id));
         let kept = program.fd().map_err(describe)?.try_clone();
         program.unload().map_err(describe)?;
-        Link { _link: Box::new(link.map_err(describe)?), program: kept.map_err(|error| error.to_string())? }
+        Link { _link: Box::new(link.map_err(describe)?), program: Some(kept.map_err(|error| error.to_string())?) }
     }};
 }
 
@@ -108,16 +108,18 @@ impl<'a> Linker<'a> {
         Ok(Self { ebpf, kernel, functions: Kernel::for_aya()?, relays: Relays::new() })
     }
 
+    fn parameters(&self, function: &str) -> Result<usize, String> {
+        let found = self.kernel.parameters(function);
+        found.ok_or_else(|| format!("this kernel has no function {function}"))
+    }
+
     /// Attaches all programs of the point, or none. The error is the cause.
     pub fn link(&mut self, point: &Point) -> Result<Vec<Link>, String> {
         self.kernel.require(point.fields).map_err(|error| error.to_string())?;
         let mut links = Vec::new();
         match &point.kind {
             Kind::Function { function, parameters, entry, exit } => {
-                let found = self
-                    .kernel
-                    .parameters(function)
-                    .ok_or_else(|| format!("this kernel has no function {function}"))?;
+                let found = self.parameters(function)?;
                 if let Some(expected) = parameters.filter(|&expected| expected != found) {
                     return Err(format!(
                         "{function} has {found} parameters in this kernel, not {expected}"
@@ -128,6 +130,19 @@ impl<'a> Linker<'a> {
                 }
                 if let Some(entry) = entry {
                     links.push(link_function!(self, FEntry, entry, function));
+                }
+            }
+            Kind::Reentered { function, program } => {
+                self.parameters(function)?;
+                for _ in 0..2 {
+                    let link = link!(
+                        self.ebpf,
+                        FEntry,
+                        program,
+                        load(function, &self.functions),
+                        attach()
+                    );
+                    links.push(Link { program: None, ..link });
                 }
             }
             Kind::Tracepoint { program } => {

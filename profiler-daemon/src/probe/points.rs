@@ -24,6 +24,12 @@ pub enum Kind {
         entry: Option<String>,
         exit: Option<String>,
     },
+    /// The entry of a function that interrupts call too. The kernel skips a program that the interrupt
+    /// has caught running, so there are two copies. The second to see a call must do nothing.
+    Reentered {
+        function: &'static str,
+        program: &'static str,
+    },
     Tracepoint {
         program: &'static str,
     },
@@ -66,6 +72,10 @@ fn function(
 
 fn around(name: &str, parameters: usize, entry: &str, exit: &str) -> Point {
     function(name, Some(parameters), Some(entry), Some(exit))
+}
+
+fn reentered(function: &'static str, program: &'static str) -> Point {
+    Point::new(function, Kind::Reentered { function, program })
 }
 
 fn tracepoint(name: &str, program: &'static str) -> Point {
@@ -150,7 +160,7 @@ pub fn by_fentry(group: Group) -> Vec<Point> {
             lookups.into_iter().chain(calls).collect()
         }
         Group::Aio => vec![
-            function("aio_complete_rw", None, Some("aio_complete"), None).needed(),
+            reentered("aio_complete_rw", "aio_complete").needed(),
             around("aio_read", 4, "aio_read_entry", "aio_exit").reading(AIO),
             around("aio_write", 4, "aio_write_entry", "aio_exit").reading(AIO),
         ],

@@ -1,7 +1,7 @@
 //! Calls and bytes equal those in fio's own report, for each engine and on each filesystem.
 
 use crate::harness::fio::{self, Report};
-use crate::harness::{Case, Cases, Filesystem, in_guest, on};
+use crate::harness::{Case, Cases, Filesystem, in_guest, on, only_hooks};
 
 const FILE_BYTES: u64 = 2 << 20;
 const MIX: &str = "--rw=randrw --bssplit=4k/50:12k/30:64k/15:256k/5";
@@ -98,5 +98,35 @@ fn expect(case: &mut Case, mount: &Filesystem, rule: Rule, Report { reads, write
         Faults => case.expect_calls(mount, "fault", reads.0 + writes.0),
         Bytes => case.expect_interface(mount, "posix", reads.1 + writes.1),
         Calls(interface) => case.expect_interface(mount, interface, reads.1 + writes.1),
+    }
+}
+
+mod on_6_12 {
+    use super::*;
+
+    /// Buffered AIO ends in its submitter, and direct AIO in an interrupt, by the same function.
+    #[test]
+    #[ignore = "needs root: cargo xtask test"]
+    fn requests_that_end_in_an_interrupt_amid_other_requests_are_counted() {
+        let ext4 = Filesystem::disk("ext4");
+        let mut cases = Cases::start(&only_hooks(&["aio", "io_uring"]));
+        let jobs = ["libaio", "libaio --direct=1", "io_uring", "io_uring --direct=1"];
+        jobs.iter().for_each(|job| _ = cases.add(*job));
+        let options = "--iodepth=8 --rw=randread --bs=4k --time_based --runtime=6";
+
+        let reports = fio::run_each(cases.all().iter().zip(jobs).map(|(case, job)| {
+            (
+                &case.cgroup,
+                format!(
+                    "--filename={} {options} --ioengine={job}",
+                    ext4.file(FILE_BYTES).display()
+                ),
+            )
+        }));
+
+        for (case, report) in cases.all().iter_mut().zip(reports) {
+            case.expect_moved(&ext4, "read", report.reads);
+        }
+        cases.check();
     }
 }
