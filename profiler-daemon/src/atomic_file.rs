@@ -1,7 +1,7 @@
 //! Writing a file so that its name never stands for half of it.
 
 use std::{
-    fs::{self, Permissions},
+    fs::{self, File, Permissions},
     io,
     os::unix::fs::PermissionsExt,
     path::Path,
@@ -28,4 +28,11 @@ pub fn draft(path: &Path, mode: u32) -> io::Result<NamedTempFile> {
 pub fn finish(draft: NamedTempFile, path: &Path) -> io::Result<()> {
     draft.as_file().sync_all()?;
     draft.persist(path).map(drop).map_err(|error| error.error)
+}
+
+/// Drafts, fills and finishes a file, with the mode that the umask leaves.
+pub fn write(path: &Path, fill: impl FnOnce(&File) -> anyhow::Result<()>) -> anyhow::Result<()> {
+    let draft = draft(path, 0o666)?;
+    fill(draft.as_file())?;
+    Ok(finish(draft, path)?)
 }

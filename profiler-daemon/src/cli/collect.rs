@@ -96,7 +96,8 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         None => {
             let (job, Hosts(hosts)) = (job()?, args.nodes.map_or_else(nodes_of_this_job, Ok)?);
             let (remote, at_once) = (Remote::new(args.remote)?, args.concurrency.get());
-            Fetch { remote, job, users, at_once, patience: args.timeout }
+            let filter = Filter { names: vec![job], users, ..Filter::default() };
+            Fetch { remote, filter, at_once, patience: args.timeout }
                 .into_store(hosts, &file.store)?
         }
     };

@@ -57,9 +57,7 @@ pub fn write_file(
             !holds_records(path),
             "it holds a profile, so it is left alone; choose another name"
         );
-        let draft = atomic_file::draft(path, 0o666)?;
-        fill(draft.as_file())?;
-        Ok(atomic_file::finish(draft, path)?)
+        atomic_file::write(path, fill)
     };
     write().with_context(|| format!("cannot write {}", path.display()))
 }

@@ -117,7 +117,7 @@ mod tests {
     #[test]
     fn a_fault_comes_with_what_would_be_right() {
         for (text, advice) in [
-            ("scheduler_accounts = ['no such user']", "give a uid"),
+            ("scheduler_accounts = ['no such user']", "give a uid without quotes"),
             ("podman_dirs = ['storage']", "begins with /"),
             ("rules = [{ name = 'a', pattern = '(' }]", "regular expression"),
             ("rules = [{ name = 'a', pattern = '/a' }]", "(?<job_id>...)"),

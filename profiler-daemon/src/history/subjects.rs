@@ -102,11 +102,8 @@ impl Subject {
     pub fn takes(&mut self, home: &Home, gauges: &mut Gauges, previous: Instant) -> bool {
         let header = self.live.header();
         let is_job = header.kind == Kind::Job;
-        let (own, other) = match is_job {
-            true => (header.uid.filter(|&uid| uid != 0), home.owner()),
-            false => (header.uid, home.workload.uid),
-        };
-        if own.zip(other).is_some_and(|(own, other)| own != other) {
+        let other = if is_job { home.owner() } else { home.workload.uid };
+        if header.settled_owner().zip(other).is_some_and(|(own, other)| own != other) {
             return false;
         }
         self.set_home(home);

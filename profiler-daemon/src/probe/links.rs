@@ -31,7 +31,7 @@ pub struct Link {
 
 impl Link {
     /// How often the kernel has not run the program because it was already running on that CPU, in
-    /// a task that was preempted.
+    /// a task that was preempted or interrupted.
     pub fn skipped_runs(&self) -> Option<u64> {
         let descriptor = self.program.as_ref()?.as_fd().as_raw_fd();
         let info = fs::read_to_string(format!("/proc/self/fdinfo/{descriptor}")).ok()?;

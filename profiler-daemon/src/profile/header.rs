@@ -58,9 +58,14 @@ pub struct Header {
 }
 
 impl Header {
-    /// Takes the owner that a part of it has. A job looks like root's while only its scheduler has run.
+    /// The owner, if that can no longer change. A job looks like root's while only its scheduler has run.
+    pub fn settled_owner(&self) -> Option<u32> {
+        self.uid.filter(|&uid| uid != 0 || self.kind != Kind::Job)
+    }
+
+    /// Takes the owner that a part of it has.
     pub fn learn_owner(&mut self, uid: Option<u32>, user: &str) {
-        let is_open = self.uid.is_none_or(|own| own == 0 && self.kind == Kind::Job);
+        let is_open = self.settled_owner().is_none();
         let is_unnamed = self.uid == uid && self.user.is_empty();
         if uid.is_some() && (is_open && self.uid != uid || is_unnamed) {
             (self.uid, self.user) = (uid, user.into());

@@ -185,7 +185,12 @@ mod on_host {
                 && curl(&stranger).starts_with("there is no such record")
         );
         assert_eq!(client(&stranger, "jobs --json").succeeds(), "{\"jobs\":[]}\n");
-        assert!(client(&stranger, "report 42").fails().1.contains("no job or container that you"));
+        assert!(
+            client(&stranger, "report 42")
+                .fails()
+                .1
+                .contains("no job or container that you may see is called 42")
+        );
         assert!(http::get(daemon.http, &route).unwrap_err().contains("403"));
     }
 

@@ -68,11 +68,11 @@ pub fn write(record: &Record, table: Table, top: &Path) -> Result<()> {
             },
             Some(rows) => {
                 path.parent().map(fs::create_dir_all).transpose()?;
-                let draft = atomic_file::draft(&path, 0o666)?;
-                let mut file = Box::new(Parquet::new(&columns, BufWriter::new(draft.as_file()))?);
-                rows.iter().try_for_each(|row| file.row(row))?;
-                file.finish()?;
-                anyhow::Ok(atomic_file::finish(draft, &path)?)
+                atomic_file::write(&path, |out| {
+                    let mut file = Box::new(Parquet::new(&columns, BufWriter::new(out))?);
+                    rows.iter().try_for_each(|row| file.row(row))?;
+                    file.finish()
+                })
             }
         };
         write().with_context(|| format!("cannot write {}", path.display()))?;

@@ -41,9 +41,10 @@ pub fn find(scene: &Scene, files: &Files) -> Option<Finding> {
     let reads = scene.of(&[Op::Read]);
     let by_source = reads.transfers.as_ref()?.by_source;
     let fetched = (reads.bytes() - by_source[Source::Cache as usize].min(reads.bytes())).max(1);
-    let worst = files.rereads().max_by_key(|it| it.1).map(|(file, _)| file);
+    let rereads = Vec::from_iter(files.rereads());
+    let worst = rereads.iter().max_by_key(|it| it.1).map(|(file, _)| file);
     let again = match worst {
-        Some(_) => files.rereads().map(|it| it.1).sum(),
+        Some(_) => rereads.iter().map(|it| it.1).sum(),
         None => scene.figures.refault_bytes.min(fetched),
     };
     let share = (again as f64 / fetched as f64).min(1.0);

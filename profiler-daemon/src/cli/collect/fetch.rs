@@ -12,9 +12,12 @@ use tokio::{runtime, task::JoinSet, time::timeout};
 
 use super::remote::{Remote, Timed};
 use crate::{
-    cli::{client::escaped, source::groups::by_job},
+    cli::{
+        client::escaped,
+        source::{groups::by_job, listing_route},
+    },
     http::records::{JOBS, Jobs},
-    profile::{Header, Kind, Micros, Missing, Record, Summary, store::Store},
+    profile::{Filter, Header, Kind, Micros, Missing, Record, Summary, store::Store},
 };
 
 /// An exchange that took longer tells too little of the node's clock, and is tried again.
@@ -23,9 +26,8 @@ const CLOCK_TRIES: usize = 3;
 
 pub struct Fetch {
     pub remote: Remote,
-    pub job: String,
-    /// If there are any, the job is one of theirs.
-    pub users: Vec<String>,
+    /// It names the job.
+    pub filter: Filter,
     pub at_once: usize,
     pub patience: Duration,
 }
@@ -74,8 +76,7 @@ impl Fetch {
     }
 
     async fn records(&self, host: &str) -> Result<Vec<Record>> {
-        let users = String::from_iter(self.users.iter().map(|it| format!("&user={}", escaped(it))));
-        let route = format!("{JOBS}?name={}{users}", escaped(&self.job));
+        let route = listing_route(&self.filter);
         let round_trip = |it: &Timed<Jobs>| it.answered_us - it.asked_us;
         let mut best: Timed<Jobs> = self.remote.get(host, &route).await?;
         for _ in 1..CLOCK_TRIES {

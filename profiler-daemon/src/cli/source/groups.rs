@@ -21,7 +21,7 @@ pub fn by_job<'a>(summaries: impl Iterator<Item = &'a Summary>) -> Vec<Vec<&'a S
         }
         let jobs = known.entry(&header.name).or_default();
         // A node that ran only the scheduler's own processes has seen no owner, or root.
-        let owner = header.uid.filter(|&uid| uid != 0);
+        let owner = header.settled_owner();
         let found = jobs.iter_mut().rfind(|(uid, _, end_us)| {
             uid.zip(owner).is_none_or(|(one, other)| one == other)
                 && header.start_us.saturating_sub(*end_us) <= LONGEST_PAUSE_US

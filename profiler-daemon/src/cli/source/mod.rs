@@ -47,14 +47,7 @@ impl History {
         if let Some(folder) = &self.from {
             return of_folder(folder, filter);
         }
-        let texts = [("name", &filter.names), ("user", &filter.users)];
-        let times = [("since_us", filter.since_us), ("until_us", filter.until_us)];
-        let texts = texts
-            .iter()
-            .flat_map(|(key, all)| all.iter().map(move |it| format!("{key}={}", escaped(it))));
-        let times = times.iter().filter_map(|(key, time)| Some(format!("{key}={}", (*time)?)));
-        let query = Vec::from_iter(texts.chain(times)).join("&");
-        let Jobs { listing, .. } = self.client.get(&format!("{JOBS}?{query}"))?;
+        let Jobs { listing, .. } = self.client.get(&listing_route(filter))?;
         if let Some(trouble) = listing.trouble {
             say(inert(trouble));
         }
@@ -101,6 +94,18 @@ impl History {
         found.retain(|Summary { header, .. }| ids.contains(&header.id));
         Ok(found)
     }
+}
+
+/// Where a daemon lists the records that the filter admits.
+pub fn listing_route(filter: &Filter) -> String {
+    let texts = [("name", &filter.names), ("user", &filter.users)];
+    let times = [("since_us", filter.since_us), ("until_us", filter.until_us)];
+    let texts = texts
+        .iter()
+        .flat_map(|(key, all)| all.iter().map(move |it| format!("{key}={}", escaped(it))));
+    let times = times.iter().filter_map(|(key, time)| Some(format!("{key}={}", (*time)?)));
+    let query = Vec::from_iter(texts.chain(times)).join("&");
+    format!("{JOBS}?{query}")
 }
 
 /// Other users' files are passed over in silence, and damaged ones with a word.

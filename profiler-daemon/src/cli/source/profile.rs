@@ -113,7 +113,7 @@ impl Profile {
             kind => format!("{} {}", kind.name(), inert(&header.name)),
         };
         let with_owner = |it: &Summary| {
-            let uid = it.header.uid.filter(|&uid| uid != 0 && it.header.kind == Kind::Job)?;
+            let uid = it.header.settled_owner().filter(|_| it.header.kind == Kind::Job)?;
             Some(format!("{} of user {uid}", name(it)))
         };
         two_of(self.summaries().map(name))
