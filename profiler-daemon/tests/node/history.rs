@@ -286,6 +286,7 @@ mod on_host {
 
         remount(&state, MsFlags::empty(), "size=1m");
         logs("a new history begins");
+        logs("is being saved again");
         assert!(fs::write(state.join("filler"), vec![0; 1 << 20]).is_err());
         job.step.run(&data, &write(2000, "."));
         logs("disk is full");
