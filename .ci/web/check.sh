@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
-# Lints, type-checks and unit-tests the daemon's JavaScript, and compares uPlot with its release.
+# Lints, type-checks and unit-tests the pages' JavaScript, and compares uPlot with its release.
 # The tools are installed in the cache, and work there on a copy of the files.
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
-daemon=$here/../../profiler-daemon
+top=$here/../..
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/iolens
 tools=$cache/web-$(sha256sum <"$here/package-lock.json" | cut -c -16)
 
@@ -19,13 +19,15 @@ mkdir -p "$tools"
 ) 9>"$tools/lock"
 
 for file in dist/uPlot.iife.min.js dist/uPlot.min.css LICENSE; do
-  cmp "$tools/node_modules/uplot/$file" "$daemon/src/assets/uplot/${file#dist/}"
+  cmp "$tools/node_modules/uplot/$file" "$top/profiler-records/src/assets/uplot/${file#dist/}"
 done
 
 copy=$(mktemp -d "$tools/copy-XXXXXX")
 trap 'rm -rf "$copy"' EXIT
 cp "$here"/{package.json,eslint.config.js,tsconfig.json} "$copy"
-(cd "$daemon" && find src tests -name '*.js' ! -name '*.min.js' -exec cp --parents -t "$copy" {} +)
+for crate in profiler-daemon profiler-records; do
+  (cd "$top/$crate" && find src tests -name '*.js' ! -name '*.min.js' -exec cp --parents -t "$copy" {} +)
+done
 
 cd "$copy"
 PATH=$tools/node_modules/.bin:$PATH

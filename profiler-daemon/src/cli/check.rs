@@ -7,13 +7,13 @@ mod web;
 use std::io::{self, Write};
 
 use anyhow::ensure;
+use profiler_records::text::terminal::inert;
 use serde::Serialize;
 
 use crate::{
     config::{Config, Flags},
     identity::{self, Hierarchies},
     probe::{self, Attach, Probe},
-    terminal::inert,
 };
 
 #[derive(clap::Args)]

@@ -12,12 +12,10 @@ use std::{
 use anyhow::{Context, anyhow, bail, ensure};
 use clap::builder::{OsStringValueParser, TypedValueParser};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use profiler_records::text::terminal::inert;
 use serde::de::DeserializeOwned;
 
-use crate::{
-    http::{api, socket},
-    terminal::inert,
-};
+use crate::http::{api, socket};
 
 pub const TIMEOUT: Duration = Duration::from_secs(30);
 pub const MAX_RESPONSE_BYTES: u64 = 256 << 20;

@@ -13,19 +13,15 @@ use std::{
 };
 
 use anyhow::{Context, anyhow, bail, ensure};
+use profiler_records::{
+    profile::Profile,
+    record::{Filter, Header, Kind},
+    store::{NewFile, Store},
+    text::terminal::inert,
+};
 
 use self::{fetch::Fetch, hostlist::Hosts, remote::Remote};
-use super::{
-    say,
-    source::{History, Profile},
-};
-use crate::{
-    profile::{
-        Filter, Header, Kind,
-        store::{NewFile, Store},
-    },
-    terminal::inert,
-};
+use super::{say, source::History};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -3,12 +3,12 @@
 use std::ffi::OsString;
 
 use anyhow::Context;
+use profiler_records::{
+    analysis::compare::{Comparison, Run, describe},
+    text::terminal::inert,
+};
 
 use super::{output::Output, source::History};
-use crate::{
-    analysis::compare::{Comparison, Run, describe},
-    terminal::inert,
-};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -11,13 +11,13 @@ use clap::{
     ValueEnum,
     builder::{PossibleValuesParser, TypedValueParser},
 };
+use profiler_records::{
+    counts::Op,
+    export::{self, Format, Selection, Table, partitions},
+    record::{Filter, Micros},
+};
 
 use super::{output, say, source::History, times};
-use crate::{
-    analysis::export::{self, Format, Selection, Table, partitions},
-    profile::{Filter, Micros},
-    snapshot::Op,
-};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -11,11 +11,14 @@ use std::{
 };
 
 use clap::error::ErrorKind;
+use profiler_records::{
+    counts::{Histogram, Op},
+    names::Mount,
+};
 use serde::{Serialize, Serializer};
 
 use self::source::{Rows, Selection};
 use super::client::{self, Client};
-use crate::snapshot::{Histogram, Mount, Op};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -7,17 +7,15 @@ use std::{
     io::{self, Write},
 };
 
+use profiler_records::{
+    profile::groups,
+    record::{Filter, Micros, Summary},
+    text::table::Table,
+};
 use serde_json::json;
 
 use self::columns::Columns;
-use super::{
-    source::{History, groups},
-    times,
-};
-use crate::{
-    profile::{Filter, Micros, Summary},
-    table::Table,
-};
+use super::{source::History, times};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -2,11 +2,10 @@
 
 use std::{ffi::OsString, time::Duration};
 
+use profiler_records::text::terminal::inert;
+
 use super::client::{Client, escaped};
-use crate::{
-    http::records::{MARKS, Marked},
-    terminal::inert,
-};
+use crate::http::records::{MARKS, Marked};
 
 /// A daemon that hangs costs the script this long.
 const PATIENCE: Duration = Duration::from_secs(5);

@@ -7,13 +7,12 @@ use std::{
 };
 
 use anyhow::{Context, ensure};
-use serde::Serialize;
-
-use crate::{
+use profiler_records::{
     analysis::{document::Document, page},
     atomic_file,
-    profile::store::holds_records,
+    store::holds_records,
 };
+use serde::Serialize;
 
 #[derive(clap::Args)]
 pub struct Output {

@@ -3,9 +3,9 @@
 use std::ffi::OsString;
 
 use anyhow::Context;
+use profiler_records::{analysis::describe, text::terminal::inert};
 
 use super::{output::Output, source::History};
-use crate::{analysis::describe, terminal::inert};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -14,6 +14,11 @@ use std::{
 
 use anyhow::Context;
 use nix::unistd::{User, geteuid};
+use profiler_records::{
+    record::{Gap, Record, micros},
+    store::NewFile,
+    text::terminal::inert,
+};
 
 use self::{
     child::{Ending, Signals},
@@ -29,8 +34,6 @@ use crate::{
     http::records::{Begun, RUNS},
     identity::label,
     probe,
-    profile::{Gap, Record, micros, store::NewFile},
-    terminal::inert,
 };
 
 #[derive(clap::Args)]

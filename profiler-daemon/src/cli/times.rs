@@ -4,8 +4,7 @@ use jiff::{
     SignedDuration, Timestamp, Zoned,
     civil::{DateTime, Time},
 };
-
-use crate::profile::Micros;
+use profiler_records::record::Micros;
 
 pub fn parse(text: &str) -> Result<Micros, String> {
     from(&Zoned::now(), text.trim()).map(Timestamp::as_microsecond).ok_or_else(|| {

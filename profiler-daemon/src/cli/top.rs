@@ -16,6 +16,7 @@ use std::{
 };
 
 use anyhow::ensure;
+use profiler_records::text::table::{Align, Table};
 use serde::Serialize;
 
 use self::{
@@ -24,7 +25,6 @@ use self::{
     source::{Reading, Window},
 };
 use super::client::{self, Client};
-use crate::table::{Align, Table};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -43,16 +43,14 @@ fn line_at(bytes: &[u8], offset: usize) -> usize {
 
 #[cfg(test)]
 mod tests {
+    use profiler_records::counts::Op;
     use proptest::{
         prelude::*,
         test_runner::{Config as Runs, RngSeed},
     };
 
     use super::*;
-    use crate::{
-        probe::{Group, MAX_SITES, Site, Target},
-        snapshot::Op,
-    };
+    use crate::probe::{Group, MAX_SITES, Site, Target};
 
     const SAMPLE: &str = include_str!("../../../deploy/iolens.toml");
 

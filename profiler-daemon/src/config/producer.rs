@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
+use profiler_records::counts::Op;
 use serde::Deserialize;
 
 use super::{Config, values, workloads::Account};
 use crate::{
     ldms::{self, Access, Auth, Ownership, Secret},
     munge::Munge,
-    snapshot::Op,
 };
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]

@@ -9,15 +9,13 @@ use std::{
 };
 
 use clap::ValueEnum;
+use profiler_records::counts::Op;
 use serde::{
     Deserialize, Deserializer,
     de::{self, DeserializeSeed, SeqAccess, Visitor},
 };
 
-use crate::{
-    probe::{Attach, Group},
-    snapshot::Op,
-};
+use crate::probe::{Attach, Group};
 
 const INTERVALS: RangeInclusive<Duration> = Duration::from_millis(10)..=Duration::from_secs(3600);
 /// LDMS keeps a producer's name in 64 bytes, with a terminator.

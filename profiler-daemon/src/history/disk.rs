@@ -8,12 +8,12 @@ use std::{
 };
 
 use anyhow::{Context, bail};
-
-use super::Storage;
-use crate::profile::{
-    micros,
+use profiler_records::{
+    record::micros,
     store::{Error, Store},
 };
+
+use super::Storage;
 
 const FILE: &str = "history.db";
 

@@ -2,13 +2,17 @@
 
 use std::{collections::BTreeMap, sync::Arc, time::Instant};
 
-use crate::{
-    profile::{
+use profiler_records::{
+    counts::{Counters, OpCounters},
+    names::{Mount, OVERFLOW, Workload},
+    record::{
         Flow, Gap, Header, Key, Mark, Micros, NodeMemory, Point, Record, Summary, Totals, Usage,
-        coarsen, store::Unsaved,
+        coarsen,
     },
-    snapshot::{Counters, Mount, OVERFLOW, OpCounters, Series, SeriesId, Workload},
+    store::Unsaved,
 };
+
+use crate::snapshot::{Series, SeriesId};
 
 /// Further ones count under `(overflow)`.
 const MOST_WORKLOADS: usize = 1024;

@@ -29,8 +29,9 @@ use tokio::{
 
 use self::{allowance::Allowances, recorder::Recorder};
 pub use self::{recorder::Listing, runs::RunRecord};
+use profiler_records::record::{Header, Record, Tags};
+
 use crate::{
-    profile::{Header, Record, Tags},
     sampler::{self, Command, Commands},
     snapshot::Snapshots,
 };

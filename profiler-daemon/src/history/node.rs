@@ -10,9 +10,9 @@ use nix::{
     time::{ClockId, clock_gettime},
     unistd::{SysconfVar, sysconf},
 };
+use profiler_records::record::{Header, Kind, Micros, Node, Tags};
 
 use super::{Settings, gauges};
-use crate::profile::{Header, Kind, Micros, Node, Tags};
 
 pub struct Origin {
     pub node: Node,

@@ -6,6 +6,10 @@ use std::{
     time::{Duration, Instant, SystemTime},
 };
 
+use profiler_records::{
+    names::OVERFLOW,
+    record::{Header, Micros, Record, Summary, micros},
+};
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -18,10 +22,7 @@ use super::{
     runs::Runs,
     subjects::{Name, Subject},
 };
-use crate::{
-    profile::{Header, Micros, Record, Summary, micros},
-    snapshot::{self, Home, OVERFLOW, RunSerial, Series, SeriesId, Snapshot},
-};
+use crate::snapshot::{self, Home, RunSerial, Series, SeriesId, Snapshot};
 
 /// No count stays unsaved for longer. It leaves a second of the ten that are promised.
 const FLUSH_PERIOD: Duration = Duration::from_millis(9500);

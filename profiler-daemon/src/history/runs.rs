@@ -6,6 +6,10 @@ use std::{
     time::{Instant, SystemTime},
 };
 
+use profiler_records::{
+    names::Workload,
+    record::{Kind, Record, micros},
+};
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -14,10 +18,7 @@ use super::{
     live::{Clock, Live, MOST_CELLS},
     node::Origin,
 };
-use crate::{
-    profile::{Kind, Record, micros},
-    snapshot::{self, RunSerial, Series, SeriesId, Snapshot, Workload},
-};
+use crate::snapshot::{self, RunSerial, Series, SeriesId, Snapshot};
 
 /// The runs at one time share these evenly.
 const ALL_CELLS: usize = 4 * MOST_CELLS;

@@ -5,15 +5,17 @@ use std::{
     time::{Duration, Instant},
 };
 
+use profiler_records::{
+    names::Workload,
+    record::{Kind, Record},
+};
+
 use super::{
     gauges::{Gauges, Meter, Whereabouts},
     live::{Clock, Live},
     node::Origin,
 };
-use crate::{
-    profile::{Kind, Record},
-    snapshot::{Home, Workload},
-};
+use crate::snapshot::Home;
 
 /// A container's last counts come within this time of its end. Later ones are those of its next start.
 const AFTERMATH: Duration = Duration::from_secs(10);

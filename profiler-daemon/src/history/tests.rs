@@ -5,15 +5,18 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::live::{Clock, Live, MOST_CELLS, MOST_POINTS};
-use crate::{
-    profile::{
+use profiler_records::{
+    counts::{Counters, Op},
+    names::{Mount, OVERFLOW, Workload},
+    record::{
         Record,
-        store::Store,
         testing::{START, calls},
     },
-    snapshot::{Counters, Mount, OVERFLOW, Op, Series, SeriesId, Workload},
+    store::Store,
 };
+
+use super::live::{Clock, Live, MOST_CELLS, MOST_POINTS};
+use crate::snapshot::{Series, SeriesId};
 
 /// A job whose one series the test adds to.
 struct Job {

@@ -9,8 +9,13 @@ use std::{
 
 use serde::{Deserialize, Serialize, Serializer};
 
-pub use crate::snapshot::Counts;
-use crate::snapshot::{self, Counters, Histogram, Mount, Op, Snapshot, Workload};
+pub use profiler_records::counts::Counts;
+use profiler_records::{
+    counts::{Counters, Histogram, Op},
+    names::{Mount, Workload},
+};
+
+use crate::snapshot::{self, Snapshot};
 
 pub const SERIES: &str = "/api/v1/series";
 pub const MOUNTS: &str = "/api/v1/mounts";

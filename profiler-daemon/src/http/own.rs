@@ -2,8 +2,10 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use profiler_records::counts::Counters;
+
 use super::access::Caller;
-use crate::snapshot::{Counters, MountTotals, Snapshot};
+use crate::snapshot::{MountTotals, Snapshot};
 
 /// The node's totals would tell of other users' mounts and calls, so the mounts here are sums of
 /// the caller's own series.

@@ -10,6 +10,7 @@ use axum::{
     routing::{get, post},
 };
 use bytes::Bytes;
+use profiler_records::record::{Filter, Micros, micros};
 use serde::{Deserialize, Serialize};
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore},
@@ -17,10 +18,7 @@ use tokio::{
 };
 
 use super::access::{Access, Caller};
-use crate::{
-    history::{self, History, Listing, Process},
-    profile::{Filter, Micros, micros},
-};
+use crate::history::{self, History, Listing, Process};
 
 pub const JOBS: &str = "/api/v1/jobs";
 pub const MARKS: &str = "/api/v1/marks";

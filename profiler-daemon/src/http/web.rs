@@ -6,9 +6,9 @@ use axum::{
     response::IntoResponse,
     routing::get,
 };
+use profiler_records::assets;
 
 use super::{NO_SUCH_PAGE, Refusal};
-use crate::assets;
 
 /// Only these files run, they reach only this daemon, and no text can be turned into markup.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \

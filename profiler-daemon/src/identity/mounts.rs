@@ -7,11 +7,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use profiler_records::names::{Mount, UNKNOWN};
+
 use super::{filter::MountFilter, host_mounts::HostMounts, mountinfo::Entry, text::label};
-use crate::{
-    sighting::{Device, MountSighting, Place},
-    snapshot::{Mount, UNKNOWN},
-};
+use crate::sighting::{Device, MountSighting, Place};
 
 /// The name of the kernel's own mounts, which are attached nowhere.
 const INTERNAL: &str = "(internal)";

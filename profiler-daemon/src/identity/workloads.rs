@@ -9,6 +9,7 @@ use std::{
 };
 
 use nix::unistd::User;
+use profiler_records::names::Workload;
 
 use super::{
     Hierarchies, Settings,
@@ -19,7 +20,7 @@ use super::{
     memory::Memory,
     process, text,
 };
-use crate::{sighting::OriginSighting, snapshot::Workload};
+use crate::sighting::OriginSighting;
 
 /// Records and user names that go unused for twice this many surveys are forgotten.
 const SURVEYS_PER_AGE: u64 = 30;

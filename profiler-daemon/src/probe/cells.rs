@@ -16,12 +16,13 @@ use aya::{
     maps::{HashMap, MapData, Stack},
 };
 use profiler_common::layout::{Call, Cell, CellKey, OVERFLOW_CELLS, Token, token};
+use profiler_records::counts::{Op, OpCounters, Transfers};
 
 use super::{
     Error, load,
     memory::{Control, Plain, Value, Window},
 };
-use crate::snapshot::{Op, OpCounters, TableUse, Transfers};
+use crate::snapshot::TableUse;
 
 /// Cells are mapped this many at a time, as they come into use.
 const WINDOW: usize = 256;

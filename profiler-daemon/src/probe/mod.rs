@@ -43,10 +43,12 @@ pub use self::{
     load::check_privileges,
     runs::{Follower, Membership},
 };
+use profiler_records::counts::OpCounters;
+
 use self::{cells::Cells, events::Events, hooks::Attached, memory::Control, pending::Pending};
 use crate::{
     heap,
-    snapshot::{Hook, OpCounters, TableUse},
+    snapshot::{Hook, TableUse},
 };
 
 /// How the probes hook the kernel.

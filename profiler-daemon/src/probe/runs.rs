@@ -11,12 +11,12 @@ use aya::{
 };
 pub use profiler_common::runs::Membership;
 use profiler_common::runs::{FILES, FOLLOWED, FileCounts, Followed, RunId, file_key};
+use profiler_records::record::FileUse;
 
 use super::{
     Error, load,
     memory::{Control, Plain, entries},
 };
-use crate::snapshot::FileUse;
 
 pub struct Follower {
     control: Control,

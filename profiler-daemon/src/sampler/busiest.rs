@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::snapshot::FileUse;
+use profiler_records::record::FileUse;
 
 /// The files in a profile.
 pub const LISTED: usize = 100;

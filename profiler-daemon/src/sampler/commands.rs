@@ -9,10 +9,11 @@ use std::{
     sync::Arc,
 };
 
+use profiler_records::record::FileUse;
 use tokio::sync::{mpsc, oneshot};
 
 use super::{Refusal, Tuning};
-use crate::snapshot::{FileUse, RunSerial, Snapshot};
+use crate::snapshot::{RunSerial, Snapshot};
 
 /// Commands that can wait for the sampler. Further callers wait for a place.
 const QUEUED: usize = 64;

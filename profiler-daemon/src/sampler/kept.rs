@@ -56,8 +56,9 @@ impl<T: Clone> Kept<T> {
 
 #[cfg(test)]
 mod tests {
+    use profiler_records::counts::{Counters, Op};
+
     use super::*;
-    use crate::snapshot::{Counters, Op};
 
     #[test]
     fn a_change_never_reaches_a_value_that_a_snapshot_holds() {

@@ -8,15 +8,16 @@ use std::{
 };
 
 use foldhash::{HashMap, HashSet};
+use profiler_records::{
+    counts::{Counters, Op, OpCounters},
+    names::{Mount, OVERFLOW, UNKNOWN, Workload},
+};
 
 use super::{kept::Kept, shares::Shares};
 use crate::{
     identity::Anchor,
     probe::Audience,
-    snapshot::{
-        Counters, Home, Mount, MountTotals, OVERFLOW, Op, OpCounters, ProbeSeries, Series,
-        SeriesId, TableUse, UNKNOWN, Workload,
-    },
+    snapshot::{Home, MountTotals, ProbeSeries, Series, SeriesId, TableUse},
 };
 
 /// Mounts have a cap of their own, as high as that of series but no lower than this.

@@ -3,6 +3,7 @@
 use std::{collections::HashSet, sync::Arc};
 
 use anyhow::Context;
+use profiler_records::names::{Mount, OVERFLOW, UNKNOWN};
 
 use super::{
     Tuning,
@@ -13,7 +14,7 @@ use crate::{
     identity::{self, Anchor, MountFilter, Mounts, Naming, Workloads},
     probe::{Audience, Token, token},
     sighting::{MountSighting, OriginSighting},
-    snapshot::{Mount, OVERFLOW, TableUse, UNKNOWN},
+    snapshot::TableUse,
 };
 
 /// A name is settled as late as can be, when its first counts arrive, to give lookups their time.

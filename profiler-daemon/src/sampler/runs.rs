@@ -6,6 +6,8 @@ use std::{
     time::{Duration, Instant},
 };
 
+use profiler_records::record::FileUse;
+
 use super::{
     busiest::{self, Busiest},
     ledger::Ledger,
@@ -14,7 +16,7 @@ use super::{
 use crate::{
     identity,
     probe::{Follower, Membership, RUNS, RunId},
-    snapshot::{self, FileUse, RunSerial, TableUse},
+    snapshot::{self, RunSerial, TableUse},
 };
 
 /// One user can have half.

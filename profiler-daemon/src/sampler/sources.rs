@@ -1,6 +1,6 @@
 //! On which filesystems the kernel's answer to "cache or storage?" can be trusted.
 
-use crate::snapshot::{OpCounters, Source};
+use profiler_records::counts::{OpCounters, Source};
 
 /// Where the rule was tested. A type stands for its subtypes.
 const VALIDATED: &[&str] = &["ext4", "xfs", "nfs", "nfs4", "fuse", "fuseblk"];

@@ -5,6 +5,8 @@ use std::{
     time::{Duration, Instant},
 };
 
+use profiler_records::counts::OpCounters;
+
 use super::{
     Tuning,
     ledger::{Actor, Ledger},
@@ -12,10 +14,7 @@ use super::{
     runs::Runs,
     sources,
 };
-use crate::{
-    probe::{Key, Site, What},
-    snapshot::OpCounters,
-};
+use crate::probe::{Key, Site, What};
 
 /// A call is shown as pending from this age. Younger ones are merely in progress.
 const PENDING_AGE: Duration = Duration::from_millis(250);

@@ -1,10 +1,5 @@
 //! What one sample of the node holds. Plain data: the sampler writes it and every output reads it.
 
-mod counters;
-mod counts;
-mod difference;
-mod names;
-pub mod quantile;
 mod runs;
 
 use std::{
@@ -13,11 +8,12 @@ use std::{
     time::{Duration, Instant, SystemTime},
 };
 
-pub use counters::{Counters, Histogram, OpCounters, Transfers};
-pub use counts::Counts;
-pub use names::{Home, Mount, OVERFLOW, UNKNOWN, Workload};
-pub use profiler_common::{Interface, Op, Source, buckets::BUCKETS};
-pub use runs::{FileUse, Run, RunSerial};
+use profiler_records::{
+    counts::{Counters, Op, OpCounters},
+    names::{Mount, Workload},
+};
+
+pub use self::runs::{Run, RunSerial};
 
 /// The newest snapshot, and a way to wait for the next. It closes when the sampler stops.
 pub type Snapshots = tokio::sync::watch::Receiver<Arc<Snapshot>>;
@@ -151,4 +147,24 @@ pub struct TableUse {
     pub name: &'static str,
     pub used: u64,
     pub capacity: u64,
+}
+
+/// Where the processes of a workload are.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Home {
+    /// The same allocation as in its series.
+    pub workload: Arc<Workload>,
+    /// The cgroup of its whole job, or empty.
+    pub job_cgroup: String,
+    /// The job's owner and their name, if those turned up after the workload got its labels.
+    pub later_owner: Option<(u32, String)>,
+    /// Of a container that has no cgroup of its own: the inodes of its mount namespaces.
+    pub namespaces: Option<Vec<u32>>,
+}
+
+impl Home {
+    /// Its owner, unless that is root.
+    pub fn owner(&self) -> Option<u32> {
+        self.later_owner.as_ref().map(|(uid, _)| *uid).or(self.workload.ordinary_owner())
+    }
 }

@@ -6,14 +6,12 @@ use std::{
     process::{Command, Stdio},
 };
 
-use iolens::{
-    http::{
-        access::{Credentials, Files, Gate, TlsFiles},
-        api,
-        listen::Limits,
-    },
-    snapshot::Op,
+use iolens::http::{
+    access::{Credentials, Files, Gate, TlsFiles},
+    api,
+    listen::Limits,
 };
+use profiler_records::counts::Op;
 
 use crate::{
     pki::{Pki, TOKEN},

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use iolens::snapshot::{Op, Snapshot, Workload};
+use iolens::snapshot::Snapshot;
+use profiler_records::{counts::Op, names::Workload};
 use serde_json::{Value, json};
 
 use crate::support::{Server, calls, hung, probed, site_hook, snapshot};

@@ -9,7 +9,8 @@ use std::{
     time::Duration,
 };
 
-use iolens::snapshot::{Op, Snapshot, Workload};
+use iolens::snapshot::Snapshot;
+use profiler_records::{counts::Op, names::Workload};
 use serde_json::Value;
 
 use crate::support::{

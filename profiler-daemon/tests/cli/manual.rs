@@ -12,10 +12,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use iolens::{
-    probe::Group,
-    snapshot::{Op, Source},
-};
+use iolens::probe::Group;
+use profiler_records::counts::{Op, Source};
 use regex_lite::Regex;
 
 pub fn root() -> PathBuf {

@@ -7,7 +7,11 @@ use std::{
 
 use iolens::{
     http::Settings,
-    snapshot::{Counters, Hook, Op, Snapshot, TableUse, Workload},
+    snapshot::{Hook, Snapshot, TableUse},
+};
+use profiler_records::{
+    counts::{Counters, Op},
+    names::Workload,
 };
 
 use crate::support::{Server, calls, full_node, hung, probed, snapshot, text};

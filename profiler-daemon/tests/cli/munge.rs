@@ -5,9 +5,9 @@ use std::{os::unix::process::CommandExt, process::Command, sync::Arc};
 use iolens::{
     http::{access::Gate, api, listen::Limits},
     munge::Munge,
-    snapshot::{Op, Workload},
 };
 use nix::unistd::getuid;
+use profiler_records::{counts::Op, names::Workload};
 use serde_json::Value;
 
 use crate::{

@@ -7,7 +7,8 @@ use serde_json::Value;
 use crate::support::{assert_fails, iolens, text};
 
 /// Written by the first release, of the script in its own `command`. It must never be changed.
-const VERSION_1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/version-1.iolens");
+const VERSION_1: &str =
+    concat!(env!("CARGO_MANIFEST_DIR"), "/../profiler-records/tests/version-1.iolens");
 
 #[test]
 fn a_profile_of_format_version_1_opens_whole() {

@@ -19,11 +19,13 @@ use iolens::{
         socket,
     },
     munge::Munge,
-    snapshot::{
-        Counters, Hook, Mount, MountTotals, Op, ProbeSeries, Series, SeriesId, Snapshot, Workload,
-    },
+    snapshot::{Hook, MountTotals, ProbeSeries, Series, SeriesId, Snapshot},
 };
 use profiler_common::buckets;
+use profiler_records::{
+    counts::{Counters, Op},
+    names::{Mount, Workload},
+};
 use tokio::{net::UnixListener, runtime::Runtime, sync::watch};
 
 /// Counts `calls` successful calls that each took `micros` and, if they move data, moved `bytes`.

@@ -2,7 +2,11 @@
 
 use std::{process::Output, sync::Arc, time::Duration};
 
-use iolens::snapshot::{Counters, Op, Snapshot, Source, Workload};
+use iolens::snapshot::Snapshot;
+use profiler_records::{
+    counts::{Counters, Op, Source},
+    names::Workload,
+};
 use serde_json::{Value, json};
 
 use crate::support::{Server, assert_fails, calls, hung, iolens, snapshot, text};

@@ -8,10 +8,11 @@ use std::{
 use iolens::{
     ldms::{self, Access, Auth, Ownership, Secret, Settings},
     munge::Munge,
-    snapshot::{
-        Counters, Interface, Mount, MountTotals, Op, ProbeSeries, Series, SeriesId, Snapshot,
-        Source, Workload,
-    },
+    snapshot::{MountTotals, ProbeSeries, Series, SeriesId, Snapshot},
+};
+use profiler_records::{
+    counts::{Counters, Interface, Op, Source},
+    names::{Mount, Workload},
 };
 use tokio::{net::TcpListener, runtime::Runtime, sync::watch, task::JoinHandle};
 

@@ -2,7 +2,8 @@
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use iolens::snapshot::{Op, Series, Workload};
+use iolens::snapshot::Series;
+use profiler_records::{counts::Op, names::Workload};
 
 use crate::{
     ls::printed,

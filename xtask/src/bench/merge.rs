@@ -55,7 +55,7 @@ pub fn run(iolens: &Path) -> Result<()> {
 fn measure(iolens: &Path, nodes: u64) -> Result<Vec<[f64; 2]>> {
     let folder = TempDir::with_prefix("iolens-bench-")?;
     let inside = |name| folder.path().join(name);
-    fs::copy(host::checkout().join("profiler-daemon/tests/cli/version-1.iolens"), inside("model"))?;
+    fs::copy(host::checkout().join("profiler-records/tests/version-1.iolens"), inside("model"))?;
     fs::create_dir(inside("nodes"))?;
     let mut script = MODEL.to_owned();
     for node in 0..nodes {

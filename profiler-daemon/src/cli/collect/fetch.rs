@@ -8,16 +8,17 @@ use std::{
 
 use anyhow::{Context, Result, anyhow};
 use indicatif::ProgressBar;
+use profiler_records::{
+    profile::groups::by_job,
+    record::{Filter, Header, Kind, Micros, Missing, Record, Summary},
+    store::Store,
+};
 use tokio::{runtime, task::JoinSet, time::timeout};
 
 use super::remote::{Remote, Timed};
 use crate::{
-    cli::{
-        client::escaped,
-        source::{groups::by_job, listing_route},
-    },
+    cli::{client::escaped, source::listing_route},
     http::records::{JOBS, Jobs},
-    profile::{Filter, Header, Kind, Micros, Missing, Record, Summary, store::Store},
 };
 
 /// An exchange that took longer tells too little of the node's clock, and is tried again.
@@ -154,7 +155,7 @@ mod tests {
     fn a_node_with_another_users_earlier_job_of_the_id_is_missing() {
         let folder = tempfile::tempdir().unwrap();
         let file =
-            crate::profile::store::NewFile::create(&folder.path().join("job"), 0o600).unwrap();
+            profiler_records::store::NewFile::create(&folder.path().join("job"), 0o600).unwrap();
         for (node, uid) in [("a", 1), ("b", 2), ("c", 2)] {
             let mut record = Record::of_job("7", node);
             record.header.uid = Some(uid);

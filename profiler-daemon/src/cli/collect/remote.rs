@@ -6,6 +6,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow, ensure};
+use profiler_records::record::{Micros, micros};
 use serde::de::DeserializeOwned;
 use tokio::{
     io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt},
@@ -20,7 +21,6 @@ use crate::{
     cli::client::{MAX_RESPONSE_BYTES, parse},
     http::access::{self, MUNGE_PAYLOAD},
     munge::Munge,
-    profile::{Micros, micros},
 };
 
 const DEFAULT_CA: &str = "/etc/iolens/ca.crt";

@@ -1,9 +1,10 @@
 //! What the daemon tells systemd. Without `NOTIFY_SOCKET` all of it does nothing.
 
+use profiler_records::text::terminal;
 use sd_notify::NotifyState;
 use tokio::{task, time};
 
-use crate::{snapshot::Snapshots, terminal};
+use crate::snapshot::Snapshots;
 
 /// Reports readiness at the first sample, and feeds the watchdog for as long as others follow.
 pub async fn report_progress(mut snapshots: Snapshots) {

@@ -2,8 +2,9 @@
 
 use std::io::{self, Write};
 
+use profiler_records::{counts::BUCKETS, text::terminal::inert};
+
 use super::{By, Entry, Report, Subject};
-use crate::{snapshot::BUCKETS, terminal::inert};
 
 const BAR_WIDTH: usize = 40;
 

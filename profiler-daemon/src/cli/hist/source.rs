@@ -5,15 +5,15 @@ use std::{path::Path, sync::Arc};
 
 use anyhow::bail;
 use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
+use profiler_records::{
+    counts::{Histogram, Op},
+    names::{Mount, Workload},
+    text::terminal::inert,
+};
 use serde::Deserialize;
 
 use super::{By, Subject};
-use crate::{
-    cli::client::Client,
-    http::api,
-    snapshot::{Histogram, Mount, Op, Workload},
-    terminal::inert,
-};
+use crate::{cli::client::Client, http::api};
 
 #[derive(clap::Args)]
 pub struct Selection {

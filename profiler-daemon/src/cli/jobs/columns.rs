@@ -1,12 +1,14 @@
 //! The columns of `iolens jobs`.
 
-use crate::{
+use profiler_records::{
     analysis::local_time,
-    format::{bytes, duration},
-    profile::Summary,
-    table::{
-        Align::{self, Left, Right},
-        elide,
+    record::Summary,
+    text::{
+        format::{bytes, duration},
+        table::{
+            Align::{self, Left, Right},
+            elide,
+        },
     },
 };
 

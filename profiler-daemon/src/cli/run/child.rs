@@ -22,8 +22,7 @@ use nix::{
     },
     unistd::{Pid, getpid, getsid},
 };
-
-use crate::terminal::inert;
+use profiler_records::text::terminal::inert;
 
 /// What would end us. Those that stop and continue keep their usual effect.
 const PASSED_ON: [Signal; 7] = [

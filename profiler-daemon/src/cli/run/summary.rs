@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use crate::{
+use profiler_records::{
     analysis::Analysis,
-    format::{bytes, duration},
-    profile::{Record, Totals},
+    record::{Record, Totals},
+    text::format::{bytes, duration},
 };
 
 pub fn of(record: &Record) -> Vec<String> {

@@ -1,9 +1,9 @@
 //! The columns of figures, and what rows can be sorted by.
 
 use clap::ValueEnum;
+use profiler_records::text::format;
 
 use super::rows::Row;
-use crate::format;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Sort {

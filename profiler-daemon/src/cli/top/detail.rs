@@ -1,13 +1,12 @@
 //! An opened row: all its names, its stuck calls, and the histograms of each operation.
 
+use profiler_records::{
+    counts::{Counters, Histogram, OpCounters, quantile::Scale},
+    text::{format, terminal::inert},
+};
 use ratatui::{style::Stylize, text::Line};
 
 use super::{source::Activity, state::Opened};
-use crate::{
-    format,
-    snapshot::{Counters, Histogram, OpCounters, quantile::Scale},
-    terminal::inert,
-};
 
 /// What a histogram's line takes before its bar.
 const LABEL_WIDTH: u16 = 32;

@@ -1,6 +1,7 @@
 //! Draws the live view. ratatui would pass on some of what a terminal acts on, so names go through
 //! `inert` first.
 
+use profiler_records::text::{format, table::elide, terminal::inert};
 use ratatui::{
     Frame,
     layout::{Constraint, Layout, Rect},
@@ -15,7 +16,6 @@ use super::{
     rows::{MOUNT_NAMES, SERIES_NAMES},
     state::{MOUNTS, Mode, SERIES, State},
 };
-use crate::{format, table::elide, terminal::inert};
 
 /// Figures give way until the names have this many columns.
 const NAMES_WIDTH: u16 = 30;

@@ -2,15 +2,16 @@
 
 use std::{cmp::Ordering, collections::BTreeMap, sync::Arc};
 
+use profiler_records::{
+    counts::{Counters, Op, OpCounters, Source, quantile::Scale},
+    names::{Mount, Workload},
+    text::terminal::inert,
+};
 use serde::Serialize;
 
 use super::{
     columns::Sort,
     source::{Activity, Window},
-};
-use crate::{
-    snapshot::{Counters, Mount, Op, OpCounters, Source, Workload, quantile::Scale},
-    terminal::inert,
 };
 
 /// The headings above [`Row::names`].

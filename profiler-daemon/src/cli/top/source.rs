@@ -2,13 +2,13 @@
 
 use std::{collections::HashMap, sync::Arc};
 
+use profiler_records::{
+    counts::{Counters, Interface, Op, OpCounters, Source, Transfers},
+    names::{Mount, Workload},
+};
 use serde::Deserialize;
 
-use crate::{
-    cli::client::Client,
-    http::api,
-    snapshot::{Counters, Interface, Mount, Op, OpCounters, Source, Transfers, Workload},
-};
+use crate::{cli::client::Client, http::api};
 
 /// The API's document of series.
 #[derive(Deserialize)]

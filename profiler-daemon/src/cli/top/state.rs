@@ -2,13 +2,13 @@
 
 use std::time::{Duration, Instant};
 
+use profiler_records::text::format;
 use ratatui::{termion::event::Key, widgets::TableState};
 
 use super::{
     rows::{Query, Row, Subject},
     source::{Reading, Window},
 };
-use crate::format;
 
 pub const MOUNTS: usize = 0;
 pub const SERIES: usize = 1;

@@ -10,12 +10,13 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{Gauges, Whereabouts, cgroup::Cgroup, period, process};
-use crate::{
-    identity,
-    profile::{Record, Usage},
-    snapshot::Source,
+use profiler_records::{
+    counts::Source,
+    record::{Record, Usage},
 };
+
+use super::{Gauges, Whereabouts, cgroup::Cgroup, period, process};
+use crate::identity;
 
 pub struct Meter {
     /// By cgroup path. Workloads that share one are measured as the first of them.
@@ -46,7 +47,8 @@ impl Meter {
 
     pub fn resuming(record: &Record, now: Instant) -> Self {
         // What was used during the gap is still on the cgroups' counters.
-        let gap = crate::profile::micros(std::time::SystemTime::now()) - record.header.end_us;
+        let gap =
+            profiler_records::record::micros(std::time::SystemTime::now()) - record.header.end_us;
         let gap = Duration::from_micros(gap.max(0) as u64) + Duration::from_secs(60);
         let mut meter = Self::new(now.checked_sub(gap).unwrap_or(now));
         for usage in record.points.iter().flat_map(|point| &point.usage) {

@@ -14,10 +14,9 @@ use std::{
 };
 
 pub use self::{meter::Meter, process::Whereabouts, run_meter::RunMeter};
-use crate::{
-    identity::{self, Hierarchies},
-    profile::NodeMemory,
-};
+use profiler_records::record::NodeMemory;
+
+use crate::identity::{self, Hierarchies};
 
 /// What all meters share.
 #[derive(Default)]

@@ -1,7 +1,8 @@
 //! The node's memory.
 
+use profiler_records::record::NodeMemory;
+
 use super::{number, text};
-use crate::profile::NodeMemory;
 
 pub fn total_memory() -> Option<u64> {
     Some(number(&text("/proc/meminfo")?, "MemTotal:")? << 10)

@@ -12,9 +12,10 @@ use std::{
 };
 
 use nix::unistd::{SysconfVar, sysconf};
+use profiler_records::record::Usage;
 
 use super::{number, text};
-use crate::{history::Process, identity, profile::Usage};
+use crate::{history::Process, identity};
 
 /// Where a process is.
 #[derive(Clone, Debug, PartialEq, Eq)]

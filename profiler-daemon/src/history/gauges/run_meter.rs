@@ -2,8 +2,9 @@
 
 use std::time::Instant;
 
+use profiler_records::record::Usage;
+
 use super::{meter::grown, period, process};
-use crate::profile::Usage;
 
 pub struct RunMeter {
     /// It waits for the command, and so inherits its CPU time.

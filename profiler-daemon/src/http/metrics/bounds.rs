@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use crate::snapshot::{BUCKETS, Histogram};
+use profiler_records::counts::{BUCKETS, Histogram};
 
 /// Which buckets end at a shown boundary, and that boundary. The last is `+Inf`.
 pub struct Bounds(Vec<(usize, f64)>);

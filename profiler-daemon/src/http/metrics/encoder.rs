@@ -6,13 +6,13 @@
 
 use std::{borrow::Borrow, fmt};
 
+use profiler_records::counts::Histogram;
 use prometheus_client::{
     encoding::{DescriptorEncoder, EncodeCounterValue, EncodeGaugeValue, NoLabelSet},
     metrics::MetricType,
 };
 
 use super::{Format, bounds::Bounds, labels::Labels};
-use crate::snapshot::Histogram;
 
 pub struct Encoder<'a> {
     out: DescriptorEncoder<'a>,

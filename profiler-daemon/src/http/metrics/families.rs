@@ -2,10 +2,13 @@
 
 use std::{cmp::Reverse, collections::HashSet, fmt};
 
-use super::{Detail, Options, bounds::Bounds, encoder::Encoder, labels::Labels};
-use crate::snapshot::{
-    Counters, Histogram, Interface, Op, OpCounters, Series, Snapshot, Source, Transfers, Workload,
+use profiler_records::{
+    counts::{Counters, Histogram, Interface, Op, OpCounters, Source, Transfers},
+    names::Workload,
 };
+
+use super::{Detail, Options, bounds::Bounds, encoder::Encoder, labels::Labels};
+use crate::snapshot::{Series, Snapshot};
 
 pub fn encode(snapshot: &Snapshot, options: Options, out: &mut Encoder) -> fmt::Result {
     let series = snapshot.series.iter().flat_map(|it| rows(series_labels(it), &it.counters));

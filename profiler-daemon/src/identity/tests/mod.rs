@@ -10,11 +10,10 @@ use std::{
     time::{Duration, Instant},
 };
 
+use profiler_records::names::Workload;
+
 use super::{Named, Settings, Workloads};
-use crate::{
-    sighting::{CgroupPath, Directory, OriginSighting},
-    snapshot::Workload,
-};
+use crate::sighting::{CgroupPath, Directory, OriginSighting};
 
 const JOB: &str = "/system.slice/slurmstepd.scope/job_7";
 

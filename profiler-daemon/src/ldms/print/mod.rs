@@ -17,11 +17,12 @@ use std::{
 use jiff::tz::TimeZone;
 
 pub use self::{json::Json, tab::Tab, text::Text};
+use profiler_records::text::terminal::inert;
+
 use super::{
     image::{DecodedSet, Metric, Place, Timestamp},
     wire::directory::Entry,
 };
-use crate::terminal::inert;
 
 /// The directory, and how much of it was asked for.
 pub struct Listing<'a> {

@@ -2,12 +2,14 @@
 
 use std::io::{self, Write};
 
+use profiler_records::text::terminal::inert;
+
 use super::{
     Failure, Format, Listing, Reading, info, names,
     pad::{left, right},
     place, value,
 };
-use crate::{ldms::wire::directory::Entry, terminal::inert};
+use crate::ldms::wire::directory::Entry;
 
 /// The heading and width of each column of the verbose listing. The first takes `-vv`.
 const COLUMNS: [(&str, usize); 13] = [

@@ -2,9 +2,10 @@
 
 use std::io::{self, Write};
 
+use profiler_records::text::terminal::inert;
+
 use super::pad::right;
 use crate::ldms::image::{Label, Scalar, Table, Value};
-use crate::terminal::inert;
 
 /// One huge cell must not pad every row to its size.
 const MAX_COLUMN_WIDTH: usize = 1024;

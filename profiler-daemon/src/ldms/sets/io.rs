@@ -5,8 +5,10 @@
 
 use std::sync::LazyLock;
 
+use profiler_records::counts::{Interface, Op, OpCounters, Source, Transfers};
+
 use super::table::{Row, Table, constant, histogram, number, workload};
-use crate::snapshot::{Interface, Op, OpCounters, Series, Source, Transfers};
+use crate::snapshot::Series;
 
 pub static TABLE: LazyLock<Table<Series>> = LazyLock::new(|| Table::new("iolens_io", rows()));
 

@@ -10,6 +10,8 @@ mod text;
 use std::{ops::Range, sync::Arc, time::Duration};
 
 pub use self::catalog::{Catalog, Listing};
+use profiler_records::counts::Op;
+
 use super::{
     image::{Cell, Identity, META_GENERATION, Sample, Schema},
     wire::{
@@ -17,7 +19,7 @@ use super::{
         directory::{Entry, Info},
     },
 };
-use crate::snapshot::{Op, ProbeSeries, Series};
+use crate::snapshot::{ProbeSeries, Series};
 
 /// The owner and permission bits in each set, by which aggregators decide who may read their copy.
 #[derive(Clone, Copy, Debug)]

@@ -8,10 +8,15 @@ use std::{
     sync::Arc,
 };
 
+use profiler_records::{
+    counts::{BUCKETS, Op},
+    names::Mount,
+};
+
 use super::{Settings, text};
 use crate::{
     ldms::image::{Cell, Field, Place, Schema, Shape},
-    snapshot::{BUCKETS, Mount, MountTotals, Op},
+    snapshot::MountTotals,
 };
 
 const LEADING: [(&str, Place); 3] =

@@ -1,10 +1,12 @@
 //! A schema of fixed shape, as a list of metrics that each know where in a `T` their value is.
 
-use super::{Settings, text};
-use crate::{
-    ldms::image::{Cell, Field, Place, Schema, Shape},
-    snapshot::{BUCKETS, Histogram, Workload},
+use profiler_records::{
+    counts::{BUCKETS, Histogram},
+    names::Workload,
 };
+
+use super::{Settings, text};
+use crate::ldms::image::{Cell, Field, Place, Schema, Shape};
 
 pub struct Table<T> {
     pub schema: Schema,

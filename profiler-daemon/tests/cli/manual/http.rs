@@ -2,7 +2,8 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use iolens::{history::History, http, sampler, snapshot::Op};
+use iolens::{history::History, http, sampler};
+use profiler_records::counts::Op;
 use serde_json::Value;
 use tokio::{runtime::Runtime, sync::watch};
 

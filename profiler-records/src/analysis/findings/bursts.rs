@@ -1,0 +1,135 @@
+//! Writes that come in bursts at a steady period, as checkpoints do.
+
+use std::collections::BTreeMap;
+
+use super::{Finding, Kind};
+use crate::{
+    analysis::seconds,
+    counts::Op,
+    record::{Micros, Record},
+    text::format::{bytes, duration},
+};
+
+const LEAST_BURSTS: usize = 4;
+const LEAST_BYTES: u64 = 256 << 10;
+
+#[derive(Clone, Copy)]
+struct Burst {
+    start_us: Micros,
+    end_us: Micros,
+    bytes: u64,
+    ns: u64,
+    has_faltered: bool,
+}
+
+/// The writes of each point, on the node that wrote the most.
+#[derive(Default)]
+pub struct Writes {
+    bytes: u64,
+    resolution_us: Micros,
+    /// By phase, and for all phases together.
+    points: BTreeMap<Option<String>, Vec<Burst>>,
+}
+
+impl Writes {
+    pub fn add(&mut self, record: &Record) {
+        let bytes = record.summary().totals.write_bytes;
+        if bytes <= self.bytes {
+            return;
+        }
+        let mut points = BTreeMap::<_, Vec<Burst>>::new();
+        for point in &record.points {
+            for flow in point.flows.iter().filter(|flow| flow.key.op == Op::Write) {
+                for phase in [None, Some(flow.key.phase)] {
+                    let (start_us, end_us) = (point.start_us, point.end_us);
+                    let own = Burst {
+                        start_us,
+                        end_us,
+                        bytes: flow.bytes,
+                        ns: flow.ns,
+                        has_faltered: false,
+                    };
+                    join(points.entry(phase).or_default(), own, |last| last.start_us == start_us);
+                }
+            }
+        }
+        let name = |phase: Option<u32>| Some(record.phases[phase? as usize].clone());
+        let points = points.into_iter().map(|(phase, all)| (name(phase), all)).collect();
+        *self = Self { bytes, resolution_us: record.header.resolution_us, points };
+    }
+
+    pub fn bursts(&self, phase: Option<&str>) -> Option<Finding> {
+        let points = self.points.get(&phase.map(String::from))?;
+        // A log's trickle must not join the bursts, nor must one great write hide them.
+        let mut sizes: Vec<_> = points.iter().map(|point| point.bytes).collect();
+        sizes.sort_unstable_by(|a, b| b.cmp(a));
+        let floor = sizes.get(LEAST_BURSTS - 1)? / 4;
+        let busy: Vec<_> = points.iter().filter(|point| point.bytes > floor).collect();
+        // A burst may falter, but for far less than the time between two.
+        let mut lulls: Vec<_> = busy.windows(2).map(|it| it[1].start_us - it[0].end_us).collect();
+        lulls.sort_unstable_by(|a, b| b.cmp(a));
+        let faltering = lulls.get(LEAST_BURSTS - 2)? / 4;
+        let mut bursts = Vec::new();
+        for &point in busy {
+            join(&mut bursts, point, |last| point.start_us - last.end_us <= faltering);
+        }
+        // A burst's slow moments are part of it.
+        for point in points.iter().filter(|point| point.bytes <= floor) {
+            let next = bursts.partition_point(|it| it.end_us + faltering < point.start_us);
+            if let Some(it) =
+                bursts.get_mut(next).filter(|it| it.start_us - faltering <= point.end_us)
+            {
+                (it.bytes, it.ns) = (it.bytes + point.bytes, it.ns + point.ns);
+            }
+        }
+        let (first, last) = (bursts.first()?, bursts.last()?);
+        let pause = |pair: &[Burst]| pair[1].start_us - pair[0].start_us;
+        let mut sorted: Vec<_> = bursts.windows(2).map(pause).collect();
+        sorted.sort_unstable();
+        let usual = *sorted.get(sorted.len() / 2)?;
+        // A burst's time is known only to a point.
+        let slack = (usual / 5).max(self.resolution_us * 11 / 10);
+        // Irregular writes can look steady once the close ones are joined, but then their sizes differ.
+        let is_alike = |pair: &&[Burst]| {
+            let is_two =
+                |one: Burst, other: Burst| one.has_faltered && 4 * one.bytes >= 7 * other.bytes;
+            !is_two(pair[0], pair[1]) && !is_two(pair[1], pair[0])
+        };
+        let pauses = bursts.windows(2).filter(is_alike).map(pause);
+        let steady: Vec<_> = pauses.filter(|pause| (pause - usual).abs() <= slack).collect();
+        let period = seconds(steady.iter().sum()) / steady.len() as f64;
+
+        let sum = |part: fn(&Burst) -> u64| bursts.iter().map(part).sum::<u64>();
+        let (each, inside) =
+            (sum(|it| it.bytes) / bursts.len() as u64, sum(|it| it.ns) as f64 / 1e9);
+        let lasting = sum(|it| (it.end_us - it.start_us) as u64) as f64 / 1e6;
+        let whole = seconds(last.start_us - first.start_us) + period;
+        // A long call counts when it ends, so a copy that is busy throughout looks like bursts too.
+        let is_busy = (0.7..1.2).contains(&(inside / whole));
+        let is_periodic = steady.len() + 1 >= LEAST_BURSTS && 4 * steady.len() >= 3 * sorted.len();
+        (is_periodic && each >= LEAST_BYTES && lasting <= 0.7 * whole && !is_busy).then(|| {
+            let evidence = format!(
+                "{} bursts of writes, of {} each, came every {}. Writing them took {}.",
+                bursts.len(),
+                bytes(each as f64),
+                duration(period),
+                duration(inside),
+            );
+            Finding {
+                period_seconds: Some(period),
+                ..Finding::new(Kind::PeriodicBursts, inside, evidence)
+            }
+        })
+    }
+}
+
+fn join(all: &mut Vec<Burst>, next: Burst, belongs: impl Fn(&Burst) -> bool) {
+    match all.last_mut().filter(|last| belongs(last)) {
+        Some(last) => {
+            let (bytes, ns) = (last.bytes + next.bytes, last.ns + next.ns);
+            let has_faltered = last.has_faltered || next.start_us > last.end_us;
+            *last = Burst { start_us: last.start_us, end_us: next.end_us, bytes, ns, has_faltered };
+        }
+        None => all.push(next),
+    }
+}

@@ -1,0 +1,210 @@
+//! Each finding, beside the healthy pattern that is nearest to it.
+
+use super::Kind::{self, *};
+use crate::{
+    analysis::{Analysis, Report},
+    counts::{
+        Op::{self, *},
+        OpCounters, Source,
+    },
+    record::{FileUse, Record, Usage, testing::calls},
+};
+
+const MIB: u64 = 1 << 20;
+const MS: u64 = 1_000_000;
+
+fn report(record: &Record) -> Report {
+    Analysis::of(record).finish()
+}
+
+fn kinds(record: &Record) -> Vec<Kind> {
+    report(record).findings.iter().map(|finding| finding.kind).collect()
+}
+
+/// A job of `seconds` that makes these calls (operation, number, bytes, time) in the seconds that `picks`.
+fn job(seconds: u64, picks: impl Fn(u64) -> bool, each: &[(Op, u64, u64, u64)]) -> Record {
+    let each: Vec<_> =
+        each.iter().map(|&(op, n, bytes, ns)| (op, calls(op, n, bytes, ns))).collect();
+    let mut record = Record::of_job("1", "a");
+    (0..seconds).for_each(|second| record.second(if picks(second) { &each } else { &[] }));
+    record
+}
+
+fn steady(each: &[(Op, u64, u64, u64)]) -> Vec<Kind> {
+    kinds(&job(10, |_| true, each))
+}
+
+fn once(seconds: u64, each: &[(Op, u64, u64, u64)]) -> Record {
+    job(seconds, |second| second == seconds - 1, each)
+}
+
+#[test]
+fn small_requests_count_only_where_they_are_many_and_most() {
+    assert_eq!(steady(&[(Read, 500, 4096, 1000)]), [SmallReads]);
+    assert_eq!(steady(&[(Write, 500, 16_384, 1000)]), [SmallWrites]);
+    assert_eq!(steady(&[(Read, 500, 16_385, 1000)]), []);
+    assert_eq!(steady(&[(Read, 500, 4096, 1000), (Read, 200, MIB, 1000)]), []);
+    assert_eq!(kinds(&once(3600, &[(Read, 3000, 4096, 1000)])), [], "an interpreter's start");
+}
+
+#[test]
+fn syncing_each_record_is_one_finding_and_syncing_large_files_none() {
+    assert_eq!(steady(&[(Write, 200, 100, 1000), (Fsync, 200, 0, MS)]), [FrequentFsync]);
+    assert_eq!(steady(&[(Write, 200, MIB, MS), (Fsync, 20, 0, 30 * MS)]), []);
+}
+
+#[test]
+fn metadata_counts_by_its_share_of_all_threads_time() {
+    let storm = [(Stat, 1000, 0, MS / 2)];
+    assert_eq!(steady(&storm), [MetadataTime]);
+    let mut wide = job(10, |_| true, &storm);
+    wide.points[9].add_usage(Usage { cpu_ns: Some(128 * 10_000 * MS), ..Usage::default() });
+    assert_eq!(kinds(&wide), []);
+}
+
+#[test]
+fn lookups_count_when_many_fail() {
+    let with_errors = |errors| {
+        let mut record = Record::of_job("1", "a");
+        record.second(&[(Open, OpCounters { errors, ..calls(Open, 1900, 0, 1000) })]);
+        kinds(&record)
+    };
+    assert_eq!([1500, 500].map(with_errors), [vec![FailedLookups], vec![]]);
+}
+
+#[test]
+fn rereading_shows_in_a_runs_files_or_in_a_jobs_refaults() {
+    let mut fetched = calls(Read, 400, MIB, MS);
+    fetched
+        .transfers
+        .as_mut()
+        .unwrap()
+        .by_source
+        .swap(Source::Cache as usize, Source::Storage as usize);
+    let mut record = Record::of_job("1", "a");
+    record.second(&[(Read, fetched)]);
+    assert_eq!(kinds(&record), []);
+
+    let file = FileUse {
+        path: "/in".into(),
+        reads: 400,
+        read_bytes: 400 * MIB,
+        fetched_bytes: 400 * MIB,
+        ..FileUse::default()
+    };
+    let with = |size_bytes, write_bytes| {
+        let files = vec![FileUse { size_bytes, write_bytes, ..file.clone() }];
+        kinds(&Record { files, ..record.clone() })
+    };
+    assert_eq!(with(100 * MIB, 0), [Rereading]);
+    assert_eq!([with(400 * MIB, 0), with(100 * MIB, 400 * MIB)], [[]; 2]);
+
+    let beside = |write_bytes| {
+        let written = FileUse { path: "/out".into(), write_bytes, ..FileUse::default() };
+        let files = vec![FileUse { size_bytes: 100 * MIB, ..file.clone() }, written];
+        kinds(&Record { files, ..record.clone() })
+    };
+    assert_eq!([400 * MIB, 500 * MIB].map(beside), [vec![], vec![Rereading]]);
+    let mut once =
+        Record { files: vec![FileUse { size_bytes: 400 * MIB, ..file }], ..record.clone() };
+    let first = once.clone();
+    let twice = ["a", "b"].map(|node| {
+        let mut analysis = Analysis::of(&first);
+        once.header.node.name = node.into();
+        analysis.add(&once);
+        analysis.finish().findings.len()
+    });
+    assert_eq!(twice, [1, 0]);
+
+    record.points[0].add_usage(Usage { refault_bytes: Some(300 * MIB), ..Usage::default() });
+    assert_eq!(kinds(&record), [Rereading]);
+}
+
+#[test]
+fn checkpoints_give_their_period_even_between_two_samples() {
+    let checkpoint = [(Write, 64, MIB, MS)];
+    for (period, seconds) in [(2.0, 9), (2.5, 21), (60.0, 600)] {
+        let picks = |second| (0..20).any(|n| (f64::from(n) * period) as u64 == second);
+        let found = report(&job(seconds, picks, &checkpoint)).findings;
+        assert_eq!(found.len(), 1, "{period}: {found:?}");
+        assert_eq!(found[0].period_seconds, Some(period));
+    }
+    for irregular in [&[3, 10, 40, 48, 95][..], &[0, 3, 12, 14, 20, 27], &[0, 1, 8, 17, 19, 27]] {
+        assert_eq!(kinds(&job(100, |second| irregular.contains(&second), &checkpoint)), []);
+    }
+    assert_eq!(kinds(&job(100, |second| second % 10 != 0, &checkpoint)), [], "pauses, not bursts");
+}
+
+#[test]
+fn checkpoints_of_two_sizes_have_one_period() {
+    let mut record = Record::of_job("1", "a");
+    for number in 0..6 {
+        record.second(&[(Write, calls(Write, 2 << (number % 2), MIB, MS))]);
+        (0..2).for_each(|_| record.second(&[]));
+    }
+    assert_eq!(report(&record).findings[0].period_seconds, Some(3.0));
+}
+
+#[test]
+fn a_checkpoint_that_falters_is_one_burst() {
+    let record = job(150, |second| [0, 2, 5].contains(&(second % 30)), &[(Write, 64, MIB, MS)]);
+    let evidence = &report(&record).findings[0].evidence;
+    assert!(
+        evidence.starts_with("5 bursts of writes, of 192 MiB each, came every 30.0 s"),
+        "{evidence}"
+    );
+}
+
+#[test]
+fn a_copy_in_calls_of_gigabytes_has_neither_bursts_nor_stalls() {
+    let call = [(Read, 1, 2047 * MIB, 3000 * MS), (Write, 1, 2047 * MIB, 3000 * MS)];
+    let mut copy = job(30, |second| second % 3 == 2, &call);
+    copy.second(&[(Fsync, calls(Fsync, 1, 0, 9000 * MS))]);
+    assert_eq!(kinds(&copy), []);
+}
+
+#[test]
+fn a_stall_is_a_slow_small_call_or_one_that_has_not_returned() {
+    assert_eq!(kinds(&once(60, &[(Read, 1, 4096, 5000 * MS)])), [Stalls]);
+    let mut hung = once(60, &[(Open, 1, 0, 1000)]);
+    assert_eq!(kinds(&hung), []);
+    hung.points[0].flows[0].pending_ns = 50_000 * MS;
+    let found = report(&hung).findings;
+    assert_eq!(found[0].evidence, "A call of open on /scratch had not returned after 50.0 s.");
+}
+
+#[test]
+fn a_finding_names_its_phase_and_a_phase_includes_its_parts() {
+    let mut record = Record::of_job("1", "a");
+    for (phase, bytes) in [("z/read", 512), ("a", MIB), ("z/more", MIB)] {
+        record.mark(phase);
+        record.second(&[(Read, calls(Read, 2000, bytes, 1000))]);
+    }
+    let report = report(&record);
+    let phases =
+        report.phases.iter().map(|it| (&*it.name, it.figures.seconds, it.figures.totals().reads));
+    assert_eq!(
+        Vec::from_iter(phases),
+        [("z", 2.0, 4000), ("z/read", 1.0, 2000), ("z/more", 1.0, 2000), ("a", 1.0, 2000)]
+    );
+    let found = report.findings.iter().map(|it| (it.kind, it.phase.as_deref()));
+    assert_eq!(Vec::from_iter(found), [(SmallReads, Some("z/read"))]);
+}
+
+#[test]
+fn a_node_that_is_far_slower_than_the_median_is_named() {
+    let with_slowest = |ms| {
+        let nodes = [("a", 100), ("b", ms), ("c", 110)].map(|(name, ms)| {
+            let mut record = job(10, |_| true, &[(Write, 1, MIB, ms * MS)]);
+            record.header.node.name = name.into();
+            record
+        });
+        let mut analysis = Analysis::new(&nodes[0].header, &[], Vec::new());
+        nodes.iter().for_each(|record| analysis.add(record));
+        Vec::from_iter(analysis.finish().findings.into_iter().map(|it| it.evidence))
+    };
+    assert_eq!(with_slowest(200), [""; 0]);
+    let evidence = "Of 3 nodes, b lagged. b spent 5.00 s in I/O to move 10.0 MiB, \
+        and the median node 1.10 s to move 10.0 MiB.";
+    assert_eq!(with_slowest(500), [evidence]);
+}

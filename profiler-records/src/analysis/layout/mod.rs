@@ -1,0 +1,313 @@
+//! A report as a document.
+
+mod nodes;
+
+use std::{cmp::Reverse, collections::BTreeSet};
+
+use serde_json::json;
+
+use super::{
+    document::{Body, Cell, Document, Notice, Section, peak, sparkline},
+    figures::{Figures, cache_share},
+    findings::Finding,
+    local_time,
+    report::Report,
+    seconds,
+    timeline::Timeline,
+};
+use crate::{
+    counts::{Op, OpCounters, quantile::Scale},
+    names::UNKNOWN,
+    record::{FileUse, Node},
+    text::{
+        format::{bytes, count, duration, percent},
+        table::{Align, Table, elide},
+    },
+};
+
+/// The JSON has all of them.
+const FINDINGS_SHOWN: usize = 12;
+const FILES_SHOWN: usize = 20;
+const CALLS_SHOWN_PER_PHASE: usize = 3;
+const COMMAND_COLUMNS: usize = 200;
+
+pub fn describe(report: &Report) -> Document {
+    let mut sections = vec![findings(report), phases(report), over_time(&report.timeline)];
+    sections.extend(nodes::sections(report));
+    sections.extend([transfers(report), metadata(report), files(report)]);
+    Document {
+        title: format!("{} {}", report.kind.name(), report.name),
+        facts: facts(report),
+        sections,
+    }
+}
+
+pub fn phase_label(name: &str) -> &str {
+    if name.is_empty() { "(unmarked)" } else { name }
+}
+
+/// A few different values, and how many more there are.
+fn some_of<T: AsRef<str>>(values: impl IntoIterator<Item = T>) -> String {
+    let all = BTreeSet::from_iter(values.into_iter().map(|value| value.as_ref().to_owned()));
+    let listed = Vec::from_iter(all.iter().take(8).cloned()).join(", ");
+    if all.len() > 8 { format!("{listed} and {} more", all.len() - 8) } else { listed }
+}
+
+fn facts(report: &Report) -> Vec<(&'static str, String)> {
+    let nodes = |text: fn(&Node) -> String| some_of(report.nodes.iter().map(text));
+    let end = if report.running { "now (still running)".into() } else { local_time(report.end_us) };
+    let gap_us = report.gaps.iter().map(|gap| gap.end_us - gap.start_us).sum();
+    let gaps = format!("{} not counted, because the daemon stopped", duration(seconds(gap_us)));
+    let uid = report.uid.map(|uid| uid.to_string()).unwrap_or_default();
+    let mut facts = vec![
+        ("Command", elide(&command_line(&report.command), COMMAND_COLUMNS)),
+        ("Status", report.exit_status.map(|status| status.to_string()).unwrap_or_default()),
+        ("User", if report.user.is_empty() { uid } else { report.user.clone() }),
+        (
+            "Time",
+            format!("{} to {end}, {}", local_time(report.start_us), duration(report.total.seconds)),
+        ),
+        ("Gaps", if gap_us > 0 { gaps } else { String::new() }),
+        ("Nodes", nodes(|node| node.name.clone())),
+        (
+            "Partial",
+            some_of(report.missing.iter().map(|it| format!("lacks {} ({})", it.node, it.cause))),
+        ),
+        (
+            "Machine",
+            nodes(|it| {
+                format!(
+                    "{} x {}, {}, Linux {}",
+                    it.cpus,
+                    it.cpu,
+                    bytes(it.memory_bytes as f64),
+                    it.kernel
+                )
+            }),
+        ),
+        ("Images", some_of(&report.images)),
+        ("Tags", some_of(report.tags.iter().map(|(key, value)| format!("{key}={value}")))),
+        ("iolens", nodes(|node| format!("{} in {} mode", node.version, node.attach))),
+    ];
+    facts.retain(|(_, value)| !value.is_empty());
+    facts
+}
+
+/// As a shell would take it.
+fn command_line(words: &[String]) -> String {
+    let is_plain = |letter: char| letter.is_alphanumeric() || "_-+=/.,:@%".contains(letter);
+    let quoted = |word: &String| match !word.is_empty() && word.chars().all(is_plain) {
+        true => word.clone(),
+        false => format!("'{}'", word.replace('\'', r"'\''")),
+    };
+    Vec::from_iter(words.iter().map(quoted)).join(" ")
+}
+
+fn or_dash<T>(value: Option<T>, show: impl FnOnce(T) -> String) -> String {
+    value.map_or_else(|| "-".into(), show)
+}
+
+fn time(ns: u64) -> String {
+    duration(ns as f64 / 1e9)
+}
+
+fn size(amount: u64) -> String {
+    bytes(amount as f64)
+}
+
+fn findings(report: &Report) -> Section {
+    let all = &report.findings;
+    let by_tracepoints = report.nodes.iter().any(|node| node.attach == "tracepoint");
+    let is_whole = report.gaps.is_empty() && report.missing.is_empty();
+    let notice = |finding: &Finding| Notice {
+        title: match &finding.phase {
+            Some(phase) => format!("{} in {}", finding.kind.title(), phase_label(phase)),
+            None => finding.kind.title().into(),
+        },
+        paragraphs: vec![finding.evidence.clone(), finding.advice.into()],
+    };
+    let note = match all.len() {
+        0 if by_tracepoints => {
+            "None in what was counted. Tracepoint mode misses AIO, io_uring and mapped files."
+                .into()
+        }
+        0 if is_whole => "None: the I/O looks healthy.".into(),
+        0 => "None in what was counted.".into(),
+        1..=FINDINGS_SHOWN => String::new(),
+        more => format!("--json has {} more, which cost less.", more - FINDINGS_SHOWN),
+    };
+    let body = Body::Notices(all.iter().take(FINDINGS_SHOWN).map(notice).collect());
+    Section { title: "Findings", note, body }
+}
+
+/// The phases and then the whole, or the whole alone if there were no marks.
+fn parts(report: &Report) -> Vec<(&str, &Figures)> {
+    let marked = report.phases.iter().any(|phase| !phase.name.is_empty());
+    let phases =
+        report.phases.iter().filter(|_| marked).map(|it| (phase_label(&it.name), &it.figures));
+    phases.chain([("(all)", &report.total)]).collect()
+}
+
+fn phases(report: &Report) -> Section {
+    let row = |(name, figures): (&str, &Figures)| {
+        let totals = figures.totals();
+        vec![
+            name.into(),
+            duration(figures.seconds).into(),
+            Cell::Share(figures.seconds / report.total.seconds.max(1e-6)),
+            time(totals.io_ns).into(),
+            or_dash(totals.cpu_ns, time).into(),
+            size(totals.read_bytes).into(),
+            or_dash(cache_share(&figures.counters()), percent).into(),
+            size(totals.write_bytes).into(),
+            totals.metadata_calls.to_string().into(),
+            or_dash(totals.peak_memory_bytes, size).into(),
+            or_dash(figures.descriptors, |most| most.to_string()).into(),
+        ]
+    };
+    let headings = [
+        "<Phase",
+        "Time",
+        "Share",
+        "In I/O",
+        "CPU",
+        "Read",
+        "Cached",
+        "Written",
+        "Metadata",
+        "Memory",
+        "Descriptors",
+    ];
+    let note = "In I/O and CPU add up all threads, and In I/O both sides of a copy. \
+                Memory and descriptors are the highest reading.";
+    Section::table("Phases", note, &headings, parts(report).into_iter().map(row).collect())
+}
+
+fn over_time(timeline: &Timeline) -> Section {
+    let lines = [
+        ("Read per second", &timeline.read_bytes_per_second, bytes as fn(f64) -> String),
+        ("Written per second", &timeline.write_bytes_per_second, bytes),
+        ("Metadata per second", &timeline.metadata_calls_per_second, count),
+        ("Memory", &timeline.memory_bytes, bytes),
+        ("Descriptors", &timeline.descriptors, count),
+    ];
+    let mut sketch =
+        Table::new([("", Align::Left), ("Peak", Align::Right), ("Start to end", Align::Left)]);
+    for (name, line, show) in lines {
+        if let Some(peak) = peak(line).filter(|&peak| peak > 0.0) {
+            sketch.push([name.into(), show(peak), sparkline(line, peak)]);
+        }
+    }
+    let body = Body::Charts { data: json!({ "timeline": timeline }), sketch };
+    Section { title: "Over time", note: String::new(), body }
+}
+
+/// A row for each mount and operation that `wanted` picks: of a phase the `most` costliest, and of the whole all.
+fn per_call(
+    report: &Report,
+    (wanted, most): (fn(Op) -> bool, usize),
+    cells: impl Fn(&OpCounters, Option<f64>) -> Vec<Cell>,
+) -> Vec<Vec<Cell>> {
+    let mut rows = Vec::new();
+    for (phase, figures) in parts(report) {
+        let mounts = figures.mounts.iter();
+        let calls = mounts.flat_map(|(mount, all)| all.iter().map(move |it| (mount, all, it)));
+        let mut calls: Vec<_> = calls.filter(|(_, _, (op, _))| wanted(*op)).collect();
+        calls.sort_by_key(|(_, _, (_, counters))| Reverse(counters.ns));
+        calls.truncate(if std::ptr::eq(figures, &report.total) { usize::MAX } else { most });
+        for (at, (mount, all, (op, counters))) in calls.into_iter().enumerate() {
+            let latency = |q| or_dash(Scale::Latency.quantile(&counters.latency, q), duration);
+            let names = [if at == 0 { phase } else { "" }, &mount.path, op.name()];
+            let mut row = Vec::from(names.map(Cell::from));
+            row.push(counters.ops().to_string().into());
+            row.extend(cells(counters, cache_share(all).filter(|_| op == Op::Read)));
+            row.extend([time(counters.ns), latency(0.5), latency(0.99)].map(Cell::from));
+            row.push(Cell::Bars(Scale::Latency, counters.latency.into()));
+            rows.push(row);
+        }
+    }
+    rows
+}
+
+fn transfers(report: &Report) -> Section {
+    let rows = per_call(report, (Op::moves_data, usize::MAX), |counters, cached| {
+        let sizes = counters.transfers.as_ref().map(|it| it.size).unwrap_or_default();
+        let calls = sizes.iter().sum::<u64>();
+        vec![
+            size(counters.bytes()).into(),
+            or_dash(counters.bytes().checked_div(calls), size).into(),
+            Cell::Bars(Scale::Size, sizes.into()),
+            or_dash(cached, percent).into(),
+        ]
+    });
+    let headings = [
+        "<Phase",
+        "<Mount",
+        "<Call",
+        "Calls",
+        "Bytes",
+        "Mean size",
+        "<Sizes, 1 B to 2 GiB",
+        "Cached",
+        "Time",
+        "p50",
+        "p99",
+        "<Latencies, 1 us to 1 h",
+    ];
+    Section::table("Reads and writes", "", &headings, rows)
+}
+
+fn metadata(report: &Report) -> Section {
+    let rows = per_call(report, (|op| !op.moves_data(), CALLS_SHOWN_PER_PHASE), |it, _| {
+        vec![it.errors.to_string().into()]
+    });
+    let headings = [
+        "<Phase",
+        "<Mount",
+        "<Call",
+        "Calls",
+        "Failed",
+        "Time",
+        "p50",
+        "p99",
+        "<Latencies, 1 us to 1 h",
+    ];
+    let has_unknown = report.total.mounts.keys().any(|mount| mount.path == UNKNOWN);
+    let notes = [
+        (parts(report).len() > 1, "Of a phase, the three costliest are shown."),
+        (has_unknown, "(unknown) has the calls whose mount the kernel's hooks did not show."),
+    ];
+    let note = Vec::from_iter(notes.iter().filter(|note| note.0).map(|note| note.1)).join(" ");
+    Section::table("Metadata and faults", &note, &headings, rows)
+}
+
+fn files(report: &Report) -> Section {
+    let named =
+        report.files.iter().take_while(|file| !file.path.is_empty()).count().min(FILES_SHOWN);
+    let mut rest = FileUse { path: "(other files)".into(), ..FileUse::default() };
+    report.files[named..].iter().for_each(|file| rest += file);
+    let row = |file: &FileUse| {
+        let placed = (file.sequential + file.random) as f64;
+        let sequential = (placed > 0.0).then(|| file.sequential as f64 / placed);
+        let cells = [
+            file.reads.to_string(),
+            size(file.read_bytes),
+            file.writes.to_string(),
+            size(file.write_bytes),
+            time(file.ns),
+            or_dash(sequential, percent),
+            file.path.clone(),
+        ];
+        cells.map(Cell::from).into()
+    };
+    let rows =
+        report.files[..named].iter().chain((report.files.len() > named).then_some(&rest)).map(row);
+    let note = report.sequential_share.map(|it| {
+        format!(
+            "By their greatest share of bytes, calls or time. {} of the calls were sequential.",
+            percent(it)
+        )
+    });
+    let headings = ["Reads", "Read", "Writes", "Written", "Time", "Sequential", "<File"];
+    Section::table("Busiest files", &note.unwrap_or_default(), &headings, rows.collect())
+}

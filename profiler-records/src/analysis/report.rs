@@ -1,0 +1,223 @@
+//! The report on a profile. It is made one record at a time, so a thousand nodes need not fit in memory.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+
+use super::{
+    figures::{Figures, combine},
+    findings::{self, Clues, Finding},
+    lanes::Lanes,
+    seconds,
+    spread::{NodeShare, Spread},
+    timeline::Timeline,
+};
+use crate::record::{FileUse, Gap, Header, Kind, Micros, Missing, Node, Record, Tags};
+
+/// What `iolens report --json` prints. Fields may be added, never changed.
+#[derive(Debug, Serialize)]
+pub struct Report {
+    pub kind: Kind,
+    pub name: String,
+    pub uid: Option<u32>,
+    pub user: String,
+    pub command: Vec<String>,
+    pub exit_status: Option<i32>,
+    pub start_us: Micros,
+    pub end_us: Micros,
+    pub running: bool,
+    pub tags: Tags,
+    pub images: BTreeSet<String>,
+    pub nodes: Vec<Node>,
+    /// The nodes that a partial profile lacks.
+    pub missing: Vec<Missing>,
+    pub gaps: Vec<Gap>,
+    /// The costliest first.
+    pub findings: Vec<Finding>,
+    pub total: Figures,
+    /// In the order of their beginnings, each followed by its parts.
+    pub phases: Vec<Phase>,
+    pub files: Vec<FileUse>,
+    /// Of the reads and writes whose place is known, the share that went on where the last had ended.
+    pub sequential_share: Option<f64>,
+    pub timeline: Timeline,
+    /// Empty for one node.
+    pub spread: Vec<NodeShare>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Phase {
+    /// Empty for the time before the first mark.
+    pub name: String,
+    /// With its parts.
+    #[serde(flatten)]
+    pub figures: Figures,
+}
+
+#[derive(Default)]
+struct PhaseSums {
+    start_us: Option<Micros>,
+    /// Without its parts, and with them.
+    own: Figures,
+    whole: Figures,
+}
+
+pub struct Analysis {
+    report: Report,
+    phases: BTreeMap<String, PhaseSums>,
+    lanes: Lanes,
+    clues: Clues,
+    spread: Spread,
+}
+
+impl Analysis {
+    pub fn of(record: &Record) -> Self {
+        let mut analysis = Self::new(&record.header, &[], Vec::new());
+        analysis.add(record);
+        analysis
+    }
+
+    /// For records with these headers, which are still to be added.
+    pub fn new(first: &Header, others: &[&Header], missing: Vec<Missing>) -> Self {
+        let headers = || std::iter::once(first).chain(others.iter().copied());
+        let mut header = first.clone();
+        others.iter().for_each(|other| header.learn_owner(other.uid, &other.user));
+        let Header { kind, name, uid, user, command, exit_status, .. } = header;
+        let start_us = headers().map(|it| it.start_us).fold(first.start_us, Micros::min);
+        let end_us = headers().map(|it| it.end_us).fold(first.end_us, Micros::max);
+        let report = Report {
+            kind,
+            name,
+            uid,
+            user,
+            command,
+            exit_status: headers()
+                .filter_map(|it| it.exit_status)
+                .find(|&it| it != 0)
+                .or(exit_status),
+            start_us,
+            end_us,
+            running: headers().any(|it| it.running),
+            tags: headers().rev().flat_map(|it| it.tags.clone()).collect(),
+            images: BTreeSet::new(),
+            nodes: Vec::new(),
+            missing,
+            gaps: Vec::new(),
+            findings: Vec::new(),
+            total: Figures::default(),
+            phases: Vec::new(),
+            files: Vec::new(),
+            sequential_share: None,
+            timeline: Timeline::new(start_us, end_us),
+            spread: Vec::new(),
+        };
+        Self {
+            report,
+            phases: BTreeMap::new(),
+            lanes: Lanes::new(headers()),
+            clues: Clues::default(),
+            spread: Spread::default(),
+        }
+    }
+
+    pub fn add(&mut self, record: &Record) {
+        let report = &mut self.report;
+        report.nodes.push(record.header.node.clone());
+        let images = record.workloads.iter().map(|workload| &workload.image);
+        report.images.extend(images.filter(|image| !image.is_empty()).cloned());
+        report.gaps.extend(&record.gaps);
+        report.files.extend_from_slice(&record.files);
+        report.timeline.add(record);
+        self.clues.add(record);
+        self.spread.add(record, &report.timeline);
+
+        let phases = phases_of(record);
+        let (mut total, mut wholes) = (Figures::default(), BTreeMap::<_, Figures>::new());
+        for (name, (start_us, own)) in record.phases.iter().zip(&phases) {
+            total += own;
+            let parents = name.match_indices('/').map(|(at, _)| &name[..at]);
+            for name in parents.chain([name.as_str()]) {
+                *wholes.entry(name).or_default() += own;
+                let sums = self.phases.entry(name.into()).or_default();
+                sums.start_us = sums.start_us.into_iter().chain(*start_us).min();
+            }
+            self.phases.entry(name.clone()).or_default().own.add_node(own);
+        }
+        for (name, whole) in wholes {
+            self.phases.entry(name.into()).or_default().whole.add_node(&whole);
+        }
+        // The kernel's own peak also catches what fell between two readings.
+        total.memory_bytes = total.memory_bytes.max(record.summary().totals.peak_memory_bytes);
+        report.total.add_node(&total);
+        self.lanes.add(record, &phases, &total);
+    }
+
+    pub fn finish(self) -> Report {
+        let Self { mut report, mut phases, lanes, clues, spread } = self;
+        phases.iter_mut().for_each(|(name, sums)| lanes.widen_phase(name, &mut sums.whole));
+        lanes.widen_total(&mut report.total);
+        report.spread = spread.finish();
+        report.total.seconds = seconds(report.end_us - report.start_us);
+        report.nodes.sort_by(|a, b| a.name.cmp(&b.name));
+        report.nodes.dedup_by(|a, b| a.name == b.name);
+        report.files = merged(std::mem::take(&mut report.files));
+        let sequential = report.files.iter().map(|file| file.sequential as f64).sum::<f64>();
+        let placed = sequential + report.files.iter().map(|file| file.random as f64).sum::<f64>();
+        report.sequential_share = (placed > 0.0).then(|| sequential / placed);
+
+        let own = phases.iter().map(|(name, sums)| (name.as_str(), &sums.own));
+        report.findings = findings::find(own, &report, &clues);
+        let order = |name: &str| -> Vec<_> {
+            let parents = name.match_indices('/').map(|(at, _)| &name[..at]);
+            let place = |name: &str| (phases[name].start_us, name.to_owned());
+            parents.chain([name]).map(place).collect()
+        };
+        let phase = |(name, sums): (&String, &PhaseSums)| Phase {
+            name: name.clone(),
+            figures: sums.whole.clone(),
+        };
+        report.phases = phases.iter().map(phase).collect();
+        report.phases.retain(|it| it.figures.seconds > 0.0 || !it.figures.mounts.is_empty());
+        report.phases.sort_by_cached_key(|phase| order(&phase.name));
+        report
+    }
+}
+
+/// For each of the record's phases, when it first began and its figures without its parts.
+fn phases_of(record: &Record) -> Vec<(Option<Micros>, Figures)> {
+    let mut phases = vec![(None, Figures::default()); record.phases.len()];
+    for span in record.spans() {
+        let (start_us, figures) = &mut phases[span.phase as usize];
+        start_us.get_or_insert(span.start_us);
+        figures.seconds += seconds(span.end_us - span.start_us);
+        figures.node_seconds = figures.seconds;
+    }
+    for (key, counters) in &record.totals {
+        let mounts = &mut phases[key.phase as usize].1.mounts;
+        *mounts.entry(record.mounts[key.mount as usize].clone()).or_default().entry(key.op) +=
+            counters;
+    }
+    for point in &record.points {
+        for phase in BTreeSet::from_iter(point.usage.iter().map(|usage| usage.phase)) {
+            let readings = point.usage.iter().filter(|usage| usage.phase == phase);
+            phases[phase as usize].1.add_usage(&combine(readings));
+        }
+    }
+    phases
+}
+
+/// Each path once, in the order of first appearance, and the rest last.
+fn merged(all: Vec<FileUse>) -> Vec<FileUse> {
+    let (mut files, mut places) = (Vec::<FileUse>::new(), BTreeMap::new());
+    for file in all {
+        match places.get(&file.path) {
+            Some(&at) => files[at] += &file,
+            None => {
+                places.insert(file.path.clone(), files.len());
+                files.push(file);
+            }
+        }
+    }
+    files.sort_by_key(|file| file.path.is_empty());
+    files
+}

@@ -1,0 +1,54 @@
+//! How a profile's I/O is spread over its nodes.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::timeline::Timeline;
+use crate::record::{Micros, Record, Totals};
+
+/// Steps of the timeline in one column of the heatmap.
+const STEPS_PER_COLUMN: usize = 4;
+
+#[derive(Debug, Default, Serialize)]
+pub struct NodeShare {
+    pub node: String,
+    pub clock_offset_us: Micros,
+    #[serde(flatten)]
+    pub totals: Totals,
+    /// Whether a phase was marked there. If not, all its calls are in the phase without a name.
+    pub marked: bool,
+    /// Read and written, from the timeline's start, in steps of four of its own.
+    pub bytes_per_second: Vec<f32>,
+}
+
+#[derive(Default)]
+pub struct Spread(BTreeMap<String, NodeShare>);
+
+impl Spread {
+    pub fn add(&mut self, record: &Record, timeline: &Timeline) {
+        let header = &record.header;
+        let share = self.0.entry(header.node.name.clone()).or_default();
+        (share.node, share.clock_offset_us) = (header.node.name.clone(), header.clock_offset_us);
+        share.totals += &record.summary().totals;
+        share.marked |= !record.marks.is_empty();
+        let [read, written, _] = timeline.rates(record);
+        share.bytes_per_second.resize(read.len().div_ceil(STEPS_PER_COLUMN), 0.0);
+        for (step, rate) in read.iter().enumerate().chain(written.iter().enumerate()) {
+            share.bytes_per_second[step / STEPS_PER_COLUMN] +=
+                rate.unwrap_or(0.0) as f32 / STEPS_PER_COLUMN as f32;
+        }
+    }
+
+    /// In the order of their names. One node has no spread.
+    pub fn finish(self) -> Vec<NodeShare> {
+        if self.0.len() > 1 { self.0.into_values().collect() } else { Vec::new() }
+    }
+}
+
+/// The lower middle, so that of two nodes the faster is the measure.
+pub fn median(nodes: &[NodeShare], measure: impl Fn(&Totals) -> u64) -> u64 {
+    let mut values = Vec::from_iter(nodes.iter().map(|node| measure(&node.totals)));
+    values.sort_unstable();
+    values.get(values.len().saturating_sub(1) / 2).copied().unwrap_or(0)
+}

@@ -1,0 +1,309 @@
+//! The tables, and their rows. Columns may be added, never changed; docs/export.md describes them.
+
+use anyhow::Result;
+
+use super::{
+    Selection,
+    Value::{self, Count, Number, Text, Time},
+};
+use crate::{
+    analysis::seconds,
+    counts::{BUCKETS, quantile::Scale},
+    record::{Key, Point, Record, Summary},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Table {
+    /// Calls, bytes and time in each interval, by workload, phase, mount and operation
+    Io,
+    /// The buckets of latency, size and throughput over each phase
+    Histograms,
+    /// CPU time, memory, descriptors and pressure in each interval
+    Resources,
+    /// One row for each job on each node
+    Jobs,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Type {
+    Text,
+    Count,
+    Number,
+    Time,
+}
+
+pub struct Column {
+    pub name: &'static str,
+    pub kind: Type,
+}
+
+type Names = &'static [(Type, &'static str)];
+
+const INTERVAL: Names = &[(Type::Time, "time"), (Type::Number, "interval_seconds")];
+const WHO: Names = &[(Type::Text, "node record job_id user step container image cgroup phase")];
+const WHERE: Names = &[(Type::Text, "mount fstype op")];
+
+fn who(record: &Record, workload: u32, phase: u32) -> [Value<'_>; 9] {
+    let (header, it) = (&record.header, &record.workloads[workload as usize]);
+    // A workload past the record's limit has no names of its own.
+    let job_id = if header.kind == crate::record::Kind::Job { &header.name } else { &it.job_id };
+    let phase = &record.phases[phase as usize];
+    [
+        &header.node.name,
+        &header.id,
+        job_id,
+        &header.user,
+        &it.step,
+        &it.container,
+        &it.image,
+        &it.cgroup,
+        phase,
+    ]
+    .map(|text| Text(text))
+}
+
+fn who_and_where(record: &Record, key: Key) -> Vec<Value<'_>> {
+    let mount = &record.mounts[key.mount as usize];
+    [
+        &who(record, key.workload, key.phase)[..],
+        &[&*mount.path, &*mount.fstype, key.op.name()].map(Text),
+    ]
+    .concat()
+}
+
+fn interval(point: &Point) -> [Value<'static>; 2] {
+    [Time(point.start_us), Number(Some(seconds(point.end_us - point.start_us)))]
+}
+
+fn in_seconds(ns: impl Into<Option<u64>>) -> Value<'static> {
+    Number(ns.into().map(|ns| ns as f64 / 1e9))
+}
+
+type Emit<'a, 'r> = &'a mut dyn FnMut(&[Value<'r>]) -> Result<()>;
+
+impl Table {
+    pub(super) fn name(self) -> &'static str {
+        ["io", "histograms", "resources", "jobs"][self as usize]
+    }
+
+    /// The first is always `time`.
+    pub(super) fn columns(self) -> Vec<Column> {
+        use Type::{Count, Number, Text, Time};
+        let parts: &[Names] = match self {
+            Self::Io => {
+                &[INTERVAL, WHO, WHERE, &[(Count, "ops errors bytes"), (Number, "seconds")]]
+            }
+            Self::Histograms => &[
+                &[(Time, "time")],
+                WHO,
+                WHERE,
+                &[(Text, "histogram"), (Count, "bucket"), (Number, "low high"), (Count, "ops")],
+            ],
+            Self::Resources => &[
+                INTERVAL,
+                WHO,
+                &[
+                    (Number, "cpu_seconds io_pressure_seconds"),
+                    (Count, "refault_bytes memory_bytes peak_memory_bytes descriptors"),
+                    (Count, "node_used_bytes node_cached_bytes node_swapped_bytes"),
+                ],
+            ],
+            Self::Jobs => &[&[
+                (Time, "time end_time"),
+                (Text, "node record job_id user kind name state"),
+                (Count, "uid reads read_bytes writes write_bytes metadata_ops errors"),
+                (Number, "seconds cpu_seconds"),
+                (Count, "peak_memory_bytes"),
+                (Text, "kernel cpu version attach"),
+            ]],
+        };
+        let columns = |&(kind, names): &(Type, &'static str)| {
+            names.split(' ').map(move |name| Column { name, kind })
+        };
+        parts.iter().copied().flatten().flat_map(columns).collect()
+    }
+
+    pub(super) fn rows<'r>(
+        self,
+        record: &'r Record,
+        selection: &Selection,
+        emit: Emit<'_, 'r>,
+    ) -> Result<()> {
+        let mut points = record.points.iter().filter(|point| selection.has(point.start_us));
+        match self {
+            Self::Io => points.try_for_each(|point| io(record, point, emit)),
+            Self::Resources => points.try_for_each(|point| resources(record, point, emit)),
+            Self::Histograms => histograms(record, emit),
+            Self::Jobs => job(record, emit),
+        }
+    }
+}
+
+fn io<'r>(record: &'r Record, point: &Point, emit: Emit<'_, 'r>) -> Result<()> {
+    // The others only tell of calls that had not returned.
+    for flow in
+        point.flows.iter().filter(|flow| flow.calls | flow.errors | flow.bytes | flow.ns != 0)
+    {
+        let counts = [flow.calls, flow.errors, flow.bytes].map(|count| Count(Some(count)));
+        emit(
+            &[
+                &interval(point)[..],
+                &who_and_where(record, flow.key),
+                &counts,
+                &[in_seconds(flow.ns)],
+            ]
+            .concat(),
+        )?;
+    }
+    Ok(())
+}
+
+fn resources<'r>(record: &'r Record, point: &Point, emit: Emit<'_, 'r>) -> Result<()> {
+    let node = point.node_memory;
+    let node = [
+        node.map(|it| it.used_bytes),
+        node.map(|it| it.cached_bytes),
+        node.map(|it| it.swapped_bytes),
+    ];
+    for it in &point.usage {
+        let times = [it.cpu_ns, it.io_pressure_ns].map(in_seconds);
+        let own =
+            [it.refault_bytes, it.memory_bytes, it.peak_memory_bytes, it.descriptors].map(Count);
+        emit(
+            &[
+                &interval(point)[..],
+                &who(record, it.workload, it.phase),
+                &times,
+                &own,
+                &node.map(Count),
+            ]
+            .concat(),
+        )?;
+    }
+    Ok(())
+}
+
+fn histograms<'r>(record: &'r Record, emit: Emit<'_, 'r>) -> Result<()> {
+    for (&key, counters) in &record.totals {
+        let transfers = counters.transfers.as_deref();
+        let all = [
+            ("latency", Some(&counters.latency)),
+            ("size", transfers.map(|it| &it.size)),
+            ("throughput", transfers.map(|it| &it.throughput)),
+        ];
+        for (name, histogram) in all {
+            for (bucket, &calls) in
+                histogram.into_iter().flatten().enumerate().filter(|it| *it.1 > 0)
+            {
+                // A throughput bucket's ends, in bytes per second, are those of a size bucket times this.
+                let (scale, factor) = match name {
+                    "latency" => (Scale::Latency, 1.0),
+                    "size" => (Scale::Size, 1.0),
+                    _ => (Scale::Size, 1e6 / 512.0),
+                };
+                let range = scale.range(bucket);
+                let (low, high) = (
+                    Some(range.start * factor),
+                    (bucket + 1 < BUCKETS).then_some(range.end * factor),
+                );
+                let own = [
+                    Text(name),
+                    Count(Some(bucket as u64)),
+                    Number(low),
+                    Number(high),
+                    Count(Some(calls)),
+                ];
+                emit(
+                    &[&[Time(record.header.start_us)][..], &who_and_where(record, key), &own]
+                        .concat(),
+                )?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn job<'r>(record: &'r Record, emit: Emit<'_, 'r>) -> Result<()> {
+    let (header, Summary { totals: it, .. }) = (&record.header, record.summary());
+    let job_id =
+        record.workloads.iter().map(|it| &*it.job_id).find(|id| !id.is_empty()).unwrap_or_default();
+    let state = if header.running { "running" } else { "finished" };
+    let node = &header.node;
+    let counts = [it.reads, it.read_bytes, it.writes, it.write_bytes, it.metadata_calls, it.errors];
+    emit(
+        &[
+            &[Time(header.start_us), Time(header.end_us)][..],
+            &[
+                &node.name,
+                &header.id,
+                job_id,
+                &header.user,
+                header.kind.name(),
+                &header.name,
+                state,
+            ]
+            .map(Text),
+            &[Count(header.uid.map(u64::from))],
+            &counts.map(|count| Count(Some(count))),
+            &[in_seconds(it.io_ns), in_seconds(it.cpu_ns), Count(it.peak_memory_bytes)],
+            &[&node.kernel, &node.cpu, &node.version, &node.attach].map(|text| Text(text)),
+        ]
+        .concat(),
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::ValueEnum;
+
+    use super::*;
+    use crate::{
+        counts::Op,
+        record::{Usage, testing::calls},
+    };
+
+    #[test]
+    fn each_row_fits_its_columns_and_the_manual_names_those() {
+        let manual = include_str!("../../../docs/export.md");
+        let mut record = Record::of_job("1", "a");
+        record.second(&[(Op::Read, calls(Op::Read, 1, 1, 1))]);
+        record.points[0].add_usage(Usage::default());
+        for table in Table::value_variants() {
+            let columns = table.columns();
+            let mut rows = Vec::new();
+            let mut kinds = |row: &[Value]| {
+                rows.push(Vec::from_iter(
+                    row.iter().map(|it| format!("{it:?}").split('(').next().unwrap().to_owned()),
+                ));
+                Ok(())
+            };
+            table.rows(&record, &Selection::default(), &mut kinds).unwrap();
+            assert_eq!(
+                rows[0],
+                Vec::from_iter(columns.iter().map(|it| format!("{:?}", it.kind))),
+                "{table:?}"
+            );
+            for Column { name, .. } in columns {
+                assert!(manual.contains(&format!("`{name}`")), "{name}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_call_lies_between_the_ends_of_its_buckets() {
+        let mut record = Record::of_job("1", "a");
+        record.second(&[(Op::Read, calls(Op::Read, 1, 3000, 5_000_000))]);
+        let mut truths = [0.005, 3000.0, 600_000.0].into_iter();
+        let mut check = |row: &[Value]| {
+            let ([.., Number(Some(low)), Number(Some(high)), _], truth) =
+                (row, truths.next().unwrap())
+            else {
+                panic!()
+            };
+            assert!((*low..*high).contains(&truth), "{row:?}");
+            Ok(())
+        };
+        histograms(&record, &mut check).unwrap();
+        assert_eq!(truths.next(), None);
+    }
+}
