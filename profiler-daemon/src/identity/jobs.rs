@@ -62,16 +62,22 @@ impl Jobs {
             facts.owner.get_or_init(|| owner);
         }
         let Some(folder) = folder else { return facts.clone() };
+        let exists = {
+            let folder = folder.clone();
+            move || folder.is_dir()
+        };
         if facts.owner().is_none() && facts.owner_search.as_ref().is_none_or(Lookup::has_failed) {
             let (root, folder, accounts) = (node.root.clone(), folder.clone(), accounts.clone());
             let find = move |is_last| owner(&root, &folder, &accounts, is_last);
-            facts.owner_search = Some(node.lookups.start(Lane::Jobs, OWNER_TRIES, find));
+            facts.owner_search =
+                Some(node.lookups.start_while(Lane::Jobs, OWNER_TRIES, exists.clone(), find));
         }
         if slurm::is_sluid(&job.id) && facts.id_search.as_ref().is_none_or(Lookup::has_failed) {
             let root = node.root.clone();
             // A title is read from the process's memory, which can block.
             let find = move |_| number(&root, &folder);
-            facts.id_search = Some(node.lookups.start(Lane::User(0), TITLE_TRIES, find));
+            facts.id_search =
+                Some(node.lookups.start_while(Lane::User(0), TITLE_TRIES, exists, find));
         }
         facts.clone()
     }
@@ -82,8 +88,9 @@ impl Facts {
         self.owner.get().or_else(|| self.owner_search.as_ref()?.get()).copied()
     }
 
+    /// False while a search could still find what is missing.
     pub fn is_ready(&self) -> bool {
-        self.owner().is_some()
+        (self.owner.get().is_some() || self.owner_search.as_ref().is_none_or(Lookup::is_done))
             && (self.id.get().is_some() || self.id_search.as_ref().is_none_or(Lookup::is_done))
     }
 

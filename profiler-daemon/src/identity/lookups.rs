@@ -78,7 +78,18 @@ impl Lookups {
     pub fn start<T: Send + Sync + 'static>(
         &self,
         lane: Lane,
+        tries: u32,
+        find: impl Fn(bool) -> Option<T> + Send + 'static,
+    ) -> Lookup<T> {
+        self.start_while(lane, tries, || true, find)
+    }
+
+    /// The same, but a try is also the last once `can_succeed` is false.
+    pub fn start_while<T: Send + Sync + 'static>(
+        &self,
+        lane: Lane,
         mut tries: u32,
+        can_succeed: impl Fn() -> bool + Send + 'static,
         find: impl Fn(bool) -> Option<T> + Send + 'static,
     ) -> Lookup<T> {
         let mut state = self.0.lock();
@@ -90,7 +101,7 @@ impl Lookups {
         let wanted = Arc::downgrade(&answer);
         let task = move || {
             let Some(answer) = wanted.upgrade() else { return true };
-            tries = tries.saturating_sub(1);
+            tries = if can_succeed() { tries.saturating_sub(1) } else { 0 };
             let found = find(tries == 0);
             (found.is_some() || tries == 0) && answer.set(found).is_ok()
         };

@@ -78,10 +78,31 @@ fn a_v1_path_wins_if_it_names_a_job_or_there_is_no_other() {
 #[test]
 fn slurmstepd_waits_for_the_owner_of_its_job() {
     let mut host = host();
+    host.write(&format!("cg{JOB}/cgroup.procs"), "");
     let daemon = host.workloads.begin(task(0, &format!("{JOB}/step_0/slurm")));
     assert!(!host.workloads.is_ready(&daemon));
     host.workloads.begin(task(2001, &format!("{JOB}/step_0/user/task_0")));
     assert_eq!(host.workloads.finish(daemon).workload.uid, Some(2001));
+}
+
+#[test]
+fn a_job_in_which_only_root_has_run_is_ready_once_the_search_has_ended() {
+    let (mut host, step) = (host(), format!("{JOB}/step_0/slurm"));
+    host.write(&format!("cg{step}/cgroup.procs"), "10\n");
+    host.write("proc/10/status", "Uid:\t0\t0\n");
+    let it = host.name(task(0, &step)).workload;
+    assert_eq!((&*it.job_id, it.uid), ("7", None));
+}
+
+#[test]
+fn a_job_whose_cgroup_is_gone_is_not_waited_for() {
+    // The shorter search takes 300 ms to use up its tries. A busy machine gets further attempts.
+    wait_until(|| {
+        let (mut host, started) = (host(), Instant::now());
+        let it = host.name(task(0, "/slurmstepd.scope/s5K2MRT4W9H7C00/step_0/slurm")).workload;
+        assert_eq!((&*it.job_id, it.uid), ("s5K2MRT4W9H7C00", None));
+        started.elapsed() < Duration::from_millis(300)
+    });
 }
 
 #[test]
