@@ -10,12 +10,22 @@ use super::{
 };
 use crate::sighting::{CgroupPath, Directory};
 
+const MAX_LABEL_BYTES: usize = 1024;
+
 /// A directory of one hierarchy.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Cgroup {
     pub hierarchy: u32,
     /// Without the leading slash.
     pub path: PathBuf,
+}
+
+impl Cgroup {
+    /// Its path, as a workload's `cgroup` has it.
+    pub fn label(&self) -> String {
+        let path = format!("/{}", text::label(self.path.as_os_str().as_bytes()));
+        text::bounded(path, MAX_LABEL_BYTES)
+    }
 }
 
 #[derive(Debug, Default)]

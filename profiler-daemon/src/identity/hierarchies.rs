@@ -56,6 +56,11 @@ impl Hierarchies {
         Some(self.0.get(&cgroup.hierarchy)?.join(&cgroup.path))
     }
 
+    /// The number of each, and where its root is.
+    pub(super) fn tops(&self) -> impl Iterator<Item = (u32, &Path)> {
+        self.0.iter().map(|(&number, top)| (number, top.as_path()))
+    }
+
     /// Whether some hierarchy has a cgroup of this path.
     pub fn contain(&self, path: &str) -> bool {
         self.folders(path).next().is_some()
@@ -66,4 +71,10 @@ impl Hierarchies {
         let folders = self.0.values().map(move |top| top.join(path.trim_start_matches('/')));
         folders.filter(|folder| folder.is_dir())
     }
+}
+
+/// The cgroups directly below this one.
+pub fn children(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.filter(|it| it.file_type().is_ok_and(|it| it.is_dir())).map(|it| it.path())
 }

@@ -9,6 +9,7 @@ use std::{
 
 use super::{
     cgroups::Cgroup,
+    hierarchies::children,
     lookups::{Lane, Lookup},
     memory::Memory,
     process::Process,
@@ -132,11 +133,6 @@ fn subtree(top: &Path) -> Vec<PathBuf> {
         next += 1;
     }
     found
-}
-
-fn children(folder: &Path) -> impl Iterator<Item = PathBuf> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    entries.filter(|it| it.file_type().is_ok_and(|it| it.is_dir())).map(|it| it.path())
 }
 
 fn processes<'a>(root: &'a Path, cgroup: &Path) -> Vec<Process<'a>> {

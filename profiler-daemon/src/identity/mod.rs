@@ -2,6 +2,7 @@
 
 mod cgroups;
 mod containers;
+mod elders;
 mod filter;
 mod hierarchies;
 mod host_mounts;
@@ -24,7 +25,7 @@ mod workloads;
 
 use std::path::Path;
 
-pub use self::{filter::MountFilter, hierarchies::Hierarchies, mounts::Mounts};
+pub use self::{elders::Elders, filter::MountFilter, hierarchies::Hierarchies, mounts::Mounts};
 pub use self::{
     process::{mount_namespace, runs_as},
     rules::Rule,

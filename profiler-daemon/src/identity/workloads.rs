@@ -3,7 +3,6 @@
 use std::{
     cell::LazyCell,
     collections::HashMap,
-    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
     sync::{Arc, Mutex, PoisonError},
 };
@@ -24,7 +23,6 @@ use crate::sighting::OriginSighting;
 
 /// Records and user names that go unused for twice this many surveys are forgotten.
 const SURVEYS_PER_AGE: u64 = 30;
-const MAX_CGROUP_BYTES: usize = 1024;
 
 pub struct Workloads {
     node: Node,
@@ -128,12 +126,8 @@ impl Workloads {
         let user = self.user(&naming).and_then(|user| user.get().cloned()).unwrap_or_default();
         let uid = naming.owner();
         let Reading { cgroup, job, monitor, pod_uid, unit, .. } = naming.reading;
-        let path = |cgroup: &Cgroup| {
-            let path = format!("/{}", text::label(cgroup.path.as_os_str().as_bytes()));
-            text::bounded(path, MAX_CGROUP_BYTES)
-        };
-        let mut workload = Workload::plain(path(&cgroup));
-        let job_cgroup = job.as_ref().map(|(_, cgroup)| path(cgroup)).unwrap_or_default();
+        let mut workload = Workload::plain(cgroup.label());
+        let job_cgroup = job.as_ref().map(|(_, cgroup)| cgroup.label()).unwrap_or_default();
         (workload.uid, workload.user) = (uid, name(user));
         (workload.pod_uid, workload.unit) = (name(pod_uid), name(unit));
         if let Some(((job, _), facts)) = job.zip(naming.job) {

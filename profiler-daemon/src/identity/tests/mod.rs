@@ -1,6 +1,7 @@
 //! Tests of naming, from a sighting to a workload, under a replaced root.
 
 mod containers;
+mod elders;
 mod paths;
 
 use std::{
