@@ -3,6 +3,7 @@
 mod cgroups;
 mod containers;
 mod elders;
+mod filesystems;
 mod filter;
 mod hierarchies;
 mod host_mounts;
@@ -25,7 +26,10 @@ mod workloads;
 
 use std::path::Path;
 
-pub use self::{elders::Elders, filter::MountFilter, hierarchies::Hierarchies, mounts::Mounts};
+pub use self::{
+    elders::Elders, filesystems::Filesystem, filter::MountFilter, hierarchies::Hierarchies,
+    mounts::Mounts,
+};
 pub use self::{
     process::{mount_namespace, runs_as},
     rules::Rule,

@@ -14,8 +14,18 @@ pub struct Entry {
     /// The peer groups that it is in and takes mounts from.
     pub groups: Vec<u32>,
     pub fstype: Vec<u8>,
+    /// What was mounted, such as a disk or a server's export.
+    pub source: Vec<u8>,
     /// The filesystem's own options, still escaped.
     pub options: Vec<u8>,
+}
+
+impl Entry {
+    /// The value of the option `key=VALUE`.
+    pub fn option(&self, key: &str) -> Option<Vec<u8>> {
+        let mut options = self.options.split(|&byte| byte == b',');
+        options.find_map(|it| it.strip_prefix(key.as_bytes())?.strip_prefix(b"=")).map(unescape)
+    }
 }
 
 /// Lines that are not entries are passed over.
@@ -27,16 +37,30 @@ fn entry(line: &[u8]) -> Option<Entry> {
     // One space parts two fields: the source may be empty, and may be `-` like the separator.
     let mut fields = line.split(|&byte| byte == b' ');
     let id = number(fields.next()?)?;
-    let (major, minor) = str::from_utf8(fields.nth(1)?).ok()?.split_once(':')?;
-    let device = Device { major: major.parse().ok()?, minor: minor.parse().ok()? };
+    let device = device(fields.nth(1)?)?;
     let (root, point) = (path(fields.next()?), path(fields.next()?));
     let groups = (fields.by_ref().skip(1).take_while(|&field| field != b"-"))
         .filter_map(|field| {
             number(field.strip_prefix(b"shared:").or(field.strip_prefix(b"master:"))?)
         })
         .collect();
-    let fstype = unescape(fields.next()?);
-    Some(Entry { id, device, root, point, groups, fstype, options: fields.nth(1)?.to_vec() })
+    let (fstype, source) = (unescape(fields.next()?), unescape(fields.next()?));
+    Some(Entry {
+        id,
+        device,
+        root,
+        point,
+        groups,
+        fstype,
+        source,
+        options: fields.next()?.to_vec(),
+    })
+}
+
+/// `MAJOR:MINOR`.
+pub fn device(field: &[u8]) -> Option<Device> {
+    let (major, minor) = str::from_utf8(field).ok()?.split_once(':')?;
+    Some(Device { major: major.parse().ok()?, minor: minor.parse().ok()? })
 }
 
 fn number<T: FromStr>(field: &[u8]) -> Option<T> {
@@ -86,6 +110,7 @@ mod tests {
                 point: "/mnt/my data".into(),
                 groups: vec![18, 2],
                 fstype: b"tmpfs".into(),
+                source: source.into(),
                 options: b"rw,size=4k".into(),
             };
             assert_eq!(parse(line.as_bytes()), [expected]);
@@ -118,6 +143,7 @@ mod tests {
             prop_assert_eq!(entries[0].root.as_os_str().as_bytes(), root);
             prop_assert_eq!(entries[0].point.as_os_str().as_bytes(), point);
             prop_assert_eq!(&entries[0].fstype, &fstype);
+            prop_assert_eq!(&entries[0].source, &source);
         }
 
         #[test]

@@ -9,8 +9,11 @@ use std::{
 
 use profiler_records::names::{Mount, UNKNOWN};
 
-use super::{filter::MountFilter, host_mounts::HostMounts, mountinfo::Entry, text::label};
-use crate::sighting::{Device, MountSighting, Place};
+use super::{
+    filesystems::Filesystem, filter::MountFilter, host_mounts::HostMounts, mountinfo::Entry,
+    text::label,
+};
+use crate::sighting::{MountSighting, Place};
 
 /// The name of the kernel's own mounts, which are attached nowhere.
 const INTERNAL: &str = "(internal)";
@@ -19,15 +22,21 @@ const INTERNAL: &str = "(internal)";
 const REMEMBERED: usize = 4096;
 
 pub struct Mounts {
+    root: PathBuf,
     host: HostMounts,
     filter: MountFilter,
     /// Newest last.
-    former: VecDeque<(u32, Device, PathBuf)>,
+    former: VecDeque<Entry>,
 }
 
 impl Mounts {
     pub fn open(root: &Path, filter: MountFilter) -> io::Result<Self> {
-        Ok(Self { host: HostMounts::open(root)?, filter, former: VecDeque::new() })
+        Ok(Self {
+            root: root.into(),
+            host: HostMounts::open(root)?,
+            filter,
+            former: VecDeque::new(),
+        })
     }
 
     /// Catches up with the host's mount table.
@@ -42,15 +51,20 @@ impl Mounts {
         for entry in
             before.into_iter().filter(|entry| !now.contains(&(entry.id, entry.point.clone())))
         {
-            self.remember(entry.id, entry.device, entry.point);
+            self.remember(entry);
         }
     }
 
-    fn remember(&mut self, id: u32, device: Device, point: PathBuf) {
+    fn remember(&mut self, entry: Entry) {
         if self.former.len() == REMEMBERED {
             self.former.pop_front();
         }
-        self.former.push_back((id, device, point));
+        self.former.push_back(entry);
+    }
+
+    /// An id is not reused while a file is open on its mount, so the newest holder is this one.
+    fn before_detaching(&self, seen: &MountSighting) -> Option<&Entry> {
+        self.former.iter().rfind(|entry| (entry.id, entry.device) == (seen.id, seen.device))
     }
 
     pub fn set_filter(&mut self, filter: MountFilter) {
@@ -75,20 +89,26 @@ impl Mounts {
                 // It came and went between two readings of the table.
                 None => seen.point.clone().map(|point| {
                     let name = text(&point);
-                    self.remember(seen.id, seen.device, point);
+                    self.remember(unlisted(seen, point));
                     name
                 }),
             },
             Place::Internal => Some(INTERNAL.into()),
             Place::Other => elsewhere(table, seen),
-            // An id is not reused while a file is open on its mount, so the newest holder is this one.
-            Place::Detached => (self.former.iter())
-                .rfind(|(id, device, _)| (*id, *device) == (seen.id, seen.device))
-                .map(|(_, _, point)| point)
-                .or_else(|| Some(&source(table, seen)?.point))
-                .map(|point| text(point)),
+            Place::Detached => (self.before_detaching(seen))
+                .or_else(|| source(table, seen))
+                .map(|entry| text(&entry.point)),
         };
         Mount::new(path.unwrap_or_else(|| UNKNOWN.into()), label(&seen.fstype))
+    }
+
+    /// Which filesystem the mount shows.
+    pub fn filesystem(&mut self, seen: &MountSighting) -> Filesystem {
+        self.refresh();
+        let former = self.before_detaching(seen).filter(|_| seen.place == Place::Detached);
+        let entry = (self.host.entries().iter().chain(former))
+            .find(|entry| entry.device == seen.device && entry.fstype == seen.fstype);
+        Filesystem::of(&self.root, seen, entry)
     }
 
     /// The mounts that the host has now.
@@ -103,6 +123,20 @@ impl Mounts {
 
 fn text(path: &Path) -> String {
     label(path.as_os_str().as_bytes())
+}
+
+/// Stands for a mount of the host that no reading of the table had.
+fn unlisted(seen: &MountSighting, point: PathBuf) -> Entry {
+    Entry {
+        id: seen.id,
+        device: seen.device,
+        root: seen.root.clone().unwrap_or_default(),
+        point,
+        groups: seen.group.into_iter().collect(),
+        fstype: seen.fstype.clone(),
+        source: Vec::new(),
+        options: Vec::new(),
+    }
 }
 
 /// The table's entry for a mount of the host. The id may have gone to another mount since, so the

@@ -1,6 +1,7 @@
 //! Naming mounts against a table under a replaced root.
 
 use super::*;
+use crate::sighting::Device;
 
 const TABLE: &str = "\
 1 1 8:1 / / rw shared:1 - ext4 /dev/sda1 rw
@@ -84,4 +85,24 @@ fn a_mount_below_a_renamed_directory_is_present_under_its_new_name() {
     let seen = MountSighting { place: Place::Host, ..inside("tmpfs", (0, 40), "/", "/new/m") };
     let name = mounts.name(&seen);
     assert_eq!((&*name.path, mounts.present()), ("/new/m", [name.clone()].into()));
+}
+
+#[test]
+fn a_filesystem_is_known_through_a_container_and_after_a_lazy_unmount() {
+    let root = tempfile::tempdir().unwrap();
+    let table = root.path().join("proc/1/mountinfo");
+    std::fs::create_dir_all(table.parent().unwrap()).unwrap();
+    std::fs::write(&table, TABLE).unwrap();
+    let mut mounts = Mounts::open(root.path(), MountFilter::default()).unwrap();
+    let bound = inside("lustre", (0, 40), "/alice", "/data");
+    let shared = Filesystem::Shared("lustre:s".into());
+    assert_eq!(mounts.filesystem(&bound), shared);
+
+    std::fs::write(&table, "").unwrap();
+    mounts.update(HostMounts::reread);
+    assert_eq!(mounts.filesystem(&bound), Filesystem::Unknown);
+    assert_eq!(
+        mounts.filesystem(&MountSighting { place: Place::Detached, id: 2, ..bound }),
+        shared
+    );
 }
