@@ -12,8 +12,6 @@ use profiler_common::{
     runs::{self, FileCounts, Followed},
 };
 
-use crate::run_files::Cursor;
-
 /// The daemon overwrites this before loading.
 #[unsafe(no_mangle)]
 pub static CONSTANTS: MaybeUninit<Constants> = MaybeUninit::zeroed();
@@ -77,6 +75,14 @@ pub static FOLLOWED: HashMap<u32, Followed> = HashMap::with_max_entries(runs::FO
 #[map]
 pub static FILES: HashMap<u64, FileCounts> =
     HashMap::with_max_entries(runs::FILES + 2 * runs::RUNS, 0);
+
+/// Where a thread's last read or write of a file ended.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Cursor {
+    pub tag: u64,
+    pub next: u64,
+}
 
 pub const CURSOR_COUNT: u32 = 16_384;
 

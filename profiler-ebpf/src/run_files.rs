@@ -10,7 +10,7 @@ use profiler_common::{
 
 use crate::{
     kernel::{Address, Pointer},
-    maps::{CURSOR_COUNT, CURSORS, EVENT_BYTES, EVENTS, FILES, add, at, control, value},
+    maps::{CURSOR_COUNT, CURSORS, Cursor, EVENT_BYTES, EVENTS, FILES, add, at, control, value},
     mount::{announce_path, hash_component},
     runs,
 };
@@ -19,14 +19,6 @@ use crate::{
 pub const AT_POSITION: u64 = u64::MAX;
 /// In place of an offset: it is not known.
 pub const NOWHERE: u64 = u64::MAX - 1;
-
-/// Where a thread's last read or write of a file ended.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct Cursor {
-    tag: u64,
-    next: u64,
-}
 
 /// The current thread's cursor, unless another has taken its place, and the tag that says so.
 #[inline(always)]

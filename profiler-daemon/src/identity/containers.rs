@@ -7,11 +7,11 @@ use super::{
     lookups::{Lane, Lookup},
     marks::Marks,
     memory::Memory,
+    node::Node,
     process::Process,
     runtimes::{self, Container, InCgroup},
     stores::Stores,
     text,
-    workloads::Node,
 };
 use crate::sighting::NamespaceSighting;
 

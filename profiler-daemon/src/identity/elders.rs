@@ -36,7 +36,7 @@ struct Elder {
 impl Elders {
     /// Looks at and below the `watched` cgroup paths, or everywhere if there are none.
     pub fn find(watched: &[String]) -> Self {
-        Self::find_under(super::root(), watched, MAX_CGROUPS)
+        Self::find_under(process::root(), watched, MAX_CGROUPS)
     }
 
     pub(super) fn find_under(root: &Path, watched: &[String], most: usize) -> Self {

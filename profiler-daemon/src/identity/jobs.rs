@@ -12,9 +12,9 @@ use super::{
     hierarchies::children,
     lookups::{Lane, Lookup},
     memory::Memory,
+    node::Node,
     process::Process,
     schedulers::{Job, slurm},
-    workloads::Node,
 };
 
 /// A task is seen while it is still root's, shortly before it becomes its owner's.

@@ -13,6 +13,7 @@ mod marks;
 mod memory;
 mod mountinfo;
 mod mounts;
+mod node;
 mod process;
 mod rules;
 mod runtimes;
@@ -24,21 +25,15 @@ mod tests;
 mod text;
 mod workloads;
 
-use std::path::Path;
-
 pub use self::{
     elders::Elders, filesystems::Filesystem, filter::MountFilter, hierarchies::Hierarchies,
     mounts::Mounts,
 };
 pub use self::{
-    process::{mount_namespace, runs_as},
+    process::{mount_namespace, root, runs_as},
     rules::Rule,
-    settings::{Folders, Settings},
+    settings::Settings,
+    stores::Folders,
     text::label,
     workloads::{Anchor, Named, Naming, Workloads},
 };
-
-/// Where the host's files are.
-pub fn root() -> &'static Path {
-    Path::new("/")
-}

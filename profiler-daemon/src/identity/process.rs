@@ -11,6 +11,11 @@ use std::{
 const MAX_MOUNTINFO_BYTES: u64 = 4 << 20;
 const MAX_FILE_BYTES: u64 = 64 << 10;
 
+/// Where the host's files are.
+pub fn root() -> &'static Path {
+    Path::new("/")
+}
+
 pub struct Process<'a> {
     pub root: &'a Path,
     pub pid: u32,
@@ -67,7 +72,7 @@ impl Process<'_> {
 
 /// Whether the process exists and all its user ids are `uid`. Any process will do for root.
 pub fn runs_as(pid: u32, uid: u32) -> bool {
-    let process = Process { root: super::root(), pid, namespace: None };
+    let process = Process { root: root(), pid, namespace: None };
     let status = process.read("status", MAX_FILE_BYTES).unwrap_or_default();
     let status = String::from_utf8_lossy(&status);
     let ids = status.lines().find_map(|line| line.strip_prefix("Uid:"));
@@ -75,7 +80,7 @@ pub fn runs_as(pid: u32, uid: u32) -> bool {
 }
 
 pub fn mount_namespace(pid: u32) -> Option<u32> {
-    namespace(&super::root().join(format!("proc/{pid}")))
+    namespace(&root().join(format!("proc/{pid}")))
 }
 
 /// The mount namespaces that hold a process.

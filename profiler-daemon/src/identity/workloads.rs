@@ -3,7 +3,7 @@
 use std::{
     cell::LazyCell,
     collections::HashMap,
-    path::{Path, PathBuf},
+    path::Path,
     sync::{Arc, Mutex, PoisonError},
 };
 
@@ -17,6 +17,7 @@ use super::{
     jobs::{Facts, Jobs},
     lookups::{Lane, Lookup, Lookups},
     memory::Memory,
+    node::Node,
     process, text,
 };
 use crate::sighting::OriginSighting;
@@ -31,14 +32,6 @@ pub struct Workloads {
     /// Locked because a job's owner can turn up while `is_ready` is being asked.
     users: Mutex<Memory<u32, Lookup<String>>>,
     surveys: u64,
-}
-
-/// What lookups need.
-pub(super) struct Node {
-    pub root: PathBuf,
-    pub settings: Arc<Settings>,
-    pub hierarchies: Hierarchies,
-    pub lookups: Lookups,
 }
 
 /// A workload whose name is being looked up.

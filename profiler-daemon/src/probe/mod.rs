@@ -15,12 +15,12 @@ mod points;
 #[cfg(test)]
 mod portability;
 mod runs;
+mod settings;
 mod syscalls;
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashSet},
+    collections::{BTreeMap, HashSet},
     os::fd::{AsFd, BorrowedFd},
-    path::PathBuf,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -42,6 +42,7 @@ pub use self::{
     events::{Announcement, Audience},
     load::check_privileges,
     runs::{Follower, Membership},
+    settings::{Attach, Settings, Site, Target},
 };
 use profiler_records::counts::OpCounters;
 
@@ -50,46 +51,6 @@ use crate::{
     heap,
     snapshot::{Hook, TableUse},
 };
-
-/// How the probes hook the kernel.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, serde::Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Attach {
-    /// fentry where the kernel allows it, else tracepoint
-    #[default]
-    Auto,
-    /// On the kernel's own functions: sees the most and costs the least
-    Fentry,
-    /// On the entry and exit of system calls
-    Tracepoint,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Settings {
-    pub attach: Attach,
-    /// The subtrees to watch, in any hierarchy. With none, the whole node is watched.
-    pub cgroups: Vec<String>,
-    /// The subtrees not to watch. The deepest rule on a path holds.
-    pub excluded_cgroups: Vec<String>,
-    /// The kinds of file, such as `S_IFIFO`, that are looked at beside regular files and directories.
-    pub special_files: BTreeSet<u32>,
-    pub disabled: Vec<Group>,
-    /// At most [`MAX_SITES`].
-    pub sites: Vec<Site>,
-}
-
-/// A function whose calls a site wants timed.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Site {
-    pub name: String,
-    pub target: Target,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Target {
-    Kernel { function: String },
-    Library { path: PathBuf, symbol: String },
-}
 
 /// The attached programs and their maps. Dropping it, or the end of the process, detaches them.
 pub struct Probe {

@@ -1,7 +1,7 @@
 //! Apptainer and Singularity. They make a cgroup only for instances, or to set limits.
 
-use super::{Container, InCgroup, Marks, Runtime};
-use crate::identity::text::is_number;
+use super::runtime::{Container, InCgroup, Runtime};
+use crate::identity::{marks::Marks, text::is_number};
 
 pub const RUNTIME: Runtime =
     Runtime { cgroup: Some(cgroup), marks: Some(marks), ..Runtime::named("apptainer") };

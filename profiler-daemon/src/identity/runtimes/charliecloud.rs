@@ -1,7 +1,8 @@
 //! Charliecloud. A directory image is the root itself; a SquashFS image is named only on the
 //! command line of the `ch-run` that serves it.
 
-use super::{Container, Marks, Process, Runtime, Stores, base_name};
+use super::runtime::{Container, Runtime, base_name};
+use crate::identity::{marks::Marks, process::Process, stores::Stores};
 
 pub const RUNTIME: Runtime =
     Runtime { marks: Some(marks), inspect: Some(inspect), ..Runtime::named("charliecloud") };

@@ -1,6 +1,10 @@
 //! containerd, under Kubernetes or nerdctl.
 
-use super::{Container, InCgroup, Runtime, Stores, id_after, is_hex, kubernetes};
+use super::{
+    oci,
+    runtime::{Container, InCgroup, Runtime, id_after, is_hex},
+};
+use crate::identity::stores::Stores;
 
 pub const RUNTIME: Runtime =
     Runtime { cgroup: Some(cgroup), record: Some(record), ..Runtime::named("containerd") };
@@ -23,6 +27,6 @@ pub fn record(stores: &Stores, id: &str) -> Option<Container> {
     ];
     ["k8s.io", "default"].iter().find_map(|namespace| {
         let file = format!("{namespace}/{id}/config.json");
-        stores.find(&stores.folders.containerd, &file, |json| kubernetes::annotated(json, id, keys))
+        stores.find(&stores.folders.containerd, &file, |json| oci::annotated(json, id, keys))
     })
 }

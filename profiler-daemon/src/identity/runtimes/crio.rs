@@ -1,6 +1,10 @@
 //! CRI-O.
 
-use super::{Container, InCgroup, Runtime, Stores, id_after, kubernetes};
+use super::{
+    oci,
+    runtime::{Container, InCgroup, Runtime, id_after},
+};
+use crate::identity::stores::Stores;
 
 pub const RUNTIME: Runtime =
     Runtime { cgroup: Some(cgroup), record: Some(record), ..Runtime::named("crio") };
@@ -19,5 +23,5 @@ pub fn record(stores: &Stores, id: &str) -> Option<Container> {
         "io.kubernetes.pod.namespace",
     ];
     let file = format!("overlay-containers/{id}/userdata/config.json");
-    stores.find(&stores.folders.crio, &file, |json| kubernetes::annotated(json, id, keys))
+    stores.find(&stores.folders.crio, &file, |json| oci::annotated(json, id, keys))
 }

@@ -2,7 +2,8 @@
 
 use serde::Deserialize;
 
-use super::{Container, InCgroup, Runtime, Stores, id_after, is_hex};
+use super::runtime::{Container, InCgroup, Runtime, id_after, is_hex};
+use crate::identity::stores::Stores;
 
 pub const RUNTIME: Runtime =
     Runtime { cgroup: Some(cgroup), record: Some(record), ..Runtime::named("docker") };

@@ -1,7 +1,7 @@
 //! enroot, and pyxis, which names the root directory `pyxis_JOB.STEP` or `pyxis_[JOB_]NAME`.
 
-use super::{Container, Marks, Runtime, base_name};
-use crate::identity::text::is_number;
+use super::runtime::{Container, Runtime, base_name};
+use crate::identity::{marks::Marks, text::is_number};
 
 pub const RUNTIME: Runtime = Runtime { marks: Some(marks), ..Runtime::named("enroot") };
 

@@ -1,10 +1,10 @@
 //! Kubernetes pods, and their containers where the path does not tell the runtime.
 
-use std::collections::HashMap;
-
-use serde::Deserialize;
-
-use super::{Container, InCgroup, Runtime, Stores, containerd, crio, docker, is_hex};
+use super::{
+    containerd, crio, docker,
+    runtime::{Container, InCgroup, Runtime, is_hex},
+};
+use crate::identity::stores::Stores;
 
 pub const RUNTIME: Runtime =
     Runtime { cgroup: Some(cgroup), record: Some(record), ..Runtime::named("cri") };
@@ -31,16 +31,4 @@ fn uid(name: &str) -> Option<String> {
     };
     // A static pod's has no dashes.
     is_hex(&uid.replace('-', ""), 32).then_some(uid)
-}
-
-/// From an OCI `config.json`, given the annotations for name, image, pod and namespace.
-pub(super) fn annotated(json: &[u8], id: &str, keys: [&str; 4]) -> Option<Container> {
-    #[derive(Deserialize)]
-    struct Spec {
-        annotations: HashMap<String, String>,
-    }
-    let mut spec: Spec = serde_json::from_slice(json).ok()?;
-    let [name, image, pod, namespace] =
-        keys.map(|key| spec.annotations.remove(key).unwrap_or_default());
-    Some(Container { id: id.into(), name, image, pod, namespace })
 }

@@ -1,6 +1,6 @@
 //! LXC, whose cgroups bear the container's name.
 
-use super::{InCgroup, Runtime};
+use super::runtime::{InCgroup, Runtime};
 
 pub const RUNTIME: Runtime = Runtime { cgroup: Some(cgroup), ..Runtime::named("lxc") };
 

@@ -2,8 +2,8 @@
 
 use serde::Deserialize;
 
-use super::{Container, InCgroup, Marks, Process, Runtime, Stores, id_after, is_hex};
-use crate::identity::mountinfo;
+use super::runtime::{Container, InCgroup, Runtime, id_after, is_hex};
+use crate::identity::{marks::Marks, mountinfo, process::Process, stores::Stores};
 
 pub const RUNTIME: Runtime = Runtime {
     name: "podman",

@@ -1,6 +1,7 @@
 //! Shifter. Its variables are set outside containers too, but there the root is the host's.
 
-use super::{Container, Marks, Runtime};
+use super::runtime::{Container, Runtime};
+use crate::identity::marks::Marks;
 
 pub const RUNTIME: Runtime = Runtime { marks: Some(marks), ..Runtime::named("shifter") };
 

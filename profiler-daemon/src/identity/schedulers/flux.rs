@@ -1,6 +1,6 @@
 //! Flux: the unit `[imp-]shell-RANK-ID.service`, under the systemd of Flux's own account.
 
-use super::Job;
+use super::job::Job;
 use crate::identity::text::is_number;
 
 pub fn job(names: &[&str]) -> Option<Job> {

@@ -1,6 +1,6 @@
 //! HTCondor: `htcondor/EXECUTE_DIR_SLOT@HOST`. The path tells the slot, which stands for the job.
 
-use super::Job;
+use super::job::Job;
 use crate::identity::text::is_number;
 
 pub fn job(names: &[&str]) -> Option<Job> {

@@ -1,6 +1,6 @@
 //! LSF: `lsf/CLUSTER/job.ID.PID.TIME`.
 
-use super::{Job, is_job_number};
+use super::job::{Job, is_job_number};
 
 pub fn job(names: &[&str]) -> Option<Job> {
     let ["lsf", _, name, ..] = *names else { return None };

@@ -1,6 +1,6 @@
 //! PBS: `pbs_jobs.service/jobid/ID.SERVER`, `pbs_jobs.service/jobs/ID[.N]` and `pbspro/ID.SERVER`.
 
-use super::{Job, is_job_number};
+use super::job::{Job, is_job_number};
 
 pub fn job(names: &[&str]) -> Option<Job> {
     match *names {

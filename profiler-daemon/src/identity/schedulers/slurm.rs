@@ -1,6 +1,6 @@
 //! Slurm: `slurm[_NODE]/uid_U/job_J/step_S` on v1, `[NODE_]slurmstepd.scope/job_J/step_S` on v2.
 
-use super::Job;
+use super::job::Job;
 use crate::identity::text::is_number;
 
 pub fn job(names: &[&str]) -> Option<Job> {
