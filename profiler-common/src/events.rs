@@ -22,6 +22,7 @@ pub mod kind {
 
 /// Begins every record.
 #[derive(Clone, Copy)]
+#[cfg_attr(not(target_arch = "bpf"), derive(zerocopy::FromBytes, zerocopy::IntoBytes))]
 #[repr(C)]
 pub struct Header {
     pub token: Token,
@@ -38,6 +39,7 @@ pub const PATH_BYTES: usize = 1024;
 pub const COMPONENT_BYTES: usize = 256;
 
 #[derive(Clone, Copy)]
+#[cfg_attr(not(target_arch = "bpf"), derive(zerocopy::FromBytes, zerocopy::IntoBytes))]
 #[repr(C)]
 pub struct Path {
     pub header: Header,
@@ -57,6 +59,7 @@ pub struct Path {
 }
 
 #[derive(Clone, Copy)]
+#[cfg_attr(not(target_arch = "bpf"), derive(zerocopy::FromBytes, zerocopy::IntoBytes))]
 #[repr(C)]
 pub struct Origin {
     pub header: Header,
@@ -75,6 +78,7 @@ pub const ENVIRONMENT_PIECE_BYTES: usize = 4096;
 pub const ENVIRONMENT_PIECES: u64 = 32;
 
 #[derive(Clone, Copy)]
+#[cfg_attr(not(target_arch = "bpf"), derive(zerocopy::FromBytes, zerocopy::IntoBytes))]
 #[repr(C)]
 pub struct Environment {
     pub header: Header,
@@ -95,6 +99,7 @@ pub mod place {
 }
 
 #[derive(Clone, Copy)]
+#[cfg_attr(not(target_arch = "bpf"), derive(zerocopy::FromBytes, zerocopy::IntoBytes))]
 #[repr(C)]
 pub struct Mount {
     pub header: Header,

@@ -30,6 +30,7 @@ pub mod verdict {
 
 /// Set before the programs are loaded. The verifier takes these as constants.
 #[derive(Clone, Copy)]
+#[cfg_attr(not(target_arch = "bpf"), derive(zerocopy::FromBytes, zerocopy::IntoBytes))]
 #[repr(C)]
 pub struct Constants {
     /// Starts every hash.
@@ -108,6 +109,7 @@ pub const fn account_of(uid: u32) -> u32 {
 /// What one cell counts. With the CPU in the key, no two CPUs write one cache line, and only the
 /// pairs in use take room.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(not(target_arch = "bpf"), derive(zerocopy::FromBytes, zerocopy::IntoBytes))]
 #[repr(C)]
 pub struct CellKey {
     pub origin: Token,
@@ -148,6 +150,7 @@ pub const NO_CELL: u32 = (1 << CELL_BITS) - 1;
 
 /// A call that has begun.
 #[derive(Clone, Copy)]
+#[cfg_attr(not(target_arch = "bpf"), derive(zerocopy::FromBytes, zerocopy::IntoBytes))]
 #[repr(C)]
 pub struct Call {
     /// On the monotonic clock. 0 if there is no call.
@@ -165,6 +168,7 @@ pub struct Call {
 
 /// An asynchronous read or write in flight: a value of `REQUESTS`, whose key is its address in the kernel.
 #[derive(Clone, Copy)]
+#[cfg_attr(not(target_arch = "bpf"), derive(zerocopy::FromBytes, zerocopy::IntoBytes))]
 #[repr(C)]
 pub struct Request {
     pub call: Call,
@@ -180,6 +184,7 @@ pub struct Request {
 
 /// What tells whether a thread's read came from the page cache.
 #[derive(Clone, Copy)]
+#[cfg_attr(not(target_arch = "bpf"), derive(zerocopy::FromBytes, zerocopy::IntoBytes))]
 #[repr(C)]
 pub struct Reading {
     pub file: u64,
@@ -194,6 +199,7 @@ pub struct Reading {
 
 /// What the probes remember of a thread, from its first call until it exits.
 #[derive(Clone, Copy)]
+#[cfg_attr(not(target_arch = "bpf"), derive(zerocopy::FromBytes, zerocopy::IntoBytes))]
 #[repr(C)]
 pub struct Thread {
     pub tid: u32,

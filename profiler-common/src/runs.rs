@@ -13,6 +13,7 @@ pub const RUNS: u32 = 1024;
 /// A value of `FOLLOWED`, whose key is a process's id in the daemon's pid namespace. The two differ
 /// for the process that asked for a run: its children are in the run, and it is not.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(not(target_arch = "bpf"), derive(zerocopy::FromBytes, zerocopy::IntoBytes))]
 #[repr(C)]
 pub struct Followed {
     pub own: Membership,
@@ -20,6 +21,7 @@ pub struct Followed {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(not(target_arch = "bpf"), derive(zerocopy::FromBytes, zerocopy::IntoBytes))]
 #[repr(C)]
 pub struct Membership {
     /// A [`RunId`].
@@ -58,6 +60,7 @@ pub mod order {
 
 /// A value of `FILES`: the reads and writes that succeeded.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(not(target_arch = "bpf"), derive(zerocopy::FromBytes, zerocopy::IntoBytes))]
 #[repr(C)]
 pub struct FileCounts {
     /// Reads, then writes.

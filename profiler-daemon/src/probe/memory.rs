@@ -16,37 +16,22 @@ use aya::{
     maps::{HashMap, MapData},
 };
 use memmap2::{MmapOptions, MmapRaw};
-use profiler_common::{events, layout, runs};
+use profiler_common::layout;
+use zerocopy::{FromBytes, IntoBytes};
 
 use super::Error;
-
-/// Types made of integers alone, with no padding.
-pub trait Integers: Copy + 'static {}
-impl Integers for layout::CellKey {}
-impl Integers for layout::Constants {}
-impl Integers for layout::Request {}
-impl Integers for layout::Thread {}
-impl Integers for events::Environment {}
-impl Integers for events::Header {}
-impl Integers for events::Mount {}
-impl Integers for events::Origin {}
-impl Integers for events::Path {}
-impl Integers for runs::FileCounts {}
-impl Integers for runs::Followed {}
 
 /// A key, value or constant on its way through aya.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
 pub struct Plain<T>(pub T);
 
-// SAFETY: any bytes are a valid `Integers`.
-unsafe impl<T: Integers> aya::Pod for Plain<T> {}
+// SAFETY: any bytes are a valid `FromBytes`, and an `IntoBytes` has no padding.
+unsafe impl<T: FromBytes + IntoBytes + Copy + 'static> aya::Pod for Plain<T> {}
 
 /// The record at the start of `bytes`, if they hold one.
-pub fn decode<T: Integers>(bytes: &[u8]) -> Option<T> {
-    let bytes = bytes.get(..size_of::<T>())?;
-    // SAFETY: there are enough bytes, and any bytes are a valid `Integers`.
-    Some(unsafe { bytes.as_ptr().cast::<T>().read_unaligned() })
+pub fn decode<T: FromBytes>(bytes: &[u8]) -> Option<T> {
+    T::read_from_prefix(bytes).ok().map(|(record, _)| record)
 }
 
 /// A copy of a hash table. A walk starts again when its current entry is deleted, so it needs a bound.
@@ -112,8 +97,8 @@ impl<'a, T> Value<'a, T> {
     }
 
     /// A copy, which is torn if the kernel writes the member meanwhile.
-    pub fn copy<M: Integers>(&self, offset: usize) -> M {
-        // SAFETY: `member` is aligned and inside the mapping, and any bytes are a valid `Integers`.
+    pub fn copy<M: FromBytes + Copy>(&self, offset: usize) -> M {
+        // SAFETY: `member` is aligned and inside the mapping, and any bytes are a valid `FromBytes`.
         unsafe { self.member::<M>(offset).read_volatile() }
     }
 }
