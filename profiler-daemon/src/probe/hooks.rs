@@ -8,7 +8,7 @@ use profiler_common::Group;
 use super::{
     Attach, Error, Settings,
     btf::Kernel,
-    links::{Link, Linker, Relays},
+    links::{Link, LinkError, Linker, Relays},
     points::{self, Kind, Point},
 };
 use crate::snapshot::Hook;
@@ -114,7 +114,7 @@ impl Attacher<'_> {
             links.extend(self.linker.link(point).map_err(|cause| Error::Attach {
                 hook: point.name.clone(),
                 mode,
-                cause,
+                cause: cause.to_string(),
                 remedy,
             })?);
         }
@@ -134,9 +134,10 @@ impl Attacher<'_> {
         for point in points {
             let linked = lacking.map_or_else(
                 || self.linker.link(point),
-                |other| Err(format!("it needs the hook {other}")),
+                |other| Err(LinkError::Needs { hook: other.into() }),
             );
-            let failure = linked.map(|links| self.links.extend(links)).err();
+            let failure =
+                linked.map(|links| self.links.extend(links)).err().map(|it| it.to_string());
             if let Some(cause) = &failure {
                 tracing::warn!("going on without the hook {}: {cause}", point.name);
                 lacking = lacking.or(point.needed.then_some(&point.name));

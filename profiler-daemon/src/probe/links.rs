@@ -2,13 +2,14 @@
 
 use std::{
     collections::{HashMap, hash_map::Entry},
-    fs,
+    fs, io,
     os::fd::{AsFd, AsRawFd},
+    path::PathBuf,
 };
 
 use aya::{
     Ebpf,
-    maps::{MapData, ProgramArray},
+    maps::{MapData, MapError, ProgramArray},
     programs::{
         FEntry, FExit, KProbe, ProgramError, ProgramFd, RawTracePoint, UProbe, uprobe::UProbeScope,
     },
@@ -21,6 +22,41 @@ use super::{
     library, load,
     points::{Kind, Point},
 };
+
+/// Why a point is not attached.
+#[derive(Debug, thiserror::Error)]
+pub enum LinkError {
+    #[error("the probes have no program {name}")]
+    NoProgram { name: String },
+    #[error("this kernel has no function {function}")]
+    NoFunction { function: String },
+    #[error("{function} has {found} parameters in this kernel, not {expected}")]
+    Parameters { function: String, found: usize, expected: usize },
+    #[error("it needs the hook {hook}")]
+    Needs { hook: String },
+    #[error("{cause}")]
+    Program { cause: String },
+    #[error("{cause} (the verifier said: {line})")]
+    Verifier { cause: String, line: String },
+    #[error(
+        "no kprobe on {function}: {cause}; check the name in /proc/kallsyms, that the kernel has kprobes, and that iolens has CAP_SYS_ADMIN"
+    )]
+    Kprobe { function: String, cause: Box<Self> },
+    #[error(
+        "no uprobe on {symbol} in {path}: {cause}; check the name with `nm -D`, and that iolens has CAP_SYS_ADMIN"
+    )]
+    Uprobe { symbol: String, path: PathBuf, cause: Box<Self> },
+    #[error("no such symbol")]
+    NoSymbol,
+    #[error(transparent)]
+    Library(#[from] library::Unfit),
+    #[error(transparent)]
+    Probe(#[from] Error),
+    #[error(transparent)]
+    Map(#[from] MapError),
+    #[error(transparent)]
+    Descriptor(#[from] io::Error),
+}
 
 pub struct Link {
     /// Dropping it detaches the program.
@@ -54,8 +90,8 @@ macro_rules! program {
     ($ebpf:expr, $kind:ty, $name:expr) => {{
         let program = $ebpf
             .program_mut($name)
-            .ok_or_else(|| format!("the probes have no program {}", $name))?;
-        <&mut $kind>::try_from(program).map_err(describe)?
+            .ok_or_else(|| LinkError::NoProgram { name: $name.to_string() })?;
+        <&mut $kind>::try_from(program)?
     }};
 }
 
@@ -64,11 +100,11 @@ macro_rules! program {
 macro_rules! link {
     ($ebpf:expr, $kind:ty, $name:expr, load($($load:expr),*), attach($($attach:expr),*)) => {{
         let program = program!($ebpf, $kind, $name);
-        program.load($($load),*).map_err(describe)?;
+        program.load($($load),*)?;
         let link = program.attach($($attach),*).and_then(|id| program.take_link(id));
-        let kept = program.fd().map_err(describe)?.try_clone();
-        program.unload().map_err(describe)?;
-        Link { _link: Box::new(link.map_err(describe)?), program: Some(kept.map_err(|error| error.to_string())?) }
+        let kept = program.fd()?.try_clone();
+        program.unload()?;
+        Link { _link: Box::new(link?), program: Some(kept?) }
     }};
 }
 
@@ -77,15 +113,14 @@ macro_rules! link {
 macro_rules! link_function {
     ($linker:expr, $kind:ty, $name:expr, $function:expr) => {{
         let Linker { ebpf, functions, relays, .. } = $linker;
-        let mut by_relay = || -> Result<Link, String> {
+        let mut by_relay = || -> Result<Link, LinkError> {
             if let Entry::Vacant(vacant) = relays.entry($name.clone()) {
-                let mut map: ProgramArray<_> =
-                    load::open(ebpf, &$name.to_uppercase()).map_err(|error| error.to_string())?;
+                let mut map: ProgramArray<_> = load::open(ebpf, &$name.to_uppercase())?;
                 let target = program!(ebpf, $kind, $name);
-                target.load($function, functions).map_err(describe)?;
-                let stored = map.set(0, target.fd().map_err(describe)?, 0);
-                target.unload().map_err(describe)?;
-                stored.map_err(|error| error.to_string())?;
+                target.load($function, functions)?;
+                let stored = map.set(0, target.fd()?, 0);
+                target.unload()?;
+                stored?;
                 vacant.insert(map);
             }
             Ok(link!(
@@ -108,22 +143,24 @@ impl<'a> Linker<'a> {
         Ok(Self { ebpf, kernel, functions: Kernel::for_aya()?, relays: Relays::new() })
     }
 
-    fn parameters(&self, function: &str) -> Result<usize, String> {
+    fn parameters(&self, function: &str) -> Result<usize, LinkError> {
         let found = self.kernel.parameters(function);
-        found.ok_or_else(|| format!("this kernel has no function {function}"))
+        found.ok_or_else(|| LinkError::NoFunction { function: function.into() })
     }
 
-    /// Attaches all programs of the point, or none. The error is the cause.
-    pub fn link(&mut self, point: &Point) -> Result<Vec<Link>, String> {
-        self.kernel.require(point.fields).map_err(|error| error.to_string())?;
+    /// Attaches all programs of the point, or none.
+    pub fn link(&mut self, point: &Point) -> Result<Vec<Link>, LinkError> {
+        self.kernel.require(point.fields)?;
         let mut links = Vec::new();
         match &point.kind {
             Kind::Function { function, parameters, entry, exit } => {
                 let found = self.parameters(function)?;
                 if let Some(expected) = parameters.filter(|&expected| expected != found) {
-                    return Err(format!(
-                        "{function} has {found} parameters in this kernel, not {expected}"
-                    ));
+                    return Err(LinkError::Parameters {
+                        function: function.clone(),
+                        found,
+                        expected,
+                    });
                 }
                 if let Some(exit) = exit {
                     links.push(link_function!(self, FExit, exit, function));
@@ -152,8 +189,9 @@ impl<'a> Linker<'a> {
                 for program in [format!("site_kprobe_{site}"), format!("site_kretprobe_{site}")] {
                     let mut one =
                         || Ok(link!(self.ebpf, KProbe, &program, load(), attach(function, 0)));
-                    links.push(one().map_err(|cause: String| {
-                        format!("no kprobe on {function}: {cause}; check the name in /proc/kallsyms, that the kernel has kprobes, and that iolens has CAP_SYS_ADMIN")
+                    links.push(one().map_err(|cause| LinkError::Kprobe {
+                        function: function.clone(),
+                        cause: Box::new(cause),
                     })?);
                 }
             }
@@ -169,14 +207,16 @@ impl<'a> Linker<'a> {
                             attach(symbol.as_str(), path, UProbeScope::AllProcesses)
                         ))
                     };
-                    links.push(one().map_err(|cause: String| {
-                        // aya's last resort for a symbol is a debug file, which is seldom there.
-                        let cause =
-                            if cause.contains("debuglink") { "no such symbol" } else { &cause };
-                        format!(
-                            "no uprobe on {symbol} in {}: {cause}; check the name with `nm -D`, and that iolens has CAP_SYS_ADMIN",
-                            path.display()
-                        )
+                    links.push(one().map_err(|cause| LinkError::Uprobe {
+                        symbol: symbol.clone(),
+                        path: path.clone(),
+                        cause: Box::new(match cause {
+                            // aya's last resort for a symbol is a debug file, which is seldom there.
+                            LinkError::Program { cause } if cause.contains("debuglink") => {
+                                LinkError::NoSymbol
+                            }
+                            cause => cause,
+                        }),
                     })?);
                 }
             }
@@ -186,18 +226,21 @@ impl<'a> Linker<'a> {
     }
 }
 
-/// The cause in one line, with the verifier's last word if it had one.
-fn describe(error: ProgramError) -> String {
-    let cause = root_cause(&error).to_string();
-    let ProgramError::LoadError { verifier_log, .. } = &error else { return cause };
-    let log = verifier_log.to_string();
-    tracing::debug!("the verifier's log:\n{log}");
-    let statistics = ["processed ", "verification time", "stack depth"];
-    match log
-        .lines()
-        .rfind(|line| !line.is_empty() && !statistics.iter().any(|start| line.starts_with(start)))
-    {
-        Some(line) => format!("{cause} (the verifier said: {line})"),
-        None => cause,
+impl From<ProgramError> for LinkError {
+    /// Keeps the cause in one line, with the verifier's last word if it had one.
+    fn from(error: ProgramError) -> Self {
+        let cause = root_cause(&error).to_string();
+        let ProgramError::LoadError { verifier_log, .. } = &error else {
+            return Self::Program { cause };
+        };
+        let log = verifier_log.to_string();
+        tracing::debug!("the verifier's log:\n{log}");
+        let statistics = ["processed ", "verification time", "stack depth"];
+        match log.lines().rfind(|line| {
+            !line.is_empty() && !statistics.iter().any(|start| line.starts_with(start))
+        }) {
+            Some(line) => Self::Verifier { cause, line: line.into() },
+            None => Self::Program { cause },
+        }
     }
 }
