@@ -1,6 +1,6 @@
 //! Containers that have no cgroup of their own.
 //!
-//! Every runtime makes a mount namespace and changes the root directory. What else marks it is in
+//! Every runtime makes a mount namespace and changes the root directory. Its other signs are in
 //! the environment of the program that it starts, which the probe copies at once: the program may
 //! be gone before the daemon could look, and reading `/proc/PID/environ` can block.
 

@@ -5,11 +5,11 @@ use std::sync::{Arc, OnceLock};
 use super::{
     cgroups::Cgroup,
     lookups::{Lane, Lookup},
-    marks::Marks,
     memory::Memory,
     node::Node,
     process::Process,
     runtimes::{self, Container, InCgroup},
+    signs::Signs,
     stores::Stores,
     text,
 };
@@ -52,7 +52,7 @@ impl Containers {
         Arc::clone(found)
     }
 
-    /// The container whose marks this namespace has shown. `outer` is the one that the cgroup names.
+    /// The container whose signs this namespace has shown. `outer` is the one that the cgroup names.
     pub fn in_namespace(
         &mut self,
         node: &Node,
@@ -65,7 +65,7 @@ impl Containers {
             (*serial, *found) = (seen.serial, None);
         }
         if found.is_none() {
-            let (runtime, mut known) = runtimes::marked(&Marks::of(seen))?;
+            let (runtime, mut known) = runtimes::by_signs(&Signs::of(seen))?;
             match outer {
                 // The cgroup gives the id with more certainty, and the record gives the rest.
                 Some(_) if runtime.record.is_some() => return None,

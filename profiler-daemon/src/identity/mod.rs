@@ -9,7 +9,6 @@ mod hierarchies;
 mod host_mounts;
 mod jobs;
 mod lookups;
-mod marks;
 mod memory;
 mod mountinfo;
 mod mounts;
@@ -19,6 +18,7 @@ mod rules;
 mod runtimes;
 mod schedulers;
 mod settings;
+mod signs;
 mod stores;
 #[cfg(test)]
 mod tests;

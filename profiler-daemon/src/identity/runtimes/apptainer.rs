@@ -1,10 +1,10 @@
 //! Apptainer and Singularity. They make a cgroup only for instances, or to set limits.
 
 use super::runtime::{Container, InCgroup, Runtime};
-use crate::identity::{marks::Marks, text::is_number};
+use crate::identity::{signs::Signs, text::is_number};
 
 pub const RUNTIME: Runtime =
-    Runtime { cgroup: Some(cgroup), marks: Some(marks), ..Runtime::named("apptainer") };
+    Runtime { cgroup: Some(cgroup), signs: Some(signs), ..Runtime::named("apptainer") };
 
 fn cgroup(names: &[&str]) -> Option<InCgroup> {
     let (pid, depth) = match *names {
@@ -18,9 +18,9 @@ fn cgroup(names: &[&str]) -> Option<InCgroup> {
     is_number(pid).then(|| InCgroup::new(pid, depth))
 }
 
-fn marks(marks: &Marks) -> Option<Container> {
-    let path = marks.get("APPTAINER_CONTAINER").or(marks.get("SINGULARITY_CONTAINER"))?;
-    let name = marks.get("APPTAINER_NAME").or(marks.get("SINGULARITY_NAME")).unwrap_or_default();
+fn signs(signs: &Signs) -> Option<Container> {
+    let path = signs.get("APPTAINER_CONTAINER").or(signs.get("SINGULARITY_CONTAINER"))?;
+    let name = signs.get("APPTAINER_NAME").or(signs.get("SINGULARITY_NAME")).unwrap_or_default();
     // Where an image cannot be mounted, each rank unpacks it into a folder of its own.
     let is_unpacked = path.ends_with("/root") && path.contains("/rootfs-") && !name.is_empty();
     let image = if is_unpacked { name } else { path };

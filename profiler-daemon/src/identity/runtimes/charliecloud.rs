@@ -2,16 +2,16 @@
 //! command line of the `ch-run` that serves it.
 
 use super::runtime::{Container, Runtime, base_name};
-use crate::identity::{marks::Marks, process::Process, stores::Stores};
+use crate::identity::{process::Process, signs::Signs, stores::Stores};
 
 pub const RUNTIME: Runtime =
-    Runtime { marks: Some(marks), inspect: Some(inspect), ..Runtime::named("charliecloud") };
+    Runtime { signs: Some(signs), inspect: Some(inspect), ..Runtime::named("charliecloud") };
 
 const MAX_ANCESTORS: usize = 8;
 
-fn marks(marks: &Marks) -> Option<Container> {
-    marks.get("CH_RUNNING")?;
-    Some(Container { image: marks.root().unwrap_or_default().into(), ..Container::default() })
+fn signs(signs: &Signs) -> Option<Container> {
+    signs.get("CH_RUNNING")?;
+    Some(Container { image: signs.root().unwrap_or_default().into(), ..Container::default() })
 }
 
 fn inspect(process: &Process, _: &Stores, _: &Container) -> Option<Container> {

@@ -1,4 +1,4 @@
-//! Container runtimes: the cgroups they make, the marks they leave in a mount namespace, and the
+//! Container runtimes: the cgroups they make, the signs they leave in a mount namespace, and the
 //! records they keep.
 
 mod apptainer;
@@ -16,9 +16,9 @@ mod shifter;
 
 use self::runtime::Runtime;
 pub use self::runtime::{Container, InCgroup, base_name};
-use super::marks::Marks;
+use super::signs::Signs;
 
-/// Marks are inherited, so a runtime comes before those that it is usually started from.
+/// Signs are inherited, so a runtime comes before those that it is usually started from.
 static RUNTIMES: [Runtime; 10] = [
     charliecloud::RUNTIME,
     apptainer::RUNTIME,
@@ -43,6 +43,6 @@ pub fn in_path(names: &[&str]) -> impl Iterator<Item = InCgroup> {
     })
 }
 
-pub fn marked(marks: &Marks) -> Option<(&'static Runtime, Container)> {
-    RUNTIMES.iter().find_map(|runtime| Some((runtime, runtime.marks?(marks)?)))
+pub fn by_signs(signs: &Signs) -> Option<(&'static Runtime, Container)> {
+    RUNTIMES.iter().find_map(|runtime| Some((runtime, runtime.signs?(signs)?)))
 }

@@ -3,12 +3,12 @@
 use serde::Deserialize;
 
 use super::runtime::{Container, InCgroup, Runtime, id_after, is_hex};
-use crate::identity::{marks::Marks, mountinfo, process::Process, stores::Stores};
+use crate::identity::{mountinfo, process::Process, signs::Signs, stores::Stores};
 
 pub const RUNTIME: Runtime = Runtime {
     name: "podman",
     cgroup: Some(cgroup),
-    marks: Some(marks),
+    signs: Some(signs),
     record: Some(record),
     inspect: Some(inspect),
 };
@@ -35,16 +35,16 @@ fn cgroup(names: &[&str]) -> Option<InCgroup> {
     monitor.or(id.map(|id| InCgroup::new(id, 1)))
 }
 
-fn marks(marks: &Marks) -> Option<Container> {
-    marks.get("container").filter(|&engine| engine == "podman")?;
+fn signs(signs: &Signs) -> Option<Container> {
+    signs.get("container").filter(|&engine| engine == "podman")?;
     // The default host name is the short id, and it is known even if the process is gone.
-    let id = marks.get("HOSTNAME").filter(|name| is_hex(name, 12)).unwrap_or_default();
+    let id = signs.get("HOSTNAME").filter(|name| is_hex(name, 12)).unwrap_or_default();
     Some(Container { id: id.into(), ..Container::default() })
 }
 
-fn inspect(process: &Process, stores: &Stores, marked: &Container) -> Option<Container> {
+fn inspect(process: &Process, stores: &Stores, known: &Container) -> Option<Container> {
     let id = process.mountinfo().and_then(|text| id_in_mounts(&text));
-    let id = id.or(Some(marked.id.clone()).filter(|id| !id.is_empty()))?;
+    let id = id.or(Some(known.id.clone()).filter(|id| !id.is_empty()))?;
     let mut container = record(stores, &id).unwrap_or(Container { id, ..Container::default() });
     // Each rank of a step starts a container of its own. Unless named, they go by their image.
     if is_made_up(&container.name) && !container.image.is_empty() {

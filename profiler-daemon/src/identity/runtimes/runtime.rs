@@ -1,6 +1,6 @@
 //! What describes a runtime, and the pieces of names that several share.
 
-use crate::identity::{marks::Marks, process::Process, stores::Stores};
+use crate::identity::{process::Process, signs::Signs, stores::Stores};
 
 /// Recognises a container at the start of these directory names.
 pub type Grammar = fn(&[&str]) -> Option<InCgroup>;
@@ -13,14 +13,14 @@ pub type Inspect = fn(&Process, &Stores, &Container) -> Option<Container>;
 pub struct Runtime {
     pub name: &'static str,
     pub cgroup: Option<Grammar>,
-    pub marks: Option<fn(&Marks) -> Option<Container>>,
+    pub signs: Option<fn(&Signs) -> Option<Container>>,
     pub record: Option<Record>,
     pub inspect: Option<Inspect>,
 }
 
 impl Runtime {
     pub const fn named(name: &'static str) -> Self {
-        Self { name, cgroup: None, marks: None, record: None, inspect: None }
+        Self { name, cgroup: None, signs: None, record: None, inspect: None }
     }
 }
 

@@ -67,12 +67,12 @@ impl Field {
 }
 
 /// The room for one value, zeroed. What does not fit is cut.
-pub struct Cell<'a>(&'a mut [u8]);
+pub struct Room<'a>(&'a mut [u8]);
 
-impl Cell<'_> {
+impl Room<'_> {
     pub fn numbers(self, numbers: &[u64]) {
-        for (room, number) in self.0.chunks_exact_mut(8).zip(numbers) {
-            room.copy_from_slice(&number.to_le_bytes());
+        for (word, number) in self.0.chunks_exact_mut(8).zip(numbers) {
+            word.copy_from_slice(&number.to_le_bytes());
         }
     }
 
@@ -156,11 +156,11 @@ impl Schema {
     }
 
     /// Appends the metadata. `fill` is given the index of each field that lies there.
-    pub fn put_metadata(&self, out: &mut Vec<u8>, set: &Identity, fill: impl Fn(usize, Cell)) {
+    pub fn put_metadata(&self, out: &mut Vec<u8>, set: &Identity, fill: impl Fn(usize, Room)) {
         let start = out.len();
         let descriptors = self.descriptors_offset(set.name);
         out.put_bytes(0, PRODUCER_SIZE);
-        Cell(&mut out[start..]).text(set.producer);
+        Room(&mut out[start..]).text(set.producer);
         out.put_u64_le(META_GENERATION);
         out.extend(VERSION);
         out.extend([LITTLE_ENDIAN, 0, 0, 0]);
@@ -214,7 +214,7 @@ impl Schema {
         out: &mut Vec<u8>,
         set_name: &str,
         sample: Sample,
-        fill: impl Fn(usize, Cell),
+        fill: impl Fn(usize, Room),
     ) {
         let start = out.len();
         let Sample { time, took, generation } = sample;
@@ -229,11 +229,11 @@ impl Schema {
         self.put_values(out, Place::Data, fill);
     }
 
-    fn put_values(&self, out: &mut Vec<u8>, place: Place, fill: impl Fn(usize, Cell)) {
+    fn put_values(&self, out: &mut Vec<u8>, place: Place, fill: impl Fn(usize, Room)) {
         for (index, field) in self.fields.iter().enumerate().filter(|(_, f)| f.place == place) {
             let start = out.len();
             out.put_bytes(0, field.shape.size());
-            fill(index, Cell(&mut out[start..]));
+            fill(index, Room(&mut out[start..]));
         }
     }
 }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::{
     decode::{DecodedSet, Label, Metric, Table, Value, decode},
-    encode::{Cell, Field, Identity, META_GENERATION, Place, Sample, Schema, Shape},
+    encode::{Field, Identity, META_GENERATION, Place, Room, Sample, Schema, Shape},
     types::{Scalar, Type},
 };
 

@@ -13,7 +13,7 @@ pub use self::catalog::{Catalog, Listing};
 use profiler_records::counts::Op;
 
 use super::{
-    image::{Cell, Identity, META_GENERATION, Sample, Schema},
+    image::{Identity, META_GENERATION, Room, Sample, Schema},
     wire::{
         Found,
         directory::{Entry, Info},
@@ -102,10 +102,10 @@ impl Set {
     /// Part of the image, or nothing if `range` does not lie within it.
     pub fn read(&self, range: Range<usize>) -> Option<Vec<u8>> {
         let schema = self.schema();
-        let fill = |index, cell: Cell<'_>| match &self.content {
-            Content::Io(series) => io::TABLE.fill(index, cell, &self.settings, series),
-            Content::Probe(series) => probe::TABLE.fill(index, cell, &self.settings, series),
-            Content::Sampler(columns) => columns.fill(index, cell, &self.settings),
+        let fill = |index, room: Room<'_>| match &self.content {
+            Content::Io(series) => io::TABLE.fill(index, room, &self.settings, series),
+            Content::Probe(series) => probe::TABLE.fill(index, room, &self.settings, series),
+            Content::Sampler(columns) => columns.fill(index, room, &self.settings),
         };
         let mut image = Vec::new();
         // Nearly every read is of the data alone.

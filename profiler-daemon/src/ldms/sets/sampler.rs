@@ -15,7 +15,7 @@ use profiler_records::{
 
 use super::{Settings, text};
 use crate::{
-    ldms::image::{Cell, Field, Place, Schema, Shape},
+    ldms::image::{Field, Place, Room, Schema, Shape},
     snapshot::MountTotals,
 };
 
@@ -57,7 +57,7 @@ impl Columns {
         }
     }
 
-    pub fn fill(&self, index: usize, cell: Cell, settings: &Settings) {
+    pub fn fill(&self, index: usize, room: Room, settings: &Settings) {
         let value = match index.checked_sub(LEADING.len()) {
             Some(index) => {
                 let counters = &self.mounts[index / BUCKETS].counters;
@@ -67,7 +67,7 @@ impl Columns {
             None if index == 0 => settings.component_id,
             None => 0,
         };
-        cell.numbers(&[value]);
+        room.numbers(&[value]);
     }
 }
 

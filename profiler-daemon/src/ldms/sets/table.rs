@@ -6,7 +6,7 @@ use profiler_records::{
 };
 
 use super::{Settings, text};
-use crate::ldms::image::{Cell, Field, Place, Schema, Shape};
+use crate::ldms::image::{Field, Place, Room, Schema, Shape};
 
 pub struct Table<T> {
     pub schema: Schema,
@@ -19,12 +19,12 @@ impl<T> Table<T> {
         Self { schema: Schema::new(name, fields), fills }
     }
 
-    pub fn fill(&self, index: usize, cell: Cell, settings: &Settings, source: &T) {
-        (self.fills[index])(cell, settings, source);
+    pub fn fill(&self, index: usize, room: Room, settings: &Settings, source: &T) {
+        (self.fills[index])(room, settings, source);
     }
 }
 
-type Fill<T> = dyn Fn(Cell, &Settings, &T) + Send + Sync;
+type Fill<T> = dyn Fn(Room, &Settings, &T) + Send + Sync;
 
 /// A metric, and where its value comes from.
 pub struct Row<T> {
@@ -37,7 +37,7 @@ impl<T> Row<T> {
         name: &str,
         place: Place,
         shape: Shape,
-        fill: impl Fn(Cell, &Settings, &T) + Send + Sync + 'static,
+        fill: impl Fn(Room, &Settings, &T) + Send + Sync + 'static,
     ) -> Self {
         Self { field: Field { name: name.into(), place, shape }, fill: Box::new(fill) }
     }
@@ -46,8 +46,8 @@ impl<T> Row<T> {
 /// The ids and names with which every set of a workload begins.
 pub fn workload<T: 'static>(get: fn(&T) -> &Workload) -> Vec<Row<T>> {
     vec![
-        Row::new("component_id", Place::Meta, Shape::U64, |cell, settings, _| {
-            cell.numbers(&[settings.component_id]);
+        Row::new("component_id", Place::Meta, Shape::U64, |room, settings, _| {
+            room.numbers(&[settings.component_id]);
         }),
         number("job_id", move |it| numeric(&get(it).job_id)),
         number("app_id", |_| None),
@@ -65,12 +65,12 @@ fn numeric(id: &str) -> Option<u64> {
 
 /// Zero where `get` finds nothing.
 pub fn number<T>(name: &str, get: impl Fn(&T) -> Option<u64> + Send + Sync + 'static) -> Row<T> {
-    Row::new(name, Place::Data, Shape::U64, move |cell, _, it| cell.numbers(get(it).as_slice()))
+    Row::new(name, Place::Data, Shape::U64, move |room, _, it| room.numbers(get(it).as_slice()))
 }
 
 pub fn histogram<T: 'static>(name: &str, get: fn(&T) -> Option<&Histogram>) -> Row<T> {
-    Row::new(name, Place::Data, Shape::U64Array(BUCKETS), move |cell, _, it| {
-        cell.numbers(get(it).unwrap_or(&[0; BUCKETS]));
+    Row::new(name, Place::Data, Shape::U64Array(BUCKETS), move |room, _, it| {
+        room.numbers(get(it).unwrap_or(&[0; BUCKETS]));
     })
 }
 
@@ -79,7 +79,7 @@ pub fn constant<T>(
     size: usize,
     get: impl Fn(&T) -> &str + Send + Sync + 'static,
 ) -> Row<T> {
-    Row::new(name, Place::Meta, Shape::Text(size), move |cell, _, it| {
-        cell.text(&text::inert(get(it), size - 1));
+    Row::new(name, Place::Meta, Shape::Text(size), move |room, _, it| {
+        room.text(&text::inert(get(it), size - 1));
     })
 }

@@ -19,12 +19,12 @@ const VARIABLES: [&str; 11] = [
     "container",
 ];
 
-pub struct Marks {
+pub struct Signs {
     values: [Option<String>; VARIABLES.len()],
     root: Option<String>,
 }
 
-impl Marks {
+impl Signs {
     pub fn of(seen: &NamespaceSighting) -> Self {
         let mut values = [const { None }; VARIABLES.len()];
         // An entry without its NUL was cut short, and would give a wrong name.
