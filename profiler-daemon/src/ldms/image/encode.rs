@@ -134,8 +134,8 @@ impl Schema {
         self.name
     }
 
-    pub fn metrics(&self) -> usize {
-        self.fields.len()
+    pub fn fields(&self) -> &[Field] {
+        &self.fields
     }
 
     pub fn digest_hex(&self) -> String {

@@ -10,13 +10,36 @@ use profiler_records::counts::{Interface, Op, OpCounters, Source, Transfers};
 use super::table::{Row, Table, constant, histogram, number, workload};
 use crate::snapshot::Series;
 
+// The schema has its own lists, so that what is counted can grow while it stays as it is.
+const OPS: [Op; 16] = [
+    Op::Read,
+    Op::Write,
+    Op::Fault,
+    Op::Open,
+    Op::Create,
+    Op::Close,
+    Op::Stat,
+    Op::Seek,
+    Op::Fcntl,
+    Op::Fsync,
+    Op::Readdir,
+    Op::Truncate,
+    Op::Unlink,
+    Op::Mkdir,
+    Op::Rmdir,
+    Op::Rename,
+];
+const SOURCES: [Source; 4] = [Source::Cache, Source::Storage, Source::Direct, Source::Unknown];
+const INTERFACES: [Interface; 4] =
+    [Interface::Posix, Interface::Aio, Interface::IoUring, Interface::Splice];
+
 pub static TABLE: LazyLock<Table<Series>> = LazyLock::new(|| Table::new("iolens_io", rows()));
 
 fn rows() -> Vec<Row<Series>> {
     let mut rows = workload(|s: &Series| &s.workload);
     rows.push(constant("mount", 256, |s: &Series| &s.mount.path));
     rows.push(constant("fstype", 32, |s: &Series| &s.mount.fstype));
-    for op in Op::ALL {
+    for op in OPS {
         let name = op.name();
         rows.extend([
             number(&format!("{name}_ops"), move |s: &Series| {
@@ -30,12 +53,12 @@ fn rows() -> Vec<Row<Series>> {
         number("read_bytes", |s: &Series| s.counters.get(Op::Read).map(OpCounters::bytes)),
         number("write_bytes", |s: &Series| s.counters.get(Op::Write).map(OpCounters::bytes)),
     ]);
-    rows.extend(Source::ALL.map(|source| {
+    rows.extend(SOURCES.map(|source| {
         let name = format!("read_{}_bytes", source.name());
         number(&name, move |s: &Series| Some(transfers(s, Op::Read)?.by_source[source as usize]))
     }));
     for op in [Op::Read, Op::Write] {
-        rows.extend(Interface::ALL.map(|interface| {
+        rows.extend(INTERFACES.map(|interface| {
             let name = format!("{}_{}_bytes", op.name(), interface.name());
             number(&name, move |s: &Series| {
                 Some(transfers(s, op)?.by_interface[interface as usize])

@@ -5,6 +5,8 @@ mod io;
 mod probe;
 mod sampler;
 mod table;
+#[cfg(test)]
+mod tests;
 mod text;
 
 use std::{ops::Range, sync::Arc, time::Duration};
@@ -138,7 +140,7 @@ impl Set {
             uid: self.owner().into(),
             gid: gid.into(),
             perm: "-rwxrwxrwx".char_indices().map(letter).collect(),
-            card: schema.metrics() as u32,
+            card: schema.fields().len() as u32,
             array_card: 1,
             meta_gn: META_GENERATION,
             data_gn: self.sample.generation,
