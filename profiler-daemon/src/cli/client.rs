@@ -2,23 +2,22 @@
 
 use std::{
     ffi::OsString,
-    io::{self, Read, Write},
     os::unix::net::UnixStream,
     path::{Path, PathBuf},
     thread,
     time::{Duration, Instant},
 };
 
-use anyhow::{Context, anyhow, bail, ensure};
+use anyhow::{Context, anyhow, ensure};
+use axum::body::Body;
 use clap::builder::{OsStringValueParser, TypedValueParser};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use profiler_records::text::terminal::inert;
 use serde::de::DeserializeOwned;
+use tokio::runtime;
 
-use crate::http::{api, socket};
+use crate::http::{api, client, socket};
 
 pub const TIMEOUT: Duration = Duration::from_secs(30);
-pub const MAX_RESPONSE_BYTES: u64 = 256 << 20;
 
 #[derive(Clone, clap::Args)]
 pub struct Client {
@@ -61,15 +60,18 @@ impl Client {
         route: &str,
         patience: Duration,
     ) -> anyhow::Result<T> {
-        let socket = self.socket.display();
-        let response = exchange(self.connect()?, &format!("{method} {route}"), patience);
-        let response = response.map_err(|error| match error.kind() {
-            io::ErrorKind::WouldBlock => anyhow!("silent for {} seconds", patience.as_secs()),
-            _ => error.into(),
-        });
-        response
-            .and_then(|response| parse(&response))
-            .with_context(|| format!("no usable answer from {socket}"))
+        let stream = self.connect()?;
+        let ask = || {
+            let request = client::request(method, "localhost", route).body(Body::empty())?;
+            stream.set_nonblocking(true)?;
+            // It has no thread and ends with the request, so `iolens run` has none as it forks.
+            let runtime = runtime::Builder::new_current_thread().enable_all().build()?;
+            runtime.block_on(async {
+                let stream = tokio::net::UnixStream::from_std(stream)?;
+                anyhow::Ok(client::ask(stream, request, patience).await?.answer)
+            })
+        };
+        ask().with_context(|| format!("no usable answer from {}", self.socket.display()))
     }
 
     /// Waits for `duration` and then for a new sample, which so holds every call finished by then.
@@ -104,26 +106,4 @@ pub fn require_no_restart(first: api::Sample, last: api::Sample) -> anyhow::Resu
 /// The text as a part of a route or its query.
 pub fn escaped(text: &str) -> String {
     utf8_percent_encode(text, NON_ALPHANUMERIC).to_string()
-}
-
-/// With HTTP/1.0 the body is not chunked, and ends when the connection does.
-fn exchange(mut stream: UnixStream, request: &str, patience: Duration) -> io::Result<Vec<u8>> {
-    stream.set_read_timeout(Some(patience))?;
-    stream.write_all(format!("{request} HTTP/1.0\r\n\r\n").as_bytes())?;
-    let mut response = Vec::new();
-    stream.take(MAX_RESPONSE_BYTES).read_to_end(&mut response)?;
-    Ok(response)
-}
-
-pub fn parse<T: DeserializeOwned>(response: &[u8]) -> anyhow::Result<T> {
-    const REMEDY: &str = "check that it is an iolens daemon of this version";
-    let response = String::from_utf8_lossy(response);
-    let parts = response.strip_prefix("HTTP/").and_then(|rest| rest.split_once("\r\n\r\n"));
-    let Some((head, body)) = parts else { bail!("it does not speak HTTP; {REMEDY}") };
-    let brief = |text: &str| inert(text.trim().chars().take(200).collect::<String>());
-    match head.split(' ').nth(1).unwrap_or_default() {
-        "200" => serde_json::from_str(body)
-            .map_err(|error| anyhow!("{}; {REMEDY}", brief(&error.to_string()))),
-        status => bail!("status {}: {}", brief(status), brief(body)),
-    }
 }

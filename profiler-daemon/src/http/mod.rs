@@ -4,6 +4,7 @@
 pub mod access;
 pub mod api;
 mod bodies;
+pub mod client;
 pub mod listen;
 mod metrics;
 mod negotiate;

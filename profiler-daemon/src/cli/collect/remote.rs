@@ -2,30 +2,25 @@
 
 use std::{
     path::{Path, PathBuf},
-    time::SystemTime,
+    time::Duration,
 };
 
 use anyhow::{Context, Result, anyhow, ensure};
-use profiler_records::record::{Micros, micros};
+use axum::{body::Body, http::header::AUTHORIZATION};
 use serde::de::DeserializeOwned;
-use tokio::{
-    io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt},
-    net::TcpStream,
-};
-use tokio_rustls::{
-    TlsConnector,
-    rustls::{self, pki_types::ServerName},
-};
+use tokio::net::TcpStream;
+use tokio_rustls::TlsConnector;
 
+pub use crate::http::client::Timed;
 use crate::{
-    cli::client::{MAX_RESPONSE_BYTES, parse},
-    http::access::{self, MUNGE_PAYLOAD},
+    http::{
+        access::{self, MUNGE_PAYLOAD},
+        client,
+    },
     munge::Munge,
 };
 
 const DEFAULT_CA: &str = "/etc/iolens/ca.crt";
-/// How a TLS server's answer to plain HTTP begins.
-const TLS_ALERT: u8 = 21;
 
 #[derive(clap::Args)]
 pub struct Flags {
@@ -66,13 +61,6 @@ pub struct Remote {
     credential: Credential,
 }
 
-/// An answer, and our clock's readings as the request left and as the answer began to arrive.
-pub struct Timed<T> {
-    pub answer: T,
-    pub asked_us: Micros,
-    pub answered_us: Micros,
-}
-
 impl Remote {
     pub fn new(flags: Flags) -> Result<Self> {
         let Flags { port, ca, cert, key, token_file, munge_socket } = flags;
@@ -92,7 +80,7 @@ impl Remote {
         Ok(Self { port, tls, credential })
     }
 
-    /// `host` may end in a port.
+    /// `host` may end in a port. The caller limits the time.
     pub async fn get<T: DeserializeOwned>(&self, host: &str, route: &str) -> Result<Timed<T>> {
         let own_port =
             host.rsplit_once(':').and_then(|(name, port)| Some((name, port.parse().ok()?)));
@@ -100,45 +88,28 @@ impl Remote {
         let name = name.trim_matches(['[', ']']);
         let stream = TcpStream::connect((name, port)).await.context("cannot connect")?;
         stream.set_nodelay(true)?;
-        let authorization = match &self.credential {
-            Credential::Certificate => String::new(),
-            Credential::Token(token) => format!("Authorization: Bearer {token}\r\n"),
+        let request = client::request("GET", host, route);
+        let request = match &self.credential {
+            Credential::Certificate => request,
+            Credential::Token(token) => request.header(AUTHORIZATION, format!("Bearer {token}")),
             Credential::Munge(munge) => {
                 let credential = munge.encode(MUNGE_PAYLOAD.as_bytes()).await?;
-                format!("Authorization: Munge {}\r\n", credential.trim())
+                request.header(AUTHORIZATION, format!("Munge {}", credential.trim()))
             }
         };
-        let request = format!("GET {route} HTTP/1.0\r\n{authorization}\r\n");
-        let Some(tls) = &self.tls else {
+        let request = request.body(Body::empty())?;
+        let answer = if let Some(tls) = &self.tls {
+            client::ask(client::secure(tls, name, stream).await?, request, Duration::MAX).await
+        } else {
             let is_here = stream.peer_addr()?.ip().is_loopback();
             ensure!(is_here, "the token would cross the network in the clear; give --ca");
-            return exchange(stream, &request).await;
+            client::ask(stream, request, Duration::MAX).await
         };
-        let stream = tls.connect(ServerName::try_from(name.to_owned())?, stream).await;
-        let stream = stream.map_err(|error| match error.get_ref().and_then(|it| it.downcast_ref()) {
-            Some(rustls::Error::InvalidMessage(_)) => {
-                anyhow!("it does not speak TLS; give that daemon `cert_file` and `key_file` under [web]")
+        answer.map_err(|error| match error {
+            client::Error::SpeaksTls => {
+                anyhow!("{error}; name the CA of its certificate with --ca")
             }
-            _ => anyhow!(error).context("the TLS handshake failed"),
-        });
-        exchange(stream?, &request).await
+            error => error.into(),
+        })
     }
-}
-
-async fn exchange<T: DeserializeOwned>(
-    mut stream: impl AsyncRead + AsyncWrite + Unpin,
-    request: &str,
-) -> Result<Timed<T>> {
-    let asked_us = micros(SystemTime::now());
-    stream.write_all(request.as_bytes()).await?;
-    stream.flush().await?;
-    let mut response = vec![stream.read_u8().await.context("it gave no answer")?];
-    let answered_us = micros(SystemTime::now());
-    ensure!(response != [TLS_ALERT], "it speaks TLS; name the CA of its certificate with --ca");
-    stream
-        .take(MAX_RESPONSE_BYTES)
-        .read_to_end(&mut response)
-        .await
-        .context("its answer broke off")?;
-    Ok(Timed { answer: parse(&response)?, asked_us, answered_us })
 }
