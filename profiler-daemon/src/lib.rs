@@ -13,3 +13,4 @@ pub mod probe;
 pub mod sampler;
 pub mod sighting;
 pub mod snapshot;
+mod sockets;

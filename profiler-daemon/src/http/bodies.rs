@@ -5,7 +5,7 @@
 //! pin one response per sample, so past a budget the oldest is dropped and its readers are cut off.
 
 use std::{
-    io, iter,
+    io,
     pin::Pin,
     sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
     task::{Context, Poll},
@@ -18,8 +18,11 @@ use memmap2::MmapMut;
 
 use crate::snapshot::{Snapshot, Snapshots};
 
-/// After an eviction, a stalled connection keeps only the chunk or two in hyper's queue.
 const CHUNK_BYTES: usize = 64 << 10;
+/// A reader gets copies of this size. What hyper has queued for a stalled connection outlasts an
+/// eviction, and must not keep whole chunks alive.
+const PIECE_BYTES: usize = 8 << 10;
+const _: () = assert!(CHUNK_BYTES.is_multiple_of(PIECE_BYTES));
 
 /// The responses being sent. `K` tells apart the responses made from one snapshot.
 pub struct Bodies<K> {
@@ -49,7 +52,6 @@ impl<K: Copy + Eq + Send + 'static> Bodies<K> {
     ) -> io::Result<Body> {
         let wanted = self.snapshots.borrow().sequence;
         let mut live = Arc::clone(&self.live).lock_owned().await;
-        live.retain(|entry| entry.rendered.strong_count() > 0);
         let shared = live
             .iter()
             .filter(|entry| entry.key == key && entry.sequence >= wanted)
@@ -63,11 +65,13 @@ impl<K: Copy + Eq + Send + 'static> Bodies<K> {
         // The lock moves along, so a client that hangs up does not let a second rendering start.
         tokio::task::spawn_blocking(move || {
             let sequence = snapshot.sequence;
-            let mut writer = ChunkWriter::default();
+            // The response that is being rendered counts too.
+            let mut make_room = |bytes| evict(&mut live, budget_bytes.saturating_sub(bytes));
+            let mut writer =
+                ChunkWriter { chunks: Vec::new(), written: 0, make_room: &mut make_room };
             render(key, snapshot, &mut writer)?;
-            let chunks = writer.finish();
-            let bytes = chunks.iter().map(Bytes::len).sum();
-            evict(&mut live, budget_bytes.saturating_sub(bytes));
+            let ChunkWriter { chunks, written: bytes, .. } = writer;
+            make_room(bytes);
             let rendered = Arc::new(Rendered(Mutex::new(chunks)));
             live.push(Entry { key, sequence, bytes, rendered: Arc::downgrade(&rendered) });
             Ok(Reader::body(rendered, bytes))
@@ -78,6 +82,7 @@ impl<K: Copy + Eq + Send + 'static> Bodies<K> {
 
 /// Drops the oldest responses until the rest fit in `room` bytes.
 fn evict<K>(live: &mut Vec<Entry<K>>, room: usize) {
+    live.retain(|entry| entry.rendered.strong_count() > 0);
     let mut held: usize = live.iter().map(|entry| entry.bytes).sum();
     live.retain(|entry| {
         let keep = held <= room;
@@ -92,33 +97,27 @@ fn evict<K>(live: &mut Vec<Entry<K>>, room: usize) {
 }
 
 /// A response's bytes; none once it is evicted.
-struct Rendered(Mutex<Vec<Bytes>>);
+struct Rendered(Mutex<Vec<MmapMut>>);
 
 impl Rendered {
-    fn chunks(&self) -> MutexGuard<'_, Vec<Bytes>> {
+    fn chunks(&self) -> MutexGuard<'_, Vec<MmapMut>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 /// Each chunk is a mapping of its own, because malloc would keep the memory after a burst.
-#[derive(Default)]
-struct ChunkWriter {
+struct ChunkWriter<'a> {
     chunks: Vec<MmapMut>,
     written: usize,
+    /// Is told the size so far, before it grows by a chunk.
+    make_room: &'a mut dyn FnMut(usize),
 }
 
-impl ChunkWriter {
-    fn finish(self) -> Vec<Bytes> {
-        let starts = (0..self.written).step_by(CHUNK_BYTES);
-        let filled = starts.map(|start| CHUNK_BYTES.min(self.written - start));
-        iter::zip(self.chunks, filled).map(|(map, n)| Bytes::from_owner(map).slice(..n)).collect()
-    }
-}
-
-impl io::Write for ChunkWriter {
+impl io::Write for ChunkWriter<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let (index, offset) = (self.written / CHUNK_BYTES, self.written % CHUNK_BYTES);
         if index == self.chunks.len() {
+            (self.make_room)(self.written);
             self.chunks.push(MmapMut::map_anon(CHUNK_BYTES)?);
         }
         let taken = (&mut self.chunks[index][offset..]).write(bytes)?;
@@ -134,13 +133,13 @@ impl io::Write for ChunkWriter {
 /// One client's place in a response.
 struct Reader {
     rendered: Arc<Rendered>,
-    next: usize,
+    sent: usize,
     bytes_left: usize,
 }
 
 impl Reader {
     fn body(rendered: Arc<Rendered>, bytes: usize) -> Body {
-        Body::new(Self { rendered, next: 0, bytes_left: bytes })
+        Body::new(Self { rendered, sent: 0, bytes_left: bytes })
     }
 }
 
@@ -155,12 +154,15 @@ impl http_body::Body for Reader {
         if self.bytes_left == 0 {
             return Poll::Ready(None);
         }
-        let Some(chunk) = self.rendered.chunks().get(self.next).cloned() else {
+        let (index, offset) = (self.sent / CHUNK_BYTES, self.sent % CHUNK_BYTES);
+        let length = self.bytes_left.min(PIECE_BYTES);
+        let copy = |chunk: &MmapMut| Bytes::copy_from_slice(&chunk[offset..][..length]);
+        let Some(piece) = self.rendered.chunks().get(index).map(copy) else {
             return Poll::Ready(Some(Err(io::Error::other("the client read too slowly"))));
         };
-        self.next += 1;
-        self.bytes_left -= chunk.len();
-        Poll::Ready(Some(Ok(Frame::data(chunk))))
+        self.sent += length;
+        self.bytes_left -= length;
+        Poll::Ready(Some(Ok(Frame::data(piece))))
     }
 
     fn size_hint(&self) -> SizeHint {
@@ -239,6 +241,18 @@ mod tests {
             whole.push(read(body).await.is_some());
         }
         assert_eq!(whole, [false, false, false, true, true]);
+    }
+
+    #[tokio::test]
+    async fn room_is_made_while_a_response_is_rendered() {
+        let bodies = Bodies::new(watch::channel(sample(1)).1, BYTES);
+        let stalled = bodies.get(0, render).await.unwrap();
+        let unfinished = bodies.get(1, |key, snapshot, out| {
+            render(key, snapshot, out)?;
+            Err(io::ErrorKind::Other.into())
+        });
+        assert!(unfinished.await.is_err());
+        assert_eq!(read(stalled).await, None);
     }
 
     #[tokio::test]

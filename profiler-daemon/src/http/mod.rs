@@ -37,7 +37,7 @@ const READY: &str = "/-/ready";
 
 /// Rendered responses that clients are still reading may take this much memory, or one response
 /// if that is more. 2,000 series of reads and writes take about 35 MiB uncompressed.
-const BODY_BUDGET_BYTES: usize = 96 << 20;
+const BODY_BUDGET_BYTES: usize = 64 << 20;
 
 /// Whether anyone may have what is at `path`, because it tells nothing of the node's workloads.
 fn is_public(path: &str) -> bool {

@@ -23,8 +23,14 @@ use crate::{
 const SHORT: Duration = Duration::from_millis(300);
 const NEVER: Duration = Duration::from_secs(3600);
 const PATIENCE: Duration = Duration::from_secs(60);
-const LAX: Limits =
-    Limits { connections: 1024, handshake: NEVER, request: NEVER, unread: NEVER, idle: NEVER };
+const LAX: Limits = Limits {
+    connections: 256,
+    local_connections: 320,
+    handshake: NEVER,
+    request: NEVER,
+    unread: NEVER,
+    idle: NEVER,
+};
 const HEALTHY: &str = "GET /-/healthy HTTP/1.1\r\n\r\n";
 
 trait Stream: Read + Write {}

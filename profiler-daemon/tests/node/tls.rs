@@ -7,7 +7,6 @@ mod on_host {
         net::{SocketAddr, TcpStream},
         os::unix::{fs::PermissionsExt, net::UnixStream},
         path::Path,
-        thread,
     };
 
     use nix::sys::{
@@ -17,7 +16,8 @@ mod on_host {
 
     use crate::{
         harness::{
-            Background, Cgroup, DaemonOptions, Mount, Prometheus, Run, iolens, only_hooks, wait_for,
+            Background, Cgroup, DaemonOptions, Mount, Prometheus, Run, as_uid, iolens, only_hooks,
+            wait_for,
         },
         pki::{Pki, TOKEN},
     };
@@ -112,14 +112,8 @@ mod on_host {
         assert_eq!(daemon.process.stderr().matches("closed a connection from").count(), 10);
     }
 
-    /// Connects from a thread whose effective uid is `uid`.
     fn connect_as(uid: u32, socket: &Path, count: usize) -> Vec<UnixStream> {
-        let connect = || {
-            // SAFETY: it takes only numbers. Unlike libc's wrapper, it changes this thread alone.
-            assert_eq!(unsafe { libc::syscall(libc::SYS_setresuid, -1, uid, -1) }, 0);
-            (0..count).map(|_| UnixStream::connect(socket).unwrap()).collect()
-        };
-        thread::scope(|scope| scope.spawn(connect).join().unwrap())
+        as_uid(uid, || (0..count).map(|_| UnixStream::connect(socket).unwrap()).collect())
     }
 
     #[test]

@@ -47,6 +47,15 @@ impl Activity {
         self.enter_if(phase, |_| true);
     }
 
+    /// The client has yet to take what we sent. The clock runs from the first time in a row.
+    pub fn await_reader(&self) {
+        self.enter_if(Phase::Unread, |now| now != Phase::Unread);
+    }
+
+    pub fn awaits_reader(&self) -> bool {
+        self.state.borrow().0 == Phase::Unread
+    }
+
     fn enter_if(&self, phase: Phase, from: fn(Phase) -> bool) {
         self.state.send_if_modified(|state| {
             let before = self.deadline(*state);
@@ -91,7 +100,7 @@ impl<S> Watched<S> {
     fn wrote<T>(&self, result: Poll<T>) -> Poll<T> {
         match result {
             Poll::Ready(_) => self.activity.enter(Phase::Idle),
-            Poll::Pending => self.activity.enter_if(Phase::Unread, |now| now != Phase::Unread),
+            Poll::Pending => self.activity.await_reader(),
         }
         result
     }

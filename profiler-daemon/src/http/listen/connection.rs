@@ -21,7 +21,7 @@ use tokio::{
 use super::{
     Service,
     activity::{Phase, Watched},
-    limits::{MAX_BODY_BYTES, MAX_HEAD_BYTES},
+    limits::{MAX_BODY_BYTES, MAX_HEAD_BYTES, TLS_BUFFER_BYTES},
     seats::Seat,
 };
 use crate::http::{
@@ -56,7 +56,7 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub async fn serve(self, stream: impl Stream, peer: Peer) {
+    pub async fn serve(&self, stream: impl Stream, peer: Peer) {
         let activity = &self.seat.activity;
         let stream = Watched { stream, activity: Arc::clone(activity) };
         let result = tokio::select! {
@@ -78,7 +78,8 @@ impl Connection {
         let (Peer::Plain, Some(tls)) = (&peer, self.service.gate.tls()) else {
             return self.converse(stream, peer).await;
         };
-        let handshake = timeout(self.service.limits.handshake, tls.accept(stream)).await;
+        let handshake = tls.accept_with(stream, |it| it.set_buffer_limit(Some(TLS_BUFFER_BYTES)));
+        let handshake = timeout(self.service.limits.handshake, handshake).await;
         let stream = handshake.map_err(|_| Fault::SlowHandshake)?.map_err(Fault::Handshake)?;
         let chain = stream.get_ref().1.peer_certificates().unwrap_or_default().to_vec();
         self.converse(stream, Peer::Tls { chain }).await

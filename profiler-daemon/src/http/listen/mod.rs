@@ -2,6 +2,7 @@
 
 mod activity;
 mod connection;
+mod leftovers;
 mod limits;
 mod seats;
 
@@ -13,11 +14,16 @@ pub use limits::Limits;
 use tokio::net::{TcpListener, UnixListener};
 
 use self::{
-    connection::{Connection, Stream},
+    connection::Connection,
+    leftovers::Leftovers,
     seats::{Party, Seats},
 };
 use super::access::{Gate, Peer};
-use crate::{history::Process, log_limit::LogLimit};
+use crate::{
+    history::Process,
+    log_limit::LogLimit,
+    sockets::{Outbox, Port},
+};
 
 /// An accept that failed for want of descriptors would fail again at once.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
@@ -38,47 +44,67 @@ impl Service {
 
     /// Never returns.
     pub async fn serve_tcp(self: Arc<Self>, listener: TcpListener) {
-        let mut seats = Seats::new(self.limits);
+        let port = Port::new(listener);
+        let mut seats = Seats::new(self.limits.connections, self.limits);
         loop {
-            let accepted = listener.accept().await.map(|(stream, address)| {
-                // A response's last piece should not wait; if this fails, it only does.
-                let _ = stream.set_nodelay(true);
-                (stream, Peer::Plain, Party::Stranger(address.ip()))
+            let Some((stream, address, outbox)) = self.accepted(port.accept().await).await else {
+                continue;
+            };
+            // A response's last piece should not wait; if this fails, it only does.
+            let _ = stream.set_nodelay(true);
+            let party = Party::Stranger(address.ip());
+            let Some(connection) = self.seat(&mut seats, party).await else { continue };
+            tokio::spawn(async move {
+                connection.serve(stream, Peer::Plain).await;
+                // The seat stays taken for as long as the kernel holds some of the response.
+                let activity = &connection.seat.activity;
+                activity.await_reader();
+                tokio::select! {
+                    () = outbox.deliver() => {}
+                    _ = activity.overdue() => {}
+                }
+                drop(outbox);
             });
-            self.seat(&mut seats, accepted).await;
         }
     }
 
     /// Never returns.
     pub async fn serve_unix(self: Arc<Self>, listener: UnixListener) {
-        let mut seats = Seats::new(self.limits);
+        let mut seats = Seats::new(self.limits.local_connections, self.limits);
+        let leftovers = Leftovers::default();
         loop {
-            let accepted = listener.accept().await.and_then(|(stream, _)| {
-                let peer = stream.peer_cred()?;
-                let (pid, uid) = (peer.pid().unwrap_or(0) as u32, peer.uid());
-                let party = if uid == 0 { Party::Operator } else { Party::User(uid) };
-                Ok((stream, Peer::Local(Process { pid, uid }), party))
+            let accepted = (listener.accept().await)
+                .and_then(|(it, _)| Ok((it.peer_cred()?, Outbox::of_unix(&it)?, it)));
+            let Some((peer, outbox, stream)) = self.accepted(accepted).await else { continue };
+            let (pid, uid) = (peer.pid().unwrap_or(0) as u32, peer.uid());
+            if !leftovers.admit(uid) {
+                self.warn(format_args!("refused uid {uid}: too many earlier answers lie unread"));
+                continue;
+            }
+            let party = if uid == 0 { Party::Operator } else { Party::User(uid) };
+            let Some(connection) = self.seat(&mut seats, party).await else { continue };
+            let leftovers = leftovers.clone();
+            tokio::spawn(async move {
+                connection.serve(stream, Peer::Local(Process { pid, uid })).await;
+                leftovers.keep(uid, outbox);
             });
-            self.seat(&mut seats, accepted).await;
         }
     }
 
-    async fn seat(
-        self: &Arc<Self>,
-        seats: &mut Seats,
-        accepted: io::Result<(impl Stream, Peer, Party)>,
-    ) {
-        let (stream, peer, party) = match accepted {
-            Ok(accepted) => accepted,
-            Err(error) => {
-                self.warn(format_args!("cannot accept a connection: {error}"));
-                return tokio::time::sleep(ACCEPT_PAUSE).await;
-            }
-        };
+    async fn accepted<T>(&self, result: io::Result<T>) -> Option<T> {
+        if let Err(error) = &result {
+            self.warn(format_args!("cannot accept a connection: {error}"));
+            tokio::time::sleep(ACCEPT_PAUSE).await;
+        }
+        result.ok()
+    }
+
+    async fn seat(self: &Arc<Self>, seats: &mut Seats, party: Party) -> Option<Connection> {
         let Some(seat) = seats.take(party).await else {
-            return self.warn(format_args!("refused {party}: operators hold every connection"));
+            self.warn(format_args!("refused {party}: operators hold every connection"));
+            return None;
         };
-        tokio::spawn(Connection { service: Arc::clone(self), seat }.serve(stream, peer));
+        Some(Connection { service: Arc::clone(self), seat })
     }
 
     fn warn(&self, message: fmt::Arguments) {

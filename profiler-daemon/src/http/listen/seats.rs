@@ -1,7 +1,8 @@
 //! The bounded table of a listener's connections, and who must leave when it is full.
 //!
 //! Refusing newcomers would let one party shut everyone out by holding every seat. So the party
-//! with the most seats gives up the one that has been still for longest. Operators never do.
+//! with the most seats gives up the one that has been still for longest. An operator does so
+//! only if operators hold all, and only with a connection that waits for them to read.
 
 use std::{
     cmp::Reverse,
@@ -65,11 +66,11 @@ pub struct Seats {
 }
 
 impl Seats {
-    pub fn new(limits: Limits) -> Self {
-        Self { limits, free: Arc::new(Semaphore::new(limits.connections)), taken: Vec::new() }
+    pub fn new(count: usize, limits: Limits) -> Self {
+        Self { limits, free: Arc::new(Semaphore::new(count)), taken: Vec::new() }
     }
 
-    /// Waits until the connection that makes room has closed. `None` if operators hold every seat.
+    /// Waits until the connection that makes room has closed. `None` if none can leave.
     pub async fn take(&mut self, party: Party) -> Option<Arc<Seat>> {
         self.taken.retain(|seat| seat.strong_count() > 0);
         if self.free.available_permits() == 0 {
@@ -89,13 +90,14 @@ impl Seats {
         let mut seats = Vec::new();
         for seat in self.taken.iter().filter_map(Weak::upgrade) {
             let party = *seat.party();
-            if party != Party::Operator {
+            if party != Party::Operator || seat.activity.awaits_reader() {
                 *held.entry(party).or_default() += 1;
                 seats.push((party, seat));
             }
         }
         let first = seats.into_iter().max_by_key(|(party, seat)| {
-            (held[party], matches!(party, Party::Stranger(_)), Reverse(seat.activity.since()))
+            let is_stranger = matches!(party, Party::Stranger(_));
+            (*party != Party::Operator, held[party], is_stranger, Reverse(seat.activity.since()))
         });
         first.map(|(_, seat)| seat)
     }
@@ -107,7 +109,7 @@ mod tests {
 
     /// The index of the one among `parties`, who came in that order, that must leave.
     async fn leaver(parties: &[Party]) -> Option<usize> {
-        let mut seats = Seats::new(Limits::default());
+        let mut seats = Seats::new(parties.len(), Limits::default());
         let mut all = Vec::new();
         for &party in parties {
             all.push(seats.take(party).await.unwrap());
@@ -124,5 +126,17 @@ mod tests {
         assert_eq!(leaver(&[Operator, Operator, User(1), stranger]).await, Some(3));
         assert_eq!(leaver(&[stranger, User(1), User(1)]).await, Some(1));
         assert_eq!(leaver(&[Operator, Operator]).await, None);
+    }
+
+    #[tokio::test]
+    async fn an_operator_who_does_not_read_leaves_after_everyone_else() {
+        let mut seats = Seats::new(4, Limits::default());
+        let mut all = Vec::new();
+        for party in [Party::Operator, Party::Operator, Party::Operator, Party::User(1)] {
+            all.push(seats.take(party).await.unwrap());
+        }
+        all[1..3].iter().for_each(|seat| seat.activity.await_reader());
+        assert!(Arc::ptr_eq(&seats.first_to_leave().unwrap(), &all.pop().unwrap()));
+        assert!(Arc::ptr_eq(&seats.first_to_leave().unwrap(), &all[1]));
     }
 }

@@ -9,12 +9,12 @@ mod view;
 
 use std::{sync::Arc, time::Duration};
 
-use tokio::net::TcpListener;
+use tokio::{net::TcpListener, time::timeout};
 
 pub use self::seats::MAX_CONNECTIONS;
 use self::seats::Seats;
 use super::{Auth, Settings, sets::Catalog, wire::LinkError};
-use crate::{log_limit::LogLimit, snapshot::Snapshots};
+use crate::{log_limit::LogLimit, snapshot::Snapshots, sockets::Port};
 
 static LOG: LogLimit = LogLimit::new();
 
@@ -45,9 +45,9 @@ pub async fn serve(
     snapshots: Snapshots,
 ) {
     let (catalog, access) = (Arc::new(Catalog::new(settings, snapshots.clone())), Arc::new(access));
-    let mut seats = Seats::default();
+    let (port, mut seats) = (Port::new(listener), Seats::default());
     loop {
-        let (stream, peer) = match listener.accept().await {
+        let (stream, peer, outbox) = match port.accept().await {
             Ok(accepted) => accepted,
             Err(error) => {
                 LOG.warn(format_args!("cannot accept an LDMS connection: {error}"));
@@ -63,11 +63,16 @@ pub async fn serve(
         }
         let (access, catalog, snapshots) = (access.clone(), catalog.clone(), snapshots.clone());
         seats.spawn(peer, |seat| async move {
-            match session::run(stream, &seat, &access, catalog, snapshots).await {
+            let ended = session::run(stream, &seat, &access, catalog, snapshots).await;
+            match &ended {
                 Ok(()) | Err(LinkError::Closed) => {}
                 Err(error) => {
                     LOG.warn(format_args!("dropped the LDMS connection from {peer}: {error}"));
                 }
+            }
+            if !matches!(ended, Err(LinkError::Timeout(_))) {
+                // The last reply may say why it was refused. What is not taken by then is dropped.
+                let _ = timeout(access.patience, outbox.deliver()).await;
             }
         });
     }

@@ -94,3 +94,13 @@ impl Cgroup {
 pub fn become_user(uid: u32) {
     setuid(Uid::from_raw(uid)).unwrap();
 }
+
+/// Runs `work` in a thread whose effective uid is `uid`.
+pub fn as_uid<T: Send>(uid: u32, work: impl FnOnce() -> T + Send) -> T {
+    let changed = || {
+        // SAFETY: it takes only numbers. Unlike libc's wrapper, it changes this thread alone.
+        assert_eq!(unsafe { libc::syscall(libc::SYS_setresuid, -1, uid, -1) }, 0);
+        work()
+    };
+    std::thread::scope(|scope| scope.spawn(changed).join().unwrap())
+}

@@ -33,7 +33,7 @@ pub(crate) use calls::{call, try_call};
 pub use calls::{pause, threads, wait_until_stopped};
 pub use cases::{Case, Cases, on};
 pub use cgroup::Cgroup;
-pub use child::{Child, become_user};
+pub use child::{Child, as_uid, become_user};
 pub use daemon::{Daemon, DaemonOptions, IOLENS, iolens, only_hooks};
 pub use filesystem::Filesystem;
 pub use fuse::SlowFuse;
