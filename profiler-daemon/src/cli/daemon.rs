@@ -11,7 +11,7 @@ use tokio::{
     net::{TcpListener, UnixListener},
     runtime,
     signal::unix::{SignalKind, signal},
-    sync::watch,
+    sync::{mpsc, watch},
     task,
 };
 
@@ -83,6 +83,7 @@ async fn serve(flags: Flags, config: Config) -> anyhow::Result<()> {
         let path = config.socket.display();
         anyhow!("cannot listen on {path}: {error:#}; {remedy} another path with --socket")
     })?;
+    systemd::link_socket(&config.socket)?;
     let local = UnixListener::from_std(local)?;
     let http = listen(config.http, "--http").await?;
     let ldms = listen(config.ldms, "--ldms").await?;
@@ -96,7 +97,9 @@ async fn serve(flags: Flags, config: Config) -> anyhow::Result<()> {
     let (commands, inbox) = sampler::channel().context("cannot make the sampler's channel")?;
     let history = History::start(config.history_settings()?, snapshots.clone(), commands.clone())
         .context("cannot start the history's thread")?;
+    let (reloader, reloads) = mpsc::channel(1);
     let router = http::router(config.http_settings(), snapshots.clone())
+        .merge(http::reload::routes(reloader))
         .merge(http::records::routes(history.clone()));
     let service = Service::new(router, Arc::clone(&gate), Limits::default());
     // These retry a failed accept, and end only with the runtime.
@@ -104,7 +107,9 @@ async fn serve(flags: Flags, config: Config) -> anyhow::Result<()> {
     tokio::spawn(service.serve_unix(local));
     tokio::spawn(ldms::serve(ldms, ldms_settings, snapshots.clone()));
     tokio::spawn(systemd::report_progress(snapshots));
-    tokio::spawn(Reloader { flags, started_with: config, gate, sampler: commands }.run(hangups));
+    tokio::spawn(
+        Reloader { flags, started_with: config, gate, sampler: commands }.run(hangups, reloads),
+    );
 
     let start = || Sampler::start(sampler_settings, inbox, publish);
     let told_to_stop = async {

@@ -15,6 +15,7 @@ mod logs;
 mod ls;
 mod mark;
 mod output;
+mod reload;
 mod report;
 mod run;
 mod source;
@@ -46,6 +47,8 @@ struct Cli {
 enum Command {
     /// Run the node service
     Daemon(crate::config::Flags),
+    /// Have the daemon read its configuration again, and fail if it cannot
+    Reload(reload::Args),
     /// Say what this kernel and configuration support
     Check(check::Args),
     /// Show histograms per mount or site probe
@@ -74,6 +77,7 @@ impl Command {
     fn run(self) -> anyhow::Result<()> {
         match self {
             Self::Daemon(flags) => daemon::run(flags),
+            Self::Reload(args) => reload::run(args),
             Self::Check(args) => check::run(args),
             Self::Hist(args) => hist::run(args),
             Self::Ls(args) => ls::run(args),

@@ -10,6 +10,7 @@ mod metrics;
 mod negotiate;
 mod own;
 pub mod records;
+pub mod reload;
 pub mod socket;
 mod web;
 

@@ -1,7 +1,20 @@
-//! SIGHUP: what changes, what waits for a restart, and that counts go on.
+//! SIGHUP and `iolens reload`: what changes, what waits for a restart, and that counts go on.
 
 mod on_host {
-    use crate::harness::{Cgroup, Daemon, DaemonOptions, Metrics, Mount, wait_for, write};
+    use std::{
+        fs,
+        io::{Read, Write},
+        net::TcpStream,
+        os::unix::fs::symlink,
+    };
+
+    use crate::{
+        harness::{
+            Cgroup, Daemon, DaemonOptions, Metrics, Mount, Run, as_user, command, iolens,
+            only_hooks, public_iolens, wait_for, write,
+        },
+        pki::{Pki, TOKEN},
+    };
 
     fn written(metrics: &Metrics) -> u64 {
         metrics.writes().count("iolens_bytes_total")
@@ -39,6 +52,70 @@ mod on_host {
         assert_eq!(interval(&daemon), 0.05);
 
         assert!(daemon.reload("").ends_with("reloaded the configuration"));
+    }
+
+    #[test]
+    #[ignore = "needs root: cargo xtask test"]
+    fn the_command_ends_with_the_outcome_and_finds_the_socket_by_its_link() {
+        let (cgroup, pki) = (Cgroup::new(), Pki::new());
+        let options = DaemonOptions::watching(&cgroup).without("--interval").without("--socket");
+        let (file, link) = (options.folder().join("config"), options.folder().join("link"));
+        symlink("/left/by/a/killed/daemon", &link).unwrap();
+        let daemon = options
+            .config("socket = 'relative.sock'\ninterval = '1h'")
+            .start_as(iolens(&[]).env("IOLENS_SOCKET_LINK", &link).current_dir(pki.path("")));
+        let reload = |toml: &str| {
+            fs::write(&file, format!("interval = '50ms'\n{toml}")).unwrap();
+            let mut command = iolens(&["reload", "--socket"]);
+            command.arg(&link);
+            command
+        };
+
+        let long = "/none".repeat(60);
+        for (fault, cause) in [
+            ("socket = [", "line 2"),
+            (&format!("web.token_file = '{long}'"), "name a file that iolens can read"),
+            ("web = { cert_file = 'server.crt', key_file = 'client.key' }", "issued for"),
+        ] {
+            let said = reload(fault).fails().1;
+            let outcome = said.strip_prefix("iolens: ").unwrap();
+            assert!(outcome.starts_with("not reloaded") && outcome.contains(cause), "{said}");
+            assert!(daemon.process.stderr().contains(outcome), "{said}");
+        }
+        assert_eq!(interval(&daemon), 3600.0);
+
+        let done = reload("socket = 'other.sock'\nweb.token_file = 'token'").output().unwrap();
+        let said = String::from_utf8(done.stderr).unwrap();
+        assert_eq!(said, "iolens: reloaded the configuration; restart to apply socket\n");
+        assert!(done.status.success());
+        assert_eq!(status(&daemon, "GET /metrics", ""), "401");
+    }
+
+    fn status(daemon: &Daemon, request: &str, headers: &str) -> String {
+        let (mut stream, mut answer) = (TcpStream::connect(daemon.http).unwrap(), String::new());
+        stream.write_all(format!("{request} HTTP/1.0\r\n{headers}\r\n").as_bytes()).unwrap();
+        stream.read_to_string(&mut answer).unwrap();
+        answer[9..12].into()
+    }
+
+    #[test]
+    #[ignore = "needs root: cargo xtask test"]
+    fn neither_a_user_nor_anyone_on_the_port_may_reload() {
+        let (cgroup, pki) = (Cgroup::new(), Pki::new());
+        let hooks = only_hooks(&["read_write"]);
+        let options = DaemonOptions::watching(&cgroup).config(&hooks);
+        let mut daemon = options.start();
+
+        let program = public_iolens(daemon.socket().parent().unwrap());
+        let line = format!("{} {} reload", as_user(4242), program.display());
+        let refusal = command("sh", &["-c", &line]).env("IOLENS_SOCKET", daemon.socket()).fails().1;
+        assert!(refusal.starts_with("iolens: only root and the daemon's own"), "{refusal}");
+        assert_eq!(status(&daemon, "POST /api/v1/reload", ""), "403");
+        daemon.reload(&format!("{hooks}[web]\ntoken_file = '{}'", pki.path("token").display()));
+        let operator = format!("Authorization: Bearer {TOKEN}\r\n");
+        assert_eq!(status(&daemon, "POST /api/v1/reload", &operator), "403");
+
+        assert_eq!(daemon.process.stderr().matches("reloaded").count(), 1);
     }
 
     #[test]

@@ -1,14 +1,17 @@
-//! What SIGHUP does. A reload first prepares everything, which may fail and changes nothing, and
-//! then applies it.
+//! What SIGHUP and `iolens reload` do. A reload first prepares everything, which may fail and
+//! changes nothing, and then applies it.
 
 use std::sync::Arc;
 
-use tokio::{signal::unix::Signal, task};
+use tokio::{signal::unix::Signal, sync::mpsc, task};
 
 use super::systemd;
 use crate::{
     config::{Config, Flags},
-    http::access::{Credentials, Gate},
+    http::{
+        access::{Credentials, Gate},
+        reload::{Reloaded, Request},
+    },
     sampler::{Command, Commands, Tuning},
 };
 
@@ -28,38 +31,37 @@ struct Prepared {
 }
 
 impl Reloader {
-    pub async fn run(self, mut hangups: Signal) {
-        const DONE: &str = "reloaded the configuration";
-        while hangups.recv().await.is_some() {
-            let outcome = match self.reload().await {
-                Ok(keys) if keys.is_empty() => {
-                    tracing::info!("{DONE}");
-                    DONE.into()
-                }
-                Ok(keys) => {
-                    let outcome = format!("{DONE}; restart to apply {}", keys.join(", "));
-                    tracing::warn!("{outcome}");
-                    outcome
-                }
-                Err(error) => {
-                    let outcome = format!("not reloaded, so nothing changed: {error:#}");
-                    tracing::error!("{outcome}");
-                    outcome
-                }
+    /// One reload at a time, each to its end whether or not its client waits.
+    pub async fn run(self, mut hangups: Signal, mut requests: mpsc::Receiver<Request>) {
+        loop {
+            let request = tokio::select! {
+                Some(()) = hangups.recv() => None,
+                Some(request) = requests.recv() => Some(request),
+                else => return,
             };
-            systemd::show_status(&outcome);
+            let outcome = (self.reload().await)
+                .map_err(|error| format!("not reloaded, so nothing changed: {error:#}"));
+            match &outcome {
+                Ok(done) if done.needs_restart.is_empty() => tracing::info!("{done}"),
+                Ok(done) => tracing::warn!("{done}"),
+                Err(cause) => tracing::error!("{cause}"),
+            }
+            systemd::show_status(&outcome.as_ref().map_or_else(String::clone, Reloaded::to_string));
+            if let Some(request) = request {
+                // The client may have stopped waiting.
+                let _ = request.send(outcome);
+            }
         }
     }
 
-    /// Returns the changed keys that need a restart.
-    async fn reload(&self) -> anyhow::Result<Vec<&'static str>> {
+    async fn reload(&self) -> anyhow::Result<Reloaded> {
         // The files may be on a filesystem that hangs, and the user database may be slow.
         let own = self.clone();
         let Prepared { credentials, tuning, needs_restart } =
             task::spawn_blocking(move || own.prepare()).await??;
         self.sampler.ask(|reply| Command::Tune(tuning, reply)).await?;
         self.gate.replace(credentials);
-        Ok(needs_restart)
+        Ok(Reloaded { needs_restart: needs_restart.into_iter().map(String::from).collect() })
     }
 
     fn prepare(&self) -> anyhow::Result<Prepared> {

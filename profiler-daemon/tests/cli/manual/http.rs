@@ -5,7 +5,10 @@ use std::{collections::BTreeSet, sync::Arc};
 use iolens::{history::History, http, sampler};
 use profiler_records::counts::Op;
 use serde_json::Value;
-use tokio::{runtime::Runtime, sync::watch};
+use tokio::{
+    runtime::Runtime,
+    sync::{mpsc, watch},
+};
 
 use super::{assert_documented, captures, first_column, pages, prose, read, set, spans};
 use crate::{metrics::node, support::Server};
@@ -18,6 +21,7 @@ fn routes() -> BTreeSet<String> {
     let history =
         History::start(Default::default(), snapshots.clone(), sampler::channel().unwrap().0);
     let router = http::router(http::Settings::default(), snapshots)
+        .merge(http::reload::routes(mpsc::channel(1).0))
         .merge(http::records::routes(history.unwrap()));
     // axum has no other way to list them. Its fallback has two paths of its own.
     let shown = format!("{router:?}");

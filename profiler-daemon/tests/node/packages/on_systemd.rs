@@ -25,6 +25,7 @@ fn the_service_installs_names_containers_reloads_returns_and_uninstalls() {
     the_history_and_a_users_run_work_under_the_hardening(user);
     a_reload_keeps_the_process_and_its_counts();
     a_killed_service_returns();
+    a_reload_finds_the_socket_wherever_it_is();
     the_deb_leaves_nothing();
 }
 
@@ -98,12 +99,32 @@ fn a_reload_keeps_the_process_and_its_counts() {
     let (pid, boxed) = (show("MainPID"), || metrics().with("container", "boxed").writes());
     let before = boxed().calls_and_bytes();
 
-    reload("interval = 'often'", "not reloaded, so nothing changed");
-    assert!(journal("err").contains("line 1"), "{}", journal("info"));
+    reload_fails(CONFIG, "interval = 'often'", "line 1");
+    reload_fails(CONFIG, "web.token_file = '/no/such/token'", "/no/such/token");
     // Fewer hooks also make the next start quick.
     reload(&only_hooks(&["read_write"]), "restart to apply hooks.disabled");
 
     assert_eq!((show("MainPID"), boxed().calls_and_bytes()), (pid, before));
+}
+
+/// Both the file that names the socket and the file's own name are known only to the daemon.
+fn a_reload_finds_the_socket_wherever_it_is() {
+    const OTHER: &str = "/etc/other-iolens.toml";
+    const DROP_INS: &str = "/run/systemd/system/iolens.service.d";
+    let good = format!("socket = '/var/lib/iolens/moved.sock'\n{}", only_hooks(&["read_write"]));
+    fs::write(OTHER, &good).unwrap();
+    fs::create_dir_all(DROP_INS).unwrap();
+    let start = format!("[Service]\nExecStart=\nExecStart=/usr/bin/iolens daemon --config {OTHER}");
+    fs::write(format!("{DROP_INS}/flags.conf"), start).unwrap();
+    systemctl(&["daemon-reload"]);
+    systemctl(&["restart", "iolens"]);
+    assert!(!Path::new("/run/iolens/iolens.sock").exists());
+
+    reload_fails(OTHER, "socket = [", OTHER);
+    fs::write(OTHER, good).unwrap();
+    systemctl(&["reload", "iolens"]);
+
+    fs::remove_dir_all(DROP_INS).unwrap();
 }
 
 fn a_killed_service_returns() {
@@ -151,6 +172,21 @@ fn reload(toml: &str, outcome: &str) {
         status if status.contains(outcome) => Ok(()),
         status => Err(status),
     });
+}
+
+fn reload_fails(file: &str, toml: &str, cause: &str) {
+    let pid = show("MainPID");
+    fs::write(file, toml).unwrap();
+
+    command("systemctl", &["reload", "iolens"]).fails();
+
+    assert_eq!([show("ActiveState"), show("MainPID")], ["active", &pid]);
+    wait_for(cause, || match show("StatusText") {
+        status if status.contains("nothing changed") && status.contains(cause) => Ok(()),
+        status => Err(status),
+    });
+    // Once from the daemon, and once from the command.
+    assert_eq!(journal("err").matches(cause).count(), 2, "{}", journal("info"));
 }
 
 fn metrics() -> Metrics {
