@@ -28,31 +28,64 @@ macro_rules! kind {
 }
 
 kind! {
-    /// What a call did.
-    Op {
+    /// How operations are summed up for people.
+    Class {
         Read "read",
         Write "write",
         Fault "fault",
-        Open "open",
-        Create "create",
-        Close "close",
-        Stat "stat",
-        Seek "seek",
-        Fcntl "fcntl",
-        Fsync "fsync",
-        Readdir "readdir",
-        Truncate "truncate",
-        Unlink "unlink",
-        Mkdir "mkdir",
-        Rmdir "rmdir",
-        Rename "rename",
+        Metadata "metadata",
+        Sync "sync",
+        Descriptor "descriptor",
     }
+}
+
+macro_rules! operations {
+    ($($variant:ident $name:literal $class:ident,)+) => {
+        kind! {
+            /// What a call did.
+            Op { $($variant $name,)+ }
+        }
+
+        impl Op {
+            pub const fn class(self) -> Class {
+                match self {
+                    $(Self::$variant => Class::$class,)+
+                }
+            }
+        }
+    };
+}
+
+// Metadata is what asks the filesystem about names and attributes. The probes need reads and writes first.
+operations! {
+    Read "read" Read,
+    Write "write" Write,
+    Fault "fault" Fault,
+    Open "open" Metadata,
+    Create "create" Metadata,
+    Close "close" Descriptor,
+    Stat "stat" Metadata,
+    Seek "seek" Descriptor,
+    Fcntl "fcntl" Descriptor,
+    Fsync "fsync" Sync,
+    Readdir "readdir" Metadata,
+    Truncate "truncate" Metadata,
+    Unlink "unlink" Metadata,
+    Mkdir "mkdir" Metadata,
+    Rmdir "rmdir" Metadata,
+    Rename "rename" Metadata,
 }
 
 impl Op {
     /// Reads and writes: the operations with bytes, a size and a throughput.
     pub const fn moves_data(self) -> bool {
-        matches!(self, Self::Read | Self::Write)
+        matches!(self.class(), Class::Read | Class::Write)
+    }
+}
+
+impl Class {
+    pub fn ops(self) -> impl Iterator<Item = Op> {
+        Op::ALL.into_iter().filter(move |op| op.class() == self)
     }
 }
 

@@ -13,4 +13,4 @@ pub mod runs;
 pub mod syscall;
 
 pub use fields::Field;
-pub use kinds::{Group, Interface, Op, Source};
+pub use kinds::{Class, Group, Interface, Op, Source};

@@ -20,30 +20,3 @@ pub fn release() {
         libc::malloc_trim(0);
     }
 }
-
-/// Unmaps the pages of the program's own code and constants. Those that are used again come back
-/// from the page cache; most served only to parse BTF and load the probes.
-pub fn release_code() {
-    let maps = std::fs::read_to_string("/proc/self/maps").unwrap_or_default();
-    let rows = || maps.lines().map(|line| Vec::from_iter(line.split_whitespace()));
-    let range = |row: &[&str]| {
-        let (start, end) = row.first()?.split_once('-')?;
-        Some(usize::from_str_radix(start, 16).ok()?..usize::from_str_radix(end, 16).ok()?)
-    };
-    let here = release_code as fn() as usize;
-    let Some(code) = rows().find(|row| range(row).is_some_and(|it| it.contains(&here))) else {
-        return;
-    };
-    // What follows the code holds relocations, which the file does not have.
-    let unchanged = |row: &Vec<&str>| {
-        row.get(3..5) == code.get(3..5) && range(row).is_some_and(|it| it.start <= here)
-    };
-    for pages in
-        rows().filter(unchanged).filter(|row| !row[1].contains('w')).filter_map(|row| range(&row))
-    {
-        // SAFETY: these pages are read-only and equal to the file's, from which they are mapped again.
-        unsafe {
-            libc::madvise(pages.start as *mut libc::c_void, pages.len(), libc::MADV_DONTNEED)
-        };
-    }
-}

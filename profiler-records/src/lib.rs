@@ -11,3 +11,4 @@ pub mod profile;
 pub mod record;
 pub mod store;
 pub mod text;
+mod word;

@@ -5,7 +5,7 @@ mod hostlist;
 mod remote;
 
 use std::{
-    collections::HashSet,
+    collections::{HashMap, HashSet},
     env,
     num::NonZeroUsize,
     path::{Path, PathBuf},
@@ -15,7 +15,7 @@ use std::{
 use anyhow::{Context, anyhow, bail, ensure};
 use profiler_records::{
     profile::Profile,
-    record::{Filter, Header, Kind},
+    record::{Filter, Header, Kind, Summary},
     store::{NewFile, Store},
     text::terminal::inert,
 };
@@ -74,7 +74,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let at_hand = match () {
         () if !args.files.is_empty() => {
             let (names, users) = (Vec::from_iter(args.job.clone()), users.clone());
-            Some(of_files(&args.files, &Filter { names, users, ..Filter::default() })?)
+            Some(of_files(&args.files, &Filter { names, users, ..Filter::every_kind() })?)
         }
         () if args.local || args.history.is_folder() => {
             let mut profile = args.history.latest(&job()?, &users)?;
@@ -84,10 +84,10 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         () => None,
     };
     let mut missing = match at_hand {
-        Some(profile) => {
+        Some(mut profile) => {
             profile.records().try_for_each(|record| anyhow::Ok(file.store.add(&record?)?))?;
-            profile.answered.iter().try_for_each(|host| file.store.add_answered(host))?;
-            profile.missing
+            profile.answered().into_iter().try_for_each(|host| file.store.add_answered(host))?;
+            profile.missing()
         }
         None => {
             let (job, Hosts(hosts)) = (job()?, args.nodes.map_or_else(nodes_of_this_job, Ok)?);
@@ -103,18 +103,23 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         say(inert(format!("{}: {}", lack.node, lack.cause)));
         file.store.add_missing(lack)?;
     }
-    let records = file.store.list(|_| true)?;
+    let records = file.store.list(&Filter::every_kind())?.summaries;
     let nodes: HashSet<_> = records.iter().map(|it| &it.header.node.name).collect();
     let (found, path) = (nodes.len(), args.output.display());
     ensure!(found > 0, "no node gave a record of the job, so {path} was not written");
     // As when a node is down this time, or a shell's pattern has put the first of the files after `-o`.
-    let kept: HashSet<_> = records.iter().map(|it| &it.header.id).collect();
+    let kept: HashMap<_, _> = records.iter().map(|it| (&it.header.id, it.complete)).collect();
     let matters = |old: &Header| !args.files.is_empty() || old.name == records[0].header.name;
-    let lost = Store::open(&args.output)
-        .and_then(|old| old.list(|it| matters(it) && !kept.contains(&it.id)));
+    let old = Store::open(&args.output).and_then(|old| old.list(&Filter::every_kind()));
+    // A node that has needed room since gives a record with less detail.
+    let is_final = |it: &Summary| it.complete && !it.header.running;
+    let is_lost = |it: &Summary| {
+        matters(&it.header)
+            && kept.get(&it.header.id).is_none_or(|&complete| is_final(it) && !complete)
+    };
     ensure!(
-        lost.unwrap_or_default().is_empty(),
-        "{path} holds records that would be lost; choose another name and merge the two, or remove it"
+        !old.unwrap_or_default().summaries.iter().any(is_lost),
+        "{path} holds records or detail that would be lost; choose another name and merge the two, or remove it"
     );
     file.finish()?;
     ensure!(

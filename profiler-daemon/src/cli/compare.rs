@@ -2,11 +2,7 @@
 
 use std::ffi::OsString;
 
-use anyhow::Context;
-use profiler_records::{
-    analysis::compare::{Comparison, Run, describe},
-    text::terminal::inert,
-};
+use profiler_records::analysis::compare::{Comparison, Run, describe};
 
 use super::{output::Output, source::History};
 
@@ -25,8 +21,7 @@ pub struct Args {
 
 pub fn run(Args { subjects, output, history }: Args) -> anyhow::Result<()> {
     let load = |subject: &OsString| {
-        let shown = || format!("cannot compare {}", inert(subject.as_encoded_bytes()));
-        let report = history.find(subject)?.report().with_context(shown)?;
+        let report = history.report(subject, "compare")?;
         anyhow::Ok(Run::new(subject.to_string_lossy().into(), report))
     };
     let comparison = Comparison::of(subjects.iter().map(load).collect::<Result<_, _>>()?);

@@ -95,7 +95,7 @@ async fn serve(flags: Flags, config: Config) -> anyhow::Result<()> {
     let nothing_yet = Snapshot::empty(sampler_settings.tuning.interval);
     let (publish, snapshots) = watch::channel(Arc::new(nothing_yet));
     let (commands, inbox) = sampler::channel().context("cannot make the sampler's channel")?;
-    let history = History::start(config.history_settings()?, snapshots.clone(), commands.clone())
+    let (history, recorder) = History::start(config.history_settings()?, commands.clone())
         .context("cannot start the history's thread")?;
     let (reloader, reloads) = mpsc::channel(1);
     let router = http::router(config.http_settings(), snapshots.clone())
@@ -111,22 +111,18 @@ async fn serve(flags: Flags, config: Config) -> anyhow::Result<()> {
         Reloader { flags, started_with: config, gate, sampler: commands }.run(hangups, reloads),
     );
 
-    let start = || Sampler::start(sampler_settings, inbox, publish);
+    let start = || Sampler::start(sampler_settings, inbox, publish, recorder);
     let told_to_stop = async {
         let signal = tokio::select! {
             _ = terminate.recv() => "SIGTERM",
             _ = interrupt.recv() => "SIGINT",
         };
-        if let Err(error) = history.save().await {
-            tracing::warn!("the last seconds of the history are lost: {error}");
-        }
-        signal
+        (signal, history.stop().await)
     };
     let sampler = task::spawn_blocking(start).await??;
-    heap::release_code();
-    let signal = sampler.run_until(told_to_stop).await?;
+    let (signal, saved) = sampler.run_until(told_to_stop).await?;
     tracing::info!("stopped by {signal}");
-    Ok(())
+    saved.inspect_err(|error| systemd::show_status(&error.to_string()))
 }
 
 async fn listen(address: SocketAddr, flag: &str) -> anyhow::Result<TcpListener> {

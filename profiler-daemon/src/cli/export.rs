@@ -17,7 +17,11 @@ use profiler_records::{
     record::{Filter, Micros},
 };
 
-use super::{output, say, source::History, times};
+use super::{
+    output, say,
+    source::{self, History, Kinds},
+    times,
+};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -44,6 +48,9 @@ pub struct Args {
     /// Only these jobs, or containers by name
     #[arg(short, long, alias = "job", value_name = "ID,...", value_delimiter = ',')]
     jobs: Vec<String>,
+
+    #[command(flatten)]
+    kinds: Kinds,
 
     /// Only from this time on, such as 2027-03-01, 08:30 or now-2hours
     #[arg(short = 'S', long, value_name = "TIME", value_parser = times::parse)]
@@ -72,18 +79,48 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let Args { subject, format, output, table, all, jobs, starttime, endtime, mount, op, history } =
-        args;
-    let filter = Filter { names: jobs, users: Vec::new(), since_us: starttime, until_us: endtime };
-    let mut profile = subject.map_or_else(|| history.list(&filter), |it| history.find(&it))?;
-    profile.retain(|summary| filter.admits(&summary.header));
+    let Args {
+        subject,
+        format,
+        output,
+        table,
+        all,
+        jobs,
+        kinds,
+        starttime,
+        endtime,
+        mount,
+        op,
+        history,
+    } = args;
+    let filter = Filter {
+        names: jobs,
+        kinds: kinds.get(),
+        since_us: starttime,
+        until_us: endtime,
+        ..Filter::default()
+    };
+    let mut profile =
+        subject.as_ref().map_or_else(|| history.list(&filter), |it| history.find(it))?;
+    if subject.is_some() {
+        // What was asked for by name is of the right kind.
+        let kinds = if filter.kinds.is_empty() { Filter::every_kind().kinds } else { kinds.get() };
+        let filter = Filter { kinds, ..filter };
+        profile.retain(|summary| filter.admits(&summary.header));
+    } else {
+        source::name_outages(&profile.outages);
+    }
     if profile.summaries().next().is_none() {
         say("no record matches");
     }
-    if !profile.missing.is_empty() {
+    let (missing, incomplete) =
+        (profile.missing().len(), profile.summaries().filter(|it| !it.complete).count());
+    if missing > 0 && subject.is_some() {
+        say(format_args!("the profile is partial: it lacks {missing} of its nodes"));
+    }
+    if incomplete > 0 {
         say(format_args!(
-            "the profile is partial: it lacks {} of its nodes",
-            profile.missing.len()
+            "{incomplete} of the records are incomplete; the table `jobs` says which"
         ));
     }
     if let Some(folder) = output.as_ref().filter(|_| all) {
@@ -92,21 +129,25 @@ pub fn run(args: Args) -> anyhow::Result<()> {
             "--all writes Parquet; leave out --format"
         );
         partitions::check(folder, table)?;
-        return profile.records().try_for_each(|it| partitions::write(&it?, table, folder));
+        profile.records().try_for_each(|it| partitions::write(&it?, table, folder))?;
+        return source::require_no_damage(&profile);
     }
 
     let selection = Selection { since_us: starttime, until_us: endtime, mounts: mount, ops: op };
     let records = profile.records().map(|record| record.map(|it| selection.apply(it)));
     let by_ending = || Format::from_str(output.as_ref()?.extension()?.to_str()?, true).ok();
     let format = format.or_else(by_ending).unwrap_or(Format::Csv);
-    let Some(path) = output::file(output.as_deref()) else {
-        ensure!(
-            format != Format::Parquet || !io::stdout().is_terminal(),
-            "Parquet is not text; name a file with -o"
-        );
-        return export::write(records, format, table, &selection, BufWriter::new(io::stdout()));
-    };
-    output::write_file(path, |out| {
-        export::write(records, format, table, &selection, BufWriter::new(out))
-    })
+    match output::file(output.as_deref()) {
+        None => {
+            ensure!(
+                format != Format::Parquet || !io::stdout().is_terminal(),
+                "Parquet is not text; name a file with -o"
+            );
+            export::write(records, format, table, &selection, BufWriter::new(io::stdout()))?
+        }
+        Some(path) => output::write_file(path, |out| {
+            export::write(records, format, table, &selection, BufWriter::new(out))
+        })?,
+    }
+    source::require_no_damage(&profile)
 }

@@ -136,8 +136,8 @@ fn report(by: By, before: Option<&Rows>, now: &Rows) -> Report {
         Entry { subject: subject.clone(), calls, buckets, pending }
     });
     let histograms = entries.filter(|entry| entry.calls > 0 || entry.pending.is_some()).collect();
-    let since = before.map_or(now.sample.started, |before| before.sample.time);
-    Report { by, seconds: (now.sample.time - since).max(0.0), histograms }
+    let since = before.map_or(0.0, |before| before.sample.elapsed);
+    Report { by, seconds: now.sample.elapsed - since, histograms }
 }
 
 /// Counts fall only if the mount expired and came back, and then all of them are new.

@@ -2,20 +2,19 @@
 
 mod columns;
 
-use std::{
-    collections::HashSet,
-    io::{self, Write},
-};
+use std::io::{self, Write};
 
 use profiler_records::{
-    profile::groups,
-    record::{Filter, Micros, Summary},
-    text::table::Table,
+    record::{Filter, Micros},
+    text::{format::some_of, table::Table, terminal::inert},
 };
 use serde_json::json;
 
 use self::columns::Columns;
-use super::{source::History, times};
+use super::{
+    source::{self, History, Kinds},
+    times,
+};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -26,6 +25,9 @@ pub struct Args {
     /// Only these jobs, or containers by name
     #[arg(short, long, value_name = "ID,...", value_delimiter = ',')]
     jobs: Vec<String>,
+
+    #[command(flatten)]
+    kinds: Kinds,
 
     /// Only those that ran at or after this time, such as 2027-03-01, 08:30 or now-2hours
     #[arg(short = 'S', long, value_name = "TIME", value_parser = times::parse)]
@@ -48,18 +50,25 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let Args { user, jobs, starttime, endtime, format, json, history } = args;
-    let filter = Filter { names: jobs, users: user, since_us: starttime, until_us: endtime };
+    let Args { user, jobs, kinds, starttime, endtime, format, json, history } = args;
     // Times and owners are those of whole jobs.
-    let records = history.list(&Filter { names: filter.names.clone(), ..Filter::default() })?;
-    let jobs = groups::by_job(records.summaries());
-    let summaries = jobs.iter().filter_map(|it| joined(it)).filter(|it| filter.admits(&it.header));
-    let summaries = Vec::from_iter(summaries);
+    let records = Filter { names: jobs, kinds: kinds.get(), ..Filter::default() };
+    let mut profile = history.list(&records)?;
+    let filter = Filter { users: user, since_us: starttime, until_us: endtime, ..records };
+    let summaries =
+        Vec::from_iter(profile.jobs().into_iter().filter(|it| filter.admits(&it.header)));
+    profile.outages.retain(|it| filter.admits_times(it.start_us, it.end_us));
+    source::name_damage(&profile);
+    source::name_outages(&profile.outages);
     if summaries.is_empty() && !(filter.users.is_empty() && filter.names.is_empty()) {
         super::say("no record matches");
     }
     if json {
-        return Ok(writeln!(io::stdout(), "{}", json!({ "jobs": summaries }))?);
+        let mut document = json!({ "jobs": summaries });
+        if !profile.outages.is_empty() {
+            document["outages"] = json!(profile.outages);
+        }
+        return Ok(writeln!(io::stdout(), "{document}")?);
     }
     let Columns(columns) = format.unwrap_or_default();
     let headings: Vec<_> = columns.iter().map(|column| column.name.to_uppercase()).collect();
@@ -68,21 +77,14 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     for summary in &summaries {
         table.push(columns.iter().map(|column| (column.show)(summary)));
     }
-    Ok(write!(io::stdout(), "{table}")?)
-}
-
-/// A job over all its nodes. What is of one node is that of the first.
-fn joined(records: &[&Summary]) -> Option<Summary> {
-    let mut all = Summary::clone(records.first()?);
-    let mut nodes = HashSet::from([&records[0].header.node.name]);
-    for Summary { header, totals } in &records[1..] {
-        if nodes.insert(&header.node.name) {
-            all.header.node.name.extend([",", &header.node.name]);
-        }
-        all.header.learn_owner(header.uid, &header.user);
-        all.header.end_us = all.header.end_us.max(header.end_us);
-        all.header.running |= header.running;
-        all.totals += totals;
+    write!(io::stdout(), "{table}")?;
+    let incomplete =
+        Vec::from_iter(summaries.iter().filter(|it| !it.complete).map(|it| &it.header.name));
+    if !incomplete.is_empty() {
+        super::say(inert(format!(
+            "incomplete: {}; `iolens report` says what each lacks",
+            some_of(incomplete)
+        )));
     }
-    Some(all)
+    Ok(())
 }

@@ -2,8 +2,7 @@
 
 use std::ffi::OsString;
 
-use anyhow::Context;
-use profiler_records::{analysis::describe, text::terminal::inert};
+use profiler_records::analysis::describe;
 
 use super::{output::Output, source::History};
 
@@ -21,8 +20,6 @@ pub struct Args {
 }
 
 pub fn run(Args { subject, output, history }: Args) -> anyhow::Result<()> {
-    let report = history.find(&subject)?.report();
-    let report = report
-        .with_context(|| format!("cannot report on {}", inert(subject.as_encoded_bytes())))?;
+    let report = history.report(&subject, "report on")?;
     output.give(&report, &describe(&report))
 }

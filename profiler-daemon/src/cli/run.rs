@@ -9,13 +9,13 @@ use std::{
     ffi::OsString,
     path::{Path, PathBuf},
     process,
-    time::{Duration, Instant, SystemTime},
+    time::{Duration, Instant},
 };
 
 use anyhow::Context;
 use nix::unistd::{User, geteuid};
 use profiler_records::{
-    record::{Gap, Record, micros},
+    record::{Gap, Micros, Record, usage::PEAK_MEMORY_BYTES},
     store::NewFile,
     text::terminal::inert,
 };
@@ -71,7 +71,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
 
     let Begun { id } =
         client.request("POST", RUNS, TIMEOUT).context("cannot follow the command")?;
-    let route = format!("{RUNS}/{id}");
+    let (route, asked) = (format!("{RUNS}/{id}"), Instant::now());
     let mut latest: RunRecord = client.get(&route)?;
     let (began, mut child) = (Instant::now(), signals.spawn(&args.command, client.socket()));
     let ending = loop {
@@ -85,10 +85,11 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         }
     };
 
+    let lasted = asked.elapsed();
     let written = match ending {
         Ending::NotStarted(_) => Ok(()),
         _ => {
-            let record = last_record(client.request("DELETE", &route, TIMEOUT), latest);
+            let record = last_record(client.request("DELETE", &route, TIMEOUT), latest, lasted);
             write(&describe(record, &args, ending), &args.output)
         }
     };
@@ -111,7 +112,7 @@ fn may_launch_steps(command: &[OsString]) -> bool {
     is_in_job_script || command.iter().any(has_srun)
 }
 
-fn last_record(answer: anyhow::Result<RunRecord>, latest: RunRecord) -> Record {
+fn last_record(answer: anyhow::Result<RunRecord>, latest: RunRecord, lasted: Duration) -> Record {
     let RunRecord { mut record, missed_processes } = answer.unwrap_or_else(|error| {
         tracing::info!("{error:#}");
         say("the profile lacks its end, since the daemon stopped or restarted meanwhile");
@@ -125,7 +126,7 @@ fn last_record(answer: anyhow::Result<RunRecord>, latest: RunRecord) -> Record {
     let header = &mut record.header;
     if std::mem::take(&mut header.running) {
         let start_us = header.end_us;
-        header.end_us = micros(SystemTime::now()).max(start_us);
+        header.end_us = (header.start_us + lasted.as_micros() as Micros).max(start_us);
         record.gaps.push(Gap { start_us, end_us: header.end_us });
     }
     record
@@ -140,7 +141,9 @@ fn describe(mut record: Record, args: &Args, ending: Ending) -> Record {
     header.tags.extend(args.tag.iter().cloned());
     header.user = User::from_uid(geteuid()).ok().flatten().map(|it| it.name).unwrap_or_default();
     if let Some(last) = record.points.iter_mut().flat_map(|point| &mut point.usage).last() {
-        last.peak_memory_bytes = last.peak_memory_bytes.max(child::peak_memory_bytes());
+        child::peak_memory_bytes()
+            .into_iter()
+            .for_each(|bytes| last.note(PEAK_MEMORY_BYTES, bytes));
     }
     record
 }

@@ -1,29 +1,56 @@
 //! Where records come from: profile files, a folder of them, or the daemon's history.
 
 use std::{
+    collections::HashSet,
     ffi::OsStr,
-    fs, io,
     path::{Path, PathBuf},
     rc::Rc,
 };
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use hyper::StatusCode;
 use profiler_records::{
-    profile::{Profile, groups},
-    record::{Filter, Summary},
-    store::Fault,
-    text::terminal::inert,
+    analysis::Report,
+    profile::{Profile, groups, spool},
+    record::{Filter, Kind, Outage, Summary},
+    text::{terminal::inert, time::local_time},
 };
 
 use super::{
     client::{Client, escaped},
     say,
 };
-use crate::http::records::{JOBS, Jobs};
+use crate::http::{
+    client::Error,
+    records::{JOBS, Jobs},
+};
 
-const EXTENSION: &str = "iolens";
-/// A spool has a folder for each job, and a site may sort those into folders of its own.
-const DEEPEST_FOLDER: usize = 4;
+/// The JSON has all of them.
+const OUTAGES_SHOWN: usize = 10;
+
+/// The flag that asks for sessions and services too.
+#[derive(clap::Args)]
+pub struct Kinds {
+    /// Only these kinds [default: job,container,run; the others by name]
+    #[arg(
+        long,
+        value_name = "KIND,...",
+        value_delimiter = ',',
+        ignore_case = true,
+        value_parser = PossibleValuesParser::new(KINDS).map(|name| name.to_lowercase()),
+    )]
+    kind: Vec<String>,
+}
+
+const KINDS: [&str; 7] = ["job", "container", "run", "session", "service", "cgroup", "all"];
+
+impl Kinds {
+    pub fn get(&self) -> Vec<Kind> {
+        let is_chosen = |kind: &Kind| self.kind.iter().any(|it| it == "all" || it == kind.name());
+        Kind::ALL.into_iter().filter(is_chosen).collect()
+    }
+}
 
 /// The flags that say where the history is.
 #[derive(Clone, clap::Args)]
@@ -44,37 +71,62 @@ impl History {
     /// The records that the caller may see and the filter admits.
     pub fn list(&self, filter: &Filter) -> anyhow::Result<Profile> {
         if let Some(folder) = &self.from {
-            return of_folder(folder, filter);
+            return spool::read(folder, filter);
         }
         let Jobs { listing, .. } = self.client.get(&listing_route(filter))?;
         if let Some(trouble) = listing.trouble {
             say(inert(trouble));
         }
         let client = self.client.clone();
-        let fetch = move |id: &str| client.get(&format!("{JOBS}/{}", escaped(id)));
-        Ok(Profile::at_daemon(listing.jobs, Rc::new(fetch)))
+        let fetch = move |id: &str| {
+            let answer = client.get(&format!("{JOBS}/{}", escaped(id)));
+            match answer.as_ref().err().and_then(|error| error.downcast_ref()) {
+                // It is damaged, or has had to make room meanwhile.
+                Some(Error::Refused {
+                    status: StatusCode::INTERNAL_SERVER_ERROR | StatusCode::NOT_FOUND,
+                    text,
+                }) => Ok(Err(text.trim().into())),
+                _ => answer.map(Ok),
+            }
+        };
+        let mut profile = Profile::at_daemon(listing.jobs, Rc::new(fetch));
+        (profile.damaged, profile.outages) = (listing.damaged, listing.outages);
+        Ok(profile)
     }
 
     /// A profile file, or else as [`Self::latest`].
     pub fn find(&self, subject: &OsStr) -> anyhow::Result<Profile> {
         let path = Path::new(subject);
         // A folder is often named for its job.
-        if path.exists() && !path.is_dir() || path.extension() == Some(EXTENSION.as_ref()) {
-            return Profile::open_all(&[path.into()], &Filter::default());
+        if path.exists() && !path.is_dir() || path.extension() == Some(spool::EXTENSION.as_ref()) {
+            return Profile::open_all(&[path.into()], &Filter::every_kind());
         }
         let shown = inert(subject.as_encoded_bytes());
         self.latest(&subject.to_string_lossy(), &[])
             .with_context(|| format!("{shown} is not a file, and was not found as a job"))
     }
 
+    /// The report on what [`Self::find`] finds. `action` is what fails otherwise.
+    pub fn report(&self, subject: &OsStr, action: &str) -> anyhow::Result<Report> {
+        let mut profile = self.find(subject)?;
+        let report = profile.report();
+        name_damage(&profile);
+        report.with_context(|| format!("cannot {action} {}", inert(subject.as_encoded_bytes())))
+    }
+
     /// The latest job or container of this name, or the one that has a record with this id.
     /// If there are `users`, it is one of theirs.
     pub fn latest(&self, name: &str, users: &[String]) -> anyhow::Result<Profile> {
-        let theirs = || Filter { users: users.into(), ..Filter::default() };
-        let mut found = self.list(&Filter { names: vec![name.into()], ..theirs() })?;
+        let theirs = |filter| self.list(&Filter { users: users.into(), ..filter });
+        let mut found = theirs(Filter::named(name))?;
         let by_id = found.summaries().next().is_none();
         if by_id {
-            found = self.list(&theirs())?;
+            let own = theirs(Filter::with_id(name))?;
+            match own.summaries().next() {
+                Some(Summary { header, .. }) => found = theirs(Filter::named(&header.name))?,
+                None if found.damaged.is_empty() => found.damaged.clone_from(&own.damaged),
+                None => {}
+            }
         }
         let mut all = groups::by_job(found.summaries());
         all.retain(|group| !by_id || group.iter().any(|it| it.header.id == name));
@@ -82,6 +134,8 @@ impl History {
         let from = self.from.as_ref().map(|it| format!(" --from {}", it.display()));
         let listing = format!("iolens jobs{}", from.unwrap_or_default());
         let Some(latest) = groups::latest(&all) else {
+            name_damage(&found);
+            name_outages(&found.outages);
             bail!("no job or container that you may see is called {name}; see `{listing}`");
         };
         if all.len() > 1 {
@@ -90,16 +144,43 @@ impl History {
                 all.len()
             ));
         }
-        let ids: std::collections::HashSet<_> =
-            latest.iter().map(|it| it.header.id.clone()).collect();
+        let ids: HashSet<_> = latest.iter().map(|it| it.header.id.clone()).collect();
         found.retain(|Summary { header, .. }| ids.contains(&header.id));
         Ok(found)
     }
 }
 
+pub fn name_damage(profile: &Profile) {
+    profile.damaged.iter().for_each(|it| say(inert(format!("passing over {}", it.cause))));
+}
+
+/// For a command that has written all that it could.
+pub fn require_no_damage(profile: &Profile) -> anyhow::Result<()> {
+    name_damage(profile);
+    let count = profile.damaged.len();
+    ensure!(count == 0, "the rest is written, but {count} could not be read");
+    Ok(())
+}
+
+pub fn name_outages(all: &[Outage]) {
+    let (earlier, shown) = all.split_at(all.len().saturating_sub(OUTAGES_SHOWN));
+    if !earlier.is_empty() {
+        say(format_args!("{} outages came before these; see `iolens jobs --json`", earlier.len()));
+    }
+    for Outage { start_us, end_us, cause } in shown {
+        let [start, end] = [*start_us, end_us.saturating_add(999_999)].map(local_time);
+        say(format_args!(
+            "outage from {start} to {end}, of which jobs may be missing: {}",
+            inert(cause)
+        ));
+    }
+}
+
 /// Where a daemon lists the records that the filter admits.
 pub fn listing_route(filter: &Filter) -> String {
-    let texts = [("name", &filter.names), ("user", &filter.users)];
+    let kinds = Vec::from_iter(filter.kinds.iter().map(|kind| kind.name().to_owned()));
+    let texts =
+        [("id", &filter.ids), ("kind", &kinds), ("name", &filter.names), ("user", &filter.users)];
     let times = [("since_us", filter.since_us), ("until_us", filter.until_us)];
     let texts = texts
         .iter()
@@ -107,30 +188,4 @@ pub fn listing_route(filter: &Filter) -> String {
     let times = times.iter().filter_map(|(key, time)| Some(format!("{key}={}", (*time)?)));
     let query = Vec::from_iter(texts.chain(times)).join("&");
     format!("{JOBS}?{query}")
-}
-
-/// Other users' files are passed over in silence, and damaged ones with a word.
-fn of_folder(top: &Path, filter: &Filter) -> anyhow::Result<Profile> {
-    fs::read_dir(top).with_context(|| format!("cannot read the folder {}", top.display()))?;
-    // In a spool, a job's files are in the folder of its id.
-    let own: Vec<_> = filter.names.iter().map(|name| top.join(name)).collect();
-    let has_own = |folder: &PathBuf| folder.parent() == Some(top) && folder.is_dir();
-    let starts = if !own.is_empty() && own.iter().all(has_own) { own } else { vec![top.into()] };
-    let mut folders = Vec::from_iter(starts.into_iter().map(|folder| (folder, 0)));
-    let mut profile = Profile::default();
-    while let Some((folder, depth)) = folders.pop() {
-        for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-            let path = entry.path();
-            if entry.file_type().is_ok_and(|it| it.is_dir()) {
-                folders.extend((depth < DEEPEST_FOLDER).then_some((path, depth + 1)));
-            } else if path.extension() == Some(EXTENSION.as_ref())
-                && let Err(error) = profile.add_file(&path, filter)
-                && !matches!(&error.fault, Fault::Io(it) if it.kind() == io::ErrorKind::PermissionDenied)
-            {
-                say(inert(format!("passing over {error}")));
-            }
-        }
-    }
-    profile.tidy();
-    Ok(profile)
 }

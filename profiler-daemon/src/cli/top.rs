@@ -4,6 +4,7 @@ mod columns;
 mod detail;
 mod draw;
 mod live;
+mod query;
 mod rows;
 mod screen;
 mod source;
@@ -15,13 +16,13 @@ use std::{
     time::Duration,
 };
 
-use anyhow::ensure;
 use profiler_records::text::table::{Align, Table};
 use serde::Serialize;
 
 use self::{
-    columns::{COLUMNS, Sort},
-    rows::{Query, Row},
+    columns::COLUMNS,
+    query::{Query, Sort},
+    rows::Row,
     source::{Reading, Window},
 };
 use super::client::{self, Client};
@@ -73,7 +74,6 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let last = Reading::get(&args.client)?;
     client::require_no_restart(first.sample, last.sample)?;
     let window = Window::between(&first, &last);
-    ensure!(window.seconds > 0.0, "the clock was set back meanwhile; run this again");
     let [mounts, series] = query.tables(&window).map(|mut rows| {
         rows.retain(|row| !row.is_idle());
         rows

@@ -57,7 +57,7 @@ impl Config {
                 self.history,
                 new.history,
                 "history.",
-                History { restart: [enabled, max_age, max_size], other: [] }
+                History { restart: [enabled, max_age, max_size, cluster], other: [] }
             ),
             compare!(
                 self.limits,

@@ -6,8 +6,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-/// Enough for every rank of a node to mark at once.
-pub const BURST: u32 = 1000;
+/// Enough for a loop that marks each of its turns, or for every rank of a node to mark many times.
+pub const BURST: u32 = 10_000;
 pub const PER_SECOND: u32 = 50;
 
 /// For each user, when all that they have taken will have come back.
@@ -36,8 +36,8 @@ mod tests {
     #[test]
     fn a_flood_gets_its_burst_and_then_its_rate_and_costs_no_other_user() {
         let (allowances, start) = (Allowances::default(), Instant::now());
-        let taken = |uid, now| (0..5000).filter(|_| allowances.take(uid, now).is_ok()).count();
+        let taken = |uid, now| (0..50_000).filter(|_| allowances.take(uid, now).is_ok()).count();
         let later = start + Duration::from_secs(2);
-        assert_eq!([taken(1, start), taken(1, later), taken(2, later)], [1000, 100, 1000]);
+        assert_eq!([taken(1, start), taken(1, later), taken(2, later)], [10_000, 100, 10_000]);
     }
 }

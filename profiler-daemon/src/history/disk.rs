@@ -3,34 +3,50 @@
 use std::{
     fs::{self, File, TryLockError},
     os::unix::fs::{DirBuilderExt, OpenOptionsExt},
-    path::PathBuf,
+    path::{Path, PathBuf},
     time::SystemTime,
 };
 
 use anyhow::{Context, bail};
 use profiler_records::{
     record::micros,
-    store::{Error, Store},
+    store::{Error, Fault, Store},
 };
 
-use super::Storage;
+use super::settings::Storage;
 
 const FILE: &str = "history.db";
+/// It exists while records wait that could not be saved. An empty file can be made on a full disk.
+const UNSAVED: &str = "unsaved";
 
 pub struct Disk {
     settings: Storage,
     store: Option<Store>,
     /// Keeps a second daemon out. It must be dropped after the store.
     lock: Option<File>,
+    /// The file that was set aside, until what it still holds has been copied.
+    damaged: Option<PathBuf>,
     /// Why the last attempt to write failed.
     pub trouble: Option<String>,
-    /// Set when the file has been set aside, with all that was saved in it.
-    pub was_lost: bool,
+    /// Set when a new file has taken the place of a damaged one.
+    pub was_replaced: bool,
+    /// Since when the daemon before this one could not save, if that lasted until it stopped.
+    pub left_unsaved: Option<SystemTime>,
 }
 
 impl Disk {
     pub fn new(settings: Storage) -> Self {
-        Self { settings, store: None, lock: None, trouble: None, was_lost: false }
+        let left_unsaved =
+            fs::metadata(settings.folder.join(UNSAVED)).and_then(|it| it.modified()).ok();
+        Self {
+            settings,
+            store: None,
+            lock: None,
+            damaged: None,
+            trouble: None,
+            was_replaced: false,
+            left_unsaved,
+        }
     }
 
     pub fn settings(&self) -> &Storage {
@@ -58,7 +74,10 @@ impl Disk {
                 Err(error) => self.complain(error.to_string()),
             }
             if self.store.is_some() {
-                return true;
+                if let Some(damaged) = self.damaged.take() {
+                    self.salvage(&damaged);
+                }
+                return self.store.is_some();
             }
         }
         false
@@ -87,27 +106,51 @@ impl Disk {
 
     /// None if the file is not open, or if the work failed.
     pub fn read<T>(&mut self, work: impl FnOnce(&Store) -> Result<T, Error>) -> Option<T> {
+        self.read_record(work)?.inspect_err(|cause| tracing::warn!("{cause}")).ok()
+    }
+
+    /// The same, but that it gives the damage of one record, which costs no other.
+    pub fn read_record<T>(
+        &mut self,
+        work: impl FnOnce(&Store) -> Result<T, Error>,
+    ) -> Option<Result<T, Error>> {
         match work(self.store.as_ref()?) {
-            Ok(value) => return Some(value),
+            Ok(value) => return Some(Ok(value)),
+            Err(error @ Error { fault: Fault::Record { .. }, .. }) => return Some(Err(error)),
             Err(error) if error.fault.is_damage() => self.set_aside(&error),
             Err(error) => self.complain(error.to_string()),
         }
         None
     }
 
-    pub fn write(&mut self, work: impl FnOnce(&Store) -> Result<(), Error>) -> bool {
-        let written = self.read(work).is_some();
-        if written && self.trouble.take().is_some() {
+    /// Notes that nothing waits to be saved.
+    pub fn is_up_to_date(&mut self) {
+        if self.trouble.take().is_some() {
             tracing::info!("the history is being saved again");
+        } else if self.left_unsaved.is_none() {
+            return;
         }
-        written
+        self.left_unsaved = None;
+        // If it stays, the next outage is only given a wrong cause.
+        let _ = fs::remove_file(self.settings.folder.join(UNSAVED));
     }
 
     fn complain(&mut self, cause: String) {
         if self.trouble.as_ref() != Some(&cause) {
             tracing::warn!("the history is not being saved, though the metrics go on: {cause}");
         }
-        self.trouble = Some(cause);
+        if self.trouble.replace(cause).is_none() && self.lock.is_some() {
+            // Without it, the history's own progress still shows from when records are missing.
+            let _ = File::create_new(self.settings.folder.join(UNSAVED));
+        }
+    }
+
+    fn salvage(&mut self, path: &Path) {
+        self.was_replaced = true;
+        let Ok(damaged) = Store::open(path) else { return };
+        if let Some(copied) = self.read(|store| store.salvage(&damaged)) {
+            tracing::info!("{copied} records could be copied from the damaged history");
+        }
     }
 
     fn set_aside(&mut self, cause: &Error) {
@@ -122,6 +165,6 @@ impl Disk {
             let _ = fs::rename(path.with_extension(suffix), kept.with_extension(suffix));
         }
         tracing::error!("{cause}; it is kept as {}, and a new history begins", kept.display());
-        self.was_lost = true;
+        self.damaged = Some(kept);
     }
 }

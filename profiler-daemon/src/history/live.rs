@@ -1,78 +1,58 @@
 //! A record that is still being added to. Once it has been saved, it holds only its last points.
 
-use std::{collections::BTreeMap, sync::Arc, time::Instant};
-
 use profiler_records::{
-    counts::{Counters, OpCounters},
     names::{Mount, OVERFLOW, Workload},
     record::{
-        Flow, Gap, Header, Key, Mark, Micros, NodeMemory, Point, Record, Summary, Totals, Usage,
-        coarsen,
+        Flow, Gap, Header, Key, Lack, Mark, Micros, Mounted, NodeMemory, Point, Record, Summary,
+        Totals, Usage,
+        usage::{CPU_NS, PEAK_MEMORY_BYTES},
     },
     store::Unsaved,
 };
 
-use crate::snapshot::{Series, SeriesId};
+use crate::{
+    identity::Filesystem,
+    increments::{Increment, Volume},
+    uptime::Uptime,
+};
 
 /// Further ones count under `(overflow)`.
 const MOST_WORKLOADS: usize = 1024;
 const MOST_MOUNTS: usize = 256;
-/// From this many totals on, new workloads do.
-const MOST_TOTALS: usize = 16_384;
+/// From this many totals on, new workloads and phases do.
+pub const MOST_TOTALS: usize = 32_768;
 pub const MOST_POINTS: usize = 1024;
-pub const MOST_CELLS: usize = 65_536;
-
-/// Ties a record's times to the clock that is never stepped.
-#[derive(Clone, Copy)]
-pub struct Clock(pub Instant, pub Micros);
-
-impl Clock {
-    pub fn at(self, moment: Instant) -> Micros {
-        let (after, before) = (moment - self.0, self.0 - moment);
-        self.1 + after.as_micros() as Micros - before.as_micros() as Micros
-    }
-}
+/// Flows and readings, in all points.
+pub const MOST_ROWS: usize = 65_536;
 
 pub struct Live {
     pub record: Record,
     pub sums: Totals,
     /// None while the file is up to date.
     pub unsaved: Option<Unsaved>,
-    clock: Clock,
-    /// The points and cells that are in the file alone.
+    /// When the node booted, by the record's times. So those follow a clock that is never stepped.
+    boot_us: Micros,
+    /// The points and their rows that are in the file alone.
     let_go: [usize; 2],
-    /// Series whose flows are ahead of their totals. Histograms are costly, so they are brought up
-    /// to date only when they are needed.
-    unsettled: BTreeMap<SeriesId, Unsettled>,
     /// What the sample at hand has shown.
     next: Point,
+    /// The serials of the volumes that it has met lately, with their places in its list.
+    volumes: Vec<(u64, u32)>,
     /// Whether the last point must not grow, because a phase or a gap follows it.
     is_cut: bool,
 }
 
-struct Unsettled {
-    workload: u32,
-    mount: u32,
-    from: Option<Arc<Series>>,
-    to: Arc<Series>,
-}
-
 impl Live {
-    pub fn new(header: Header, clock: Clock) -> Self {
-        Self::of(Record::new(header), clock)
-    }
-
-    /// Goes on with a record that has all its points.
-    pub fn of(record: Record, clock: Clock) -> Self {
+    /// Goes on with a record that has all its points, and that ends at `end`.
+    pub fn new(record: Record, end: Uptime) -> Self {
         Self {
             sums: record.summary().totals,
-            // The clock may have been set back meanwhile.
-            clock: Clock(clock.0, clock.1.max(record.header.end_us)),
+            boot_us: record.header.end_us - end.0,
             record,
-            unsaved: Some(Unsaved::default()),
+            unsaved: Some(Unsaved::Lists),
             let_go: [0; 2],
-            unsettled: BTreeMap::new(),
             next: Point::default(),
+            volumes: Vec::new(),
             is_cut: true,
         }
     }
@@ -81,12 +61,41 @@ impl Live {
         &self.record.header
     }
 
-    pub fn change(&mut self) -> &mut Unsaved {
-        self.unsaved.get_or_insert_default()
+    pub fn at(&self, moment: Uptime) -> Micros {
+        self.boot_us + moment.0
+    }
+
+    pub fn start(&self) -> Uptime {
+        Uptime(self.header().start_us - self.boot_us)
+    }
+
+    pub fn end(&self) -> Uptime {
+        Uptime(self.header().end_us - self.boot_us)
+    }
+
+    pub fn change(&mut self, how_much: Unsaved) {
+        self.unsaved = self.unsaved.max(Some(how_much));
     }
 
     pub fn phase(&self) -> u32 {
         self.record.marks.last().map_or(0, |mark| mark.phase)
+    }
+
+    pub fn lose(&mut self, what: Lack, since: Uptime) {
+        if self.record.lose(what, self.at(since)) {
+            self.change(Unsaved::Lists);
+        }
+    }
+
+    /// Nothing was counted between these moments. Of those, what it knows already is left out.
+    pub fn add_gap(&mut self, start: Uptime, end: Uptime) {
+        let known_us = self.record.gaps.iter().map(|gap| gap.end_us).max().unwrap_or(0);
+        let gap = Gap { start_us: self.at(start).max(known_us), end_us: self.at(end) };
+        if gap.start_us < gap.end_us {
+            self.record.gaps.push(gap);
+            self.change(Unsaved::Lists);
+            self.is_cut = true;
+        }
     }
 
     /// The workload's place in the list.
@@ -101,53 +110,62 @@ impl Live {
         let is_full =
             record.workloads.len() >= MOST_WORKLOADS || record.totals.len() >= MOST_TOTALS;
         if is_full && workload.cgroup != OVERFLOW {
+            self.lose(Lack::Workloads, self.end());
             return self.workload(&Workload::plain(OVERFLOW));
         }
         record.workloads.push(workload.clone());
-        self.change().lists = true;
+        self.change(Unsaved::Lists);
         self.record.workloads.len() as u32 - 1
     }
 
-    fn mount(&mut self, mount: &Mount) -> u32 {
-        let mounts = &mut self.record.mounts;
-        if let Some(at) = mounts.iter().position(|known| known == mount) {
-            return at as u32;
+    fn mount(&mut self, volume: &Volume) -> u32 {
+        if let Some(&(_, at)) = self.volumes.iter().find(|(serial, _)| *serial == volume.serial) {
+            return at;
         }
-        if mounts.len() >= MOST_MOUNTS && mount.path != OVERFLOW {
-            return self.mount(&Mount::new(OVERFLOW, ""));
+        let filesystem = match &volume.filesystem {
+            Filesystem::Shared(name) => name.clone(),
+            Filesystem::Local(it) => {
+                format!("local:{}:{}:{}", self.header().node.name, it.major, it.minor)
+            }
+            Filesystem::Unknown => String::new(),
+        };
+        let mut own = Mounted { mount: Mount::clone(&volume.mount), filesystem };
+        let mounts = &self.record.mounts;
+        // Each container brings filesystems of its own, under the same few paths.
+        let is_local = |it: &Mounted| it.filesystem.starts_with("local:");
+        let place = |own: &Mounted| {
+            mounts
+                .iter()
+                .position(|it| it == own || it.mount == own.mount && is_local(it) && is_local(own))
+        };
+        if mounts.len() >= MOST_MOUNTS && place(&own).is_none() {
+            own = Mounted { mount: Mount::new(OVERFLOW, ""), filesystem: String::new() };
         }
-        mounts.push(mount.clone());
-        self.change().lists = true;
-        self.record.mounts.len() as u32 - 1
+        let at = place(&own).unwrap_or(mounts.len());
+        if own.mount.path == OVERFLOW {
+            self.lose(Lack::Mounts, self.end());
+        }
+        if at == self.record.mounts.len() {
+            self.record.mounts.push(own);
+            self.change(Unsaved::Lists);
+        }
+        if self.volumes.len() >= MOST_MOUNTS {
+            self.volumes.clear();
+        }
+        self.volumes.push((volume.serial, at as u32));
+        at as u32
     }
 
-    /// Notes how a series has changed in the sample at hand.
-    pub fn add(&mut self, before: Option<&Arc<Series>>, now: &Arc<Series>) {
-        let (workload, mount) = match self.unsettled.get_mut(&now.id) {
-            Some(known) => {
-                known.to = Arc::clone(now);
-                (known.workload, known.mount)
-            }
-            None => {
-                let (workload, mount) = (self.workload(&now.workload), self.mount(&now.mount));
-                let (from, to) = (before.cloned(), Arc::clone(now));
-                self.unsettled.insert(now.id, Unsettled { workload, mount, from, to });
-                (workload, mount)
-            }
-        };
-        let (phase, none) = (self.phase(), OpCounters::default());
-        let flow = |op| Flow::new(Key { workload, phase, mount, op });
-        for (op, counters) in now.counters.iter() {
-            let earlier = before.and_then(|before| before.counters.get(op)).unwrap_or(&none);
-            let grown = |count: fn(&OpCounters) -> u64| count(counters) - count(earlier);
-            let (calls, bytes) = (grown(OpCounters::ops), grown(OpCounters::bytes));
-            let (errors, ns) = (grown(|it| it.errors), grown(|it| it.ns));
-            if calls | bytes | errors | ns != 0 {
-                self.next.add_flow(Flow { calls, errors, bytes, ns, ..flow(op) });
-            }
-        }
-        for &(op, age) in &now.pending {
-            self.next.add_flow(Flow { pending_ns: age.as_nanos() as u64, ..flow(op) });
+    /// Adds an increment of the sample at hand to the workload at this place.
+    pub fn add(&mut self, workload: u32, increment: &Increment) {
+        let Increment { volume, op, calls: counted, pending_ns, .. } = increment;
+        let key =
+            Key { workload, phase: self.phase(), mount: self.mount(volume), op: (*op).into() };
+        let sums @ [calls, errors, bytes, ns] = counted.sums();
+        self.next.add_flow(Flow { key, calls, errors, bytes, ns, pending_ns: *pending_ns });
+        if !counted.is_empty() {
+            counted.add_to(self.record.totals.entry(key).or_default(), op.moves_data());
+            self.sums.count(key.op, sums);
         }
     }
 
@@ -157,26 +175,30 @@ impl Live {
 
     /// Notes resources that were read for the sample at hand.
     pub fn add_usage(&mut self, all: Vec<Usage>, node: Option<NodeMemory>) {
-        let phase = self.phase();
-        for usage in all {
+        for mut usage in all {
             let sums = &mut self.sums;
-            sums.cpu_ns = sums.cpu_ns.into_iter().chain(usage.cpu_ns).reduce(u64::saturating_add);
-            sums.peak_memory_bytes = sums.peak_memory_bytes.max(usage.peak_memory_bytes);
-            self.next.add_usage(Usage { phase, ..usage });
+            sums.cpu_ns =
+                sums.cpu_ns.into_iter().chain(usage.get(CPU_NS)).reduce(u64::saturating_add);
+            sums.peak_memory_bytes = sums.peak_memory_bytes.max(usage.get(PEAK_MEMORY_BYTES));
+            usage.phase = self.phase();
+            self.next.add_usage(usage);
         }
         self.next.node_memory = node;
     }
 
-    /// The sample at hand was taken at this moment, and the record lasts until then.
-    pub fn advance(&mut self, moment: Instant) {
-        let header = &mut self.record.header;
-        let (start_us, resolution_us) = (header.end_us, header.resolution_us);
-        header.end_us = self.clock.at(moment).max(start_us + 1);
-        let point = Point { start_us, end_us: header.end_us, ..std::mem::take(&mut self.next) };
-        self.change();
-        if point.is_empty() {
+    /// The sample at hand is of this time, and the record lasts until its end.
+    pub fn advance(&mut self, start: Uptime, end: Uptime) {
+        let start_us = self.at(start).max(self.header().end_us);
+        let end_us = self.at(end).max(start_us + 1);
+        self.record.header.end_us = end_us;
+        self.change(Unsaved::Counts);
+        if !self.has_news() {
             return;
         }
+        let flows = Vec::with_capacity(self.next.flows.len());
+        let news = std::mem::replace(&mut self.next, Point { flows, ..Point::default() });
+        let (point, resolution_us) =
+            (Point { start_us, end_us, ..news }, self.header().resolution_us);
         match self.record.points.last_mut() {
             Some(last) if !self.is_cut && last.shares_window(start_us, resolution_us) => {
                 last.absorb(point)
@@ -186,48 +208,29 @@ impl Live {
         self.is_cut = false;
     }
 
-    /// Nothing was counted from the record's end until this moment.
-    pub fn skip_to(&mut self, moment: Instant) {
-        let header = &mut self.record.header;
-        let gap = Gap { start_us: header.end_us, end_us: self.clock.at(moment).max(header.end_us) };
-        header.end_us = gap.end_us;
-        self.record.gaps.push(gap);
-        self.change().lists = true;
-        self.is_cut = true;
-    }
-
     /// Begins a phase at the record's end.
     pub fn mark(&mut self, name: &str) {
-        self.settle();
-        let record = &mut self.record;
-        let phase = record.phases.iter().position(|known| known == name).unwrap_or_else(|| {
-            record.phases.push(name.into());
-            record.phases.len() - 1
-        });
-        record.marks.push(Mark { time_us: record.header.end_us, phase: phase as u32 });
-        self.change().lists = true;
+        let mark = Mark { time_us: self.header().end_us, phase: self.record.phase_named(name) };
+        self.record.marks.push(mark);
+        self.change(Unsaved::Lists);
         self.is_cut = true;
     }
 
-    /// Brings the totals up to date.
-    pub fn settle(&mut self) {
-        let (phase, none) = (self.phase(), Counters::default());
-        for Unsettled { workload, mount, from, to } in
-            std::mem::take(&mut self.unsettled).into_values()
-        {
-            let before = from.as_ref().map_or(&none, |from| &from.counters);
-            for (op, counters) in to.counters.since(before).iter() {
-                let key = Key { workload, phase, mount, op };
-                *self.record.totals.entry(key).or_default() += counters;
-                self.sums.add(op, counters);
-                self.change().totals.insert(key);
-            }
-        }
+    pub fn summary(&self) -> Summary {
+        let (header, totals) = (self.record.header.clone(), self.sums.clone());
+        Summary { header, totals, complete: self.record.is_complete() }
     }
 
-    pub fn summary(&mut self) -> Summary {
-        self.settle();
-        Summary { header: self.record.header.clone(), totals: self.sums.clone() }
+    /// About the memory that it takes, in bytes. It errs on the high side.
+    pub fn weight(&self) -> usize {
+        let Record { workloads, mounts, phases, marks, gaps, totals, points, .. } = &self.record;
+        let rows = points.iter().map(|it| 100 * it.flows.len() + 500 * it.usage.len() + 200);
+        4000 + 2500 * workloads.len()
+            + 1200 * mounts.len()
+            + 300 * phases.len()
+            + 32 * (marks.len() + gaps.len())
+            + 900 * totals.len()
+            + rows.sum::<usize>()
     }
 
     pub fn has_all_points(&self) -> bool {
@@ -241,14 +244,13 @@ impl Live {
         let grows = |last: &Point| last.shares_window(header.end_us, header.resolution_us);
         let kept = usize::from(points.last().is_some_and(grows));
         for point in points.drain(..points.len() - kept) {
-            self.let_go = [self.let_go[0] + 1, self.let_go[1] + point.cells()];
+            self.let_go = [self.let_go[0] + 1, self.let_go[1] + point.rows()];
         }
         points.shrink_to(16);
     }
 
     /// The whole record, given the points in the file.
-    pub fn whole(&mut self, saved: Vec<Point>) -> Record {
-        self.settle();
+    pub fn whole(&self, saved: Vec<Point>) -> Record {
         let mut record = self.record.clone();
         if !self.has_all_points() {
             record.put_first(saved);
@@ -256,31 +258,29 @@ impl Live {
         record
     }
 
-    /// Takes back the points that were let go: those in the file, or none if that was lost.
+    /// Takes back the points that were let go: those in the file, or none if they were lost.
     pub fn take_back(&mut self, saved: Vec<Point>) {
-        self.record = self.whole(saved);
-        self.let_go = [0; 2];
-        self.change().all_points = true;
-    }
-
-    /// Whether it has more points or cells than it may, counting those in the file if `with_saved`.
-    pub fn is_too_long(&self, most_cells: usize, with_saved: bool) -> bool {
-        let [points, cells] = if with_saved { self.let_go } else { [0; 2] };
-        let points = points + self.record.points.len();
-        let cells = cells + self.record.points.iter().map(Point::cells).sum::<usize>();
-        // However few the points, each may need a cell for every total.
-        points > MOST_POINTS || cells > most_cells + 2 * self.record.totals.len() && points > 16
-    }
-
-    /// Merges the points at hand until they fit.
-    pub fn shorten(&mut self, most_cells: usize) {
-        self.settle();
-        while self.is_too_long(most_cells, false) {
-            let record = &mut self.record;
-            record.header.resolution_us *= 2;
-            record.points =
-                coarsen(std::mem::take(&mut record.points), record.header.resolution_us);
-            self.change();
+        if !self.has_all_points() {
+            self.record.put_first(saved);
         }
+        self.let_go = [0; 2];
+        self.change(Unsaved::All);
     }
+
+    /// Whether it has more points or rows than it may, counting those in the file.
+    pub fn is_too_long(&self, most_rows: usize) -> bool {
+        !fit(&self.record.points, self.let_go, most_rows + 2 * self.record.totals.len())
+    }
+
+    /// Merges its points until they fit. It must have them all.
+    pub fn shorten(&mut self, most_rows: usize) {
+        let most_rows = most_rows + 2 * self.record.totals.len();
+        self.record.shorten(|points| fit(points, [0; 2], most_rows));
+        self.change(Unsaved::All);
+    }
+}
+
+fn fit(points: &[Point], [more_points, more_rows]: [usize; 2], most_rows: usize) -> bool {
+    let (count, rows) = (points.len() + more_points, points.iter().map(Point::rows).sum::<usize>());
+    count <= MOST_POINTS && (rows + more_rows <= most_rows || count <= 16)
 }

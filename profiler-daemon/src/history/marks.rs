@@ -1,20 +1,26 @@
-//! Phases: their names, their limits, and the marks that come before a job's first I/O.
+//! Phases: their names, their limits, and the marks that come too early or are not heard.
 
 use std::{
     collections::VecDeque,
-    time::{Duration, Instant},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
 };
 
-use super::{Error, gauges::Whereabouts, live::Live};
+use profiler_records::{names::OVERFLOW, record::Lack};
+
+use super::{
+    answers::Error,
+    caller::Whereabouts,
+    live::{Live, MOST_TOTALS},
+};
+use crate::uptime::Uptime;
 
 const MOST_NAME_BYTES: usize = 256;
 /// In one record.
-const MOST_PHASES: usize = 1024;
+const MOST_PHASES: usize = 8192;
 const MOST_MARKS: usize = 65_536;
-/// Each phase has totals of its own. This many of one user's running records take some 40 MiB.
-const MOST_TOTALS_PER_USER: usize = 65_536;
 
-const MOST_EARLY_PER_USER: usize = 256;
+const MOST_HELD_PER_USER: usize = 256;
 const EARLY_PATIENCE: Duration = Duration::from_secs(3600);
 
 /// The name as it is recorded, without empty levels.
@@ -28,41 +34,93 @@ pub fn phase_name(name: &str) -> Result<String, &'static str> {
 }
 
 /// Marking the present phase again changes nothing, so every rank of a job may do it.
-pub fn mark(live: &mut Live, name: &str, owners_totals: usize) -> Result<(), Error> {
+pub fn is_present(live: &Live, name: &str) -> bool {
+    live.record.phases[live.phase() as usize] == name
+}
+
+pub fn mark(live: &mut Live, name: &str) -> Result<(), Error> {
     let record = &live.record;
-    let limit = if record.phases[live.phase() as usize] == name {
-        return Ok(());
-    } else if record.marks.len() >= MOST_MARKS {
+    let is_new = !record.phases.iter().any(|it| it == name);
+    let limit = if record.marks.len() >= MOST_MARKS {
         format!("a record can have {MOST_MARKS} marks")
-    } else if record.phases.len() > MOST_PHASES && !record.phases.iter().any(|it| it == name) {
+    } else if is_new && record.phases.len() > MOST_PHASES {
         format!("a record can have {MOST_PHASES} phases; use a name again, rather than number them")
-    } else if owners_totals >= MOST_TOTALS_PER_USER {
-        format!("a user's running records can have {MOST_TOTALS_PER_USER} totals, over all phases")
+    } else if is_new && record.totals.len() >= MOST_TOTALS {
+        format!("a record can have {MOST_TOTALS} totals; use a name again, rather than number them")
     } else {
         live.mark(name);
         return Ok(());
     };
+    refuse(live, live.end());
     Err(Error::Limit(limit))
+}
+
+/// A phase should have begun at this moment. Its calls must not pass for those of the one before.
+pub fn refuse(live: &mut Live, since: Uptime) {
+    live.lose(Lack::Phases, since);
+    if !is_present(live, OVERFLOW) {
+        live.mark(OVERFLOW);
+    }
+}
+
+#[derive(Clone)]
+pub struct Wish {
+    pub place: Whereabouts,
+    pub name: String,
+    pub time: Uptime,
+}
+
+/// The oldest first. One user cannot push out another's.
+#[derive(Default)]
+struct Wishes(VecDeque<Wish>);
+
+impl Wishes {
+    fn of_user(&self, uid: u32) -> Vec<usize> {
+        (0..self.0.len()).filter(|&at| self.0[at].place.process.uid == uid).collect()
+    }
 }
 
 /// The last mark from each place that has no record yet. One that begins there begins in that phase.
 #[derive(Default)]
-pub struct Early(VecDeque<(Whereabouts, String, Instant)>);
+pub struct Early(Wishes);
 
 impl Early {
-    pub fn hold(&mut self, place: Whereabouts, name: String, now: Instant) {
-        self.0.retain(|(other, _, when)| *other != place && now - *when < EARLY_PATIENCE);
-        let own: Vec<_> = (0..self.0.len()).filter(|&at| self.0[at].0.uid == place.uid).collect();
-        if own.len() >= MOST_EARLY_PER_USER {
-            self.0.remove(own[0]);
+    pub fn hold(&mut self, wish: Wish) {
+        let stays =
+            |it: &Wish| !it.place.is_beside(&wish.place) && wish.time - it.time < EARLY_PATIENCE;
+        self.0.0.retain(stays);
+        let own = self.0.of_user(wish.place.process.uid);
+        if own.len() >= MOST_HELD_PER_USER {
+            self.0.0.remove(own[0]);
         }
-        self.0.push_back((place, name, now));
+        self.0.0.push_back(wish);
     }
 
     pub fn take(&mut self, fits: impl Fn(&Whereabouts) -> bool) -> Option<String> {
-        let name = self.0.iter().rev().find(|(place, ..)| fits(place))?.1.clone();
-        self.0.retain(|(place, ..)| !fits(place));
+        let name = self.0.0.iter().rev().find(|wish| fits(&wish.place))?.name.clone();
+        self.0.0.retain(|wish| !fits(&wish.place));
         Some(name)
+    }
+}
+
+/// The marks that never reached the recorder: they were too many, or it took too long.
+#[derive(Clone, Default)]
+pub struct Unheard(Arc<Mutex<Wishes>>);
+
+impl Unheard {
+    fn lock(&self) -> MutexGuard<'_, Wishes> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn add(&self, wish: Wish) {
+        let mut all = self.lock();
+        if all.of_user(wish.place.process.uid).len() < MOST_HELD_PER_USER {
+            all.0.push_back(wish);
+        }
+    }
+
+    pub fn take(&self) -> VecDeque<Wish> {
+        std::mem::take(&mut self.lock().0)
     }
 }
 

@@ -5,27 +5,25 @@ use std::{
     io::Read,
 };
 
-use nix::{
-    sys::time::TimeValLike,
-    time::{ClockId, clock_gettime},
-    unistd::{SysconfVar, sysconf},
-};
+use nix::unistd::{SysconfVar, sysconf};
 use profiler_records::record::{Header, Kind, Micros, Node, Tags};
 
-use super::{Settings, gauges};
+use super::settings::Settings;
+use crate::gauges;
 
-pub struct Origin {
+pub struct Template {
     pub node: Node,
     tags: Tags,
     /// The resolution that a record begins with.
     pub interval_us: Micros,
 }
 
-impl Origin {
+impl Template {
     pub fn new(settings: &Settings) -> Self {
         let cpus = sysconf(SysconfVar::_NPROCESSORS_ONLN).ok().flatten();
         let node = Node {
             name: settings.node.clone(),
+            cluster: settings.cluster.clone(),
             kernel: fs::read_to_string("/proc/sys/kernel/osrelease")
                 .unwrap_or_default()
                 .trim()
@@ -58,10 +56,6 @@ impl Origin {
             tags: self.tags.clone(),
         }
     }
-}
-
-pub fn uptime_us() -> Micros {
-    clock_gettime(ClockId::CLOCK_BOOTTIME).map_or(Micros::MAX, |time| time.num_microseconds())
 }
 
 /// The first CPU's. arm64 names none.

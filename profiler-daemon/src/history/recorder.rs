@@ -1,331 +1,392 @@
-//! Sorts each snapshot's changes into records, and saves those.
+//! Turns samples into records, and saves those.
 
-use std::{
-    collections::{BTreeMap, HashMap, HashSet},
-    sync::Arc,
-    time::{Duration, Instant, SystemTime},
-};
+use std::{collections::HashSet, time::Duration};
 
 use profiler_records::{
-    names::OVERFLOW,
-    record::{Header, Micros, Record, Summary, micros},
+    names::{OVERFLOW, UNKNOWN},
+    record::{Filter, Kind, Lack, Micros, Record},
 };
-use serde::{Deserialize, Serialize};
 
 use super::{
-    Error, Process, RunRecord, Settings,
-    disk::Disk,
-    gauges::{Gauges, Whereabouts},
-    live::{Clock, Live, MOST_CELLS},
-    marks::{self, Early},
-    node::{Origin, uptime_us},
-    runs::Runs,
-    subjects::{Name, Subject},
+    answers::{Error, Listing, RunRecord},
+    archive::{Archive, Inheritance, Moment},
+    budget::{self, Relief},
+    caller::Process,
+    entries::{Entries, Unseen},
+    entry::{Entry, State},
+    live::MOST_ROWS,
+    marks::{self, Wish},
+    node::Template,
+    settings::Settings,
+    subject::Subject,
 };
-use crate::snapshot::{self, Home, RunSerial, Series, SeriesId, Snapshot};
+use crate::{
+    gauges::Cgroups,
+    increments::{RunSerial, Sample, Wake},
+    uptime::Uptime,
+};
 
 /// No count stays unsaved for longer. It leaves a second of the ten that are promised.
 const FLUSH_PERIOD: Duration = Duration::from_millis(9500);
-/// An ended record stays at hand for this long, for its last counts.
-const AT_HAND: Duration = Duration::from_secs(300);
-/// Ended records that are held while they cannot be saved. The oldest go.
-const MOST_UNSAVED: usize = 1024;
-/// About what a cell of a point takes in the file.
-const CELL_BYTES: u64 = 48;
+/// How often expired records and ended elders are looked for.
+const TIDY_PERIOD: Duration = Duration::from_secs(60);
+/// The runs at one time share these evenly.
+const ROWS_OF_RUNS: usize = 4 * MOST_ROWS;
+const MOST_ROUTES: usize = 16_384;
 
-const OVERFLOWED: &str = "some I/O of the last day counted under (overflow), so jobs may lack it or be missing; raise `limits.series`";
-
-fn is_recent(moment: Option<Instant>) -> bool {
-    moment.is_some_and(|it| it.elapsed() < Duration::from_secs(24 * 3600))
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Listing {
-    pub jobs: Vec<Summary>,
-    /// Why the list may be incomplete.
-    pub trouble: Option<String>,
-}
-
-/// A series as it last was.
-struct Seen {
-    series: Arc<Series>,
-    /// The key of the subject that its last counts went to.
-    subject: Option<u64>,
-}
+const FELL_BEHIND: &str = "the history did not keep up, as when its disk hangs";
+const UNNAMED: &str = "some calls could not be counted or named";
+const DROPPED: &str = "finished records could not be saved, and there was no room to hold them";
 
 pub struct Recorder {
-    pub origin: Origin,
-    pub runs: Runs,
-    disk: Option<Disk>,
-    gauges: Gauges,
-    /// In the order of their beginnings.
-    subjects: BTreeMap<u64, Subject>,
-    newest: HashMap<Name, u64>,
-    last_key: u64,
-    seen: BTreeMap<SeriesId, Seen>,
-    early: Early,
-    /// When calls last went to `(overflow)`, which has no record.
-    overflowed: Option<Instant>,
-    /// When the last snapshot was taken, and when the records were last saved.
-    observed: Option<Instant>,
-    flushed: Instant,
+    template: Template,
+    entries: Entries,
+    /// Without it only runs are recorded.
+    archive: Option<Archive>,
+    cgroups: Cgroups,
+    budget_bytes: usize,
+    /// The end of the first sample, and that of the last.
+    began: Option<Moment>,
+    now: Moment,
+    interval: Duration,
+    flushed: Uptime,
+    tidied: Option<Uptime>,
 }
 
 impl Recorder {
     pub fn new(settings: Settings) -> Self {
+        Self::within(settings, Cgroups::default(), budget::MOST_BYTES)
+    }
+
+    pub fn within(settings: Settings, cgroups: Cgroups, budget_bytes: usize) -> Self {
         Self {
-            origin: Origin::new(&settings),
-            runs: Runs::default(),
-            disk: settings.storage.map(Disk::new),
-            gauges: Gauges::default(),
-            subjects: BTreeMap::new(),
-            newest: HashMap::new(),
-            last_key: 0,
-            seen: BTreeMap::new(),
-            early: Early::default(),
-            overflowed: None,
-            observed: None,
-            flushed: Instant::now(),
+            template: Template::new(&settings),
+            entries: Entries::default(),
+            archive: settings.storage.map(Archive::new),
+            cgroups,
+            budget_bytes,
+            began: None,
+            now: Moment::default(),
+            interval: Duration::ZERO,
+            flushed: Uptime(0),
+            tidied: None,
         }
     }
 
-    pub fn observe(&mut self, snapshot: &Snapshot) {
-        self.observe_for(snapshot, |_| false, |_| false);
-    }
-
-    /// Resources are read at once for the subjects and runs that the two tests pick.
-    fn observe_for(
-        &mut self,
-        snapshot: &Snapshot,
-        picks_subject: impl Fn(&Subject) -> bool,
-        picks_run: impl Fn(&snapshot::Run) -> bool,
-    ) {
-        let now = snapshot.clock;
-        if snapshot.sequence == 0 {
-            return;
-        }
-        // A sample that a caller asked for can arrive after a later one, which has all its counts.
-        if let Some(last) = self.observed.filter(|&last| last >= now) {
-            let picked = self.subjects.values_mut().filter(|subject| picks_subject(subject));
-            picked.for_each(|subject| subject.advance(&mut self.gauges, last, true));
-            let picked = snapshot.runs.iter().filter(|run| picks_run(run));
-            return picked.for_each(|run| self.runs.read(run.serial, &mut self.gauges, last));
-        }
-        let previous = self.observed.replace(now);
-        self.origin.interval_us = snapshot.interval.as_micros() as Micros;
-        if previous.is_none() {
-            self.origin.node.attach = snapshot.attach.into();
-            self.flush(now);
-        }
-        self.runs.observe(snapshot, &mut self.gauges, picks_run);
-        if self.disk.is_none() {
-            return;
-        }
-        self.sort_changes(snapshot, previous.unwrap_or(now));
-        for subject in self.subjects.values_mut() {
-            let read_now = picks_subject(subject);
-            subject.advance(&mut self.gauges, now, read_now);
-        }
-        if now + snapshot.interval - self.flushed > FLUSH_PERIOD {
-            self.flush(now);
-        }
-    }
-
-    fn sort_changes(&mut self, snapshot: &Snapshot, previous: Instant) {
-        let mut homes = HashMap::new();
-        for series in &snapshot.series {
-            let (before, key) = match self.seen.get(&series.id) {
-                Some(seen) if Arc::ptr_eq(&seen.series, series) => continue,
-                Some(seen) => {
-                    let has_same_owner = Arc::ptr_eq(&seen.series.workload, &series.workload);
-                    (Some(Arc::clone(&seen.series)), seen.subject.filter(|_| has_same_owner))
-                }
-                None => (None, None),
-            };
-            let is_settled = |key: &u64| self.subjects.get(key).is_some_and(Subject::is_settled);
-            let key = key.filter(is_settled).or_else(|| {
-                let name = Name::of(&series.workload)?;
-                if homes.is_empty() {
-                    homes.extend(snapshot.homes.iter().map(|it| (Arc::as_ptr(&it.workload), it)));
-                }
-                let home = homes.get(&Arc::as_ptr(&series.workload))?;
-                Some(self.subject_for(name, home, snapshot, previous))
-            });
-            if let Some(subject) = key.and_then(|key| self.subjects.get_mut(&key)) {
-                subject.live.add(before.as_ref(), series);
-            } else if series.workload.cgroup == OVERFLOW
-                && !is_recent(self.overflowed.replace(snapshot.clock))
-            {
-                tracing::warn!("{OVERFLOWED}");
-            }
-            self.seen.insert(series.id, Seen { series: Arc::clone(series), subject: key });
-        }
-        if self.seen.len() > snapshot.series.len() {
-            self.seen.retain(|id, _| snapshot.series.binary_search_by_key(id, |it| it.id).is_ok());
-        }
-    }
-
-    /// The key of the subject that takes the workload's counts, which begins at `start` if it is new.
-    fn subject_for(&mut self, name: Name, home: &Arc<Home>, at: &Snapshot, start: Instant) -> u64 {
-        if let Some(&key) = self.newest.get(&name)
-            && let Some(known) = self.subjects.get_mut(&key)
-        {
-            if known.takes(home, &mut self.gauges, start) {
-                return key;
-            }
-            known.set_running(false, at.clock);
-        }
-        let mut new = Subject::new(home, &self.origin, Clock(at.clock, micros(at.time)), start);
-        if let Some(phase) = self.early.take(|place| new.holds(place)) {
-            new.live.mark(&phase);
-        }
-        self.admit(name, new)
-    }
-
-    fn admit(&mut self, name: Name, subject: Subject) -> u64 {
-        self.last_key += 1;
-        self.subjects.insert(self.last_key, subject);
-        self.newest.insert(name, self.last_key);
-        self.last_key
-    }
-
-    /// Takes up the records that an earlier daemon left running.
-    fn resume(&mut self, now: Instant) {
-        let Some(disk) = &mut self.disk else { return };
-        let own: HashSet<_> = self.subjects.values().map(|it| &it.live.header().id).collect();
-        let left = disk.read(|store| store.list(|it| it.running && !own.contains(&it.id)));
-        let load = |it: Summary| disk.read(|store| store.load(&it.header.id)).flatten();
-        for record in Vec::from_iter(left.into_iter().flatten().filter_map(load)) {
-            let clock = Clock(Instant::now(), micros(SystemTime::now()));
-            let is_of_this_boot = record.header.end_us > clock.1 - uptime_us();
-            let mut subject = Subject::resume(record, clock, now);
-            match subject.name().filter(|name| is_of_this_boot && !self.newest.contains_key(name)) {
-                Some(name) => drop(self.admit(name, subject)),
-                // It ended with the node, or a new record has begun while the file could not be opened.
-                None => {
-                    subject.set_running(false, now);
-                    self.last_key += 1;
-                    self.subjects.insert(self.last_key, subject);
-                }
-            }
-        }
-    }
-
-    pub fn flush(&mut self, now: Instant) {
-        self.flushed = now;
-        if self.disk.as_mut().is_some_and(Disk::open) {
-            self.resume(now);
-        }
-        self.recover();
-        let Some(disk) = &mut self.disk else { return };
-        let (max_bytes, max_age) = (disk.settings().max_bytes, disk.settings().max_age);
-        // The running records leave half of the room to the finished ones.
-        let running = self.subjects.values().filter(|it| it.ended.is_none()).count().max(1);
-        let most_cells = MOST_CELLS.min((max_bytes / 2 / CELL_BYTES) as usize / running);
-        for live in self.subjects.values_mut().map(|subject| &mut subject.live) {
-            live.settle();
-            if live.unsaved.is_some() && live.is_too_long(most_cells, true) {
-                let saved = disk.read(|store| store.points(&live.header().id));
-                saved.into_iter().for_each(|saved| live.take_back(saved));
-                live.shorten(most_cells);
-            }
-        }
-        let lives = self.subjects.values().map(|subject| &subject.live);
-        let changed = lives.filter_map(|it| Some((&it.record, &it.sums, it.unsaved.as_ref()?)));
-        let oldest = SystemTime::now().checked_sub(max_age).map_or(0, micros);
-        if disk.write(|store| store.update(changed).and(store.trim(oldest, max_bytes))) {
-            self.subjects.values_mut().for_each(|subject| subject.live.was_saved());
-        }
-        self.let_go(now);
-    }
-
-    /// Makes up for what was lost with a damaged file. Totals are whole; earlier points become one.
-    fn recover(&mut self) {
-        if self.disk.as_mut().is_some_and(|disk| std::mem::take(&mut disk.was_lost)) {
-            self.subjects.values_mut().for_each(|subject| subject.live.take_back(Vec::new()));
-        }
-    }
-
-    fn let_go(&mut self, now: Instant) {
-        let ended = self.subjects.values().filter(|it| it.ended.is_some());
-        let mut excess = ended.count().saturating_sub(MOST_UNSAVED);
-        let mut lost = 0;
-        self.subjects.retain(|_, subject| {
-            let Some(ended) = subject.ended else { return true };
-            let is_saved = subject.live.unsaved.is_none();
-            if excess == 0 && (!is_saved || now - ended < AT_HAND) {
-                return true;
-            }
-            excess = excess.saturating_sub(1);
-            lost += usize::from(!is_saved);
-            false
-        });
-        self.newest.retain(|_, key| self.subjects.contains_key(key));
-        if lost > 0 {
-            tracing::warn!(
-                "the history has dropped {lost} finished records that it could not save"
+    /// `outlasted` says that every folder of the last [`Self::wake`] did.
+    pub fn observe(&mut self, mut sample: Sample, outlasted: bool) {
+        (self.now, self.interval) = (Moment::end_of(&sample), sample.interval);
+        self.template.interval_us = sample.interval.as_micros() as Micros;
+        let elders = sample.elders.as_mut().map(std::mem::take);
+        if let Some(elders) = elders {
+            self.begin_counting(
+                &sample,
+                Unseen { elders, span: [sample.start, sample.end], told: HashSet::new() },
             );
         }
-    }
-
-    pub fn list(&mut self, wanted: impl Fn(&Header) -> bool) -> Listing {
-        let Some(disk) = &mut self.disk else {
-            let trouble = "this node keeps no history: `enabled` is false under [history]";
-            return Listing { jobs: Vec::new(), trouble: Some(trouble.into()) };
-        };
-        // What is saved is listed from the file, or retention would seem not to apply to it.
-        let lives = self.subjects.values_mut().map(|subject| &mut subject.live);
-        let unsaved = lives.filter(|live| live.unsaved.is_some());
-        let mut jobs: Vec<_> = unsaved.map(Live::summary).collect();
-        let own: HashSet<_> = jobs.iter().map(|it| it.header.id.clone()).collect();
-        jobs.retain(|it| wanted(&it.header));
-        let saved = disk.read(|store| store.list(|it| !own.contains(&it.id) && wanted(it)));
-        jobs.extend(saved.into_iter().flatten());
-        jobs.sort_by_key(|it| it.header.start_us);
-        let trouble =
-            disk.trouble.as_ref().map(|it| format!("the history is not being saved: {it}"));
-        let trouble = trouble.or(is_recent(self.overflowed).then(|| OVERFLOWED.into()));
-        self.recover();
-        Listing { jobs, trouble }
-    }
-
-    pub fn load(&mut self, id: &str) -> Option<Record> {
-        let disk = self.disk.as_mut()?;
-        let mut lives = self.subjects.values_mut().map(|subject| &mut subject.live);
-        let record = match lives.find(|live| live.header().id == id) {
-            Some(live) => Some(live.whole(disk.read(|store| store.points(id)).unwrap_or_default())),
-            None => disk.read(|store| store.load(id)).flatten(),
-        };
-        self.recover();
-        record
-    }
-
-    pub fn run(&mut self, at: &Snapshot, run: RunSerial, end: bool) -> Result<RunRecord, Error> {
-        self.observe_for(at, |_| false, |it| end && it.serial == run);
-        self.runs.record(run, end)
-    }
-
-    /// Returns the names of the records that are now in the phase.
-    pub fn mark(&mut self, at: &Snapshot, by: Process, name: String) -> Result<Vec<String>, Error> {
-        let place = Whereabouts::of(by).ok_or(crate::sampler::Refusal::Stranger)?;
-        let holds = |subject: &Subject| subject.ended.is_none() && subject.holds(&place);
-        self.observe_for(at, holds, |run| run.processes.contains(&by.pid));
-
-        let is_own = |live: &Live| live.header().uid == Some(by.uid);
-        let own =
-            self.subjects.values().filter(|it| holds(it) || it.ended.is_none() && is_own(&it.live));
-        let own = own.map(|it| &it.live).chain(self.runs.all().filter(|live| is_own(live)));
-        let totals = own.map(|live| live.record.totals.len()).sum();
-        if self.disk.is_some() && !self.subjects.values().any(holds) {
-            self.early.hold(place.clone(), name.clone(), at.clock);
+        self.entries.add(&sample, &self.template, self.archive.as_mut());
+        if sample.elders.is_some() {
+            return self.flush();
         }
-        let subjects = self.subjects.values_mut().filter(|it| holds(it)).map(|it| &mut it.live);
-        let outcomes = subjects.chain(self.runs.holding(by.pid)).map(|live| {
-            marks::mark(live, &name, totals)?;
-            let header = live.header();
-            Ok(format!("{} {}", header.kind.name(), header.name).trim_end().to_owned())
+        self.note_losses(&sample);
+
+        let runs = self.entries.iter().filter(|entry| entry.kind() == Kind::Run).count();
+        for entry in self.entries.iter_mut().filter(|entry| entry.state != State::Finished) {
+            entry.close(&sample, outlasted, &mut self.cgroups);
+            if entry.kind() == Kind::Run {
+                if entry.missed > 0 {
+                    entry.live.lose(Lack::Processes, sample.start);
+                }
+                let most_rows = MOST_ROWS.min(ROWS_OF_RUNS / runs);
+                if entry.live.is_too_long(most_rows) {
+                    entry.live.shorten(most_rows);
+                }
+            }
+        }
+        if sample.end >= self.next_flush() {
+            self.flush();
+        } else if self.archive.as_ref().is_none_or(|archive| archive.trouble().is_none()) {
+            self.save(false);
+        }
+        self.let_go();
+        self.keep_within_budget();
+    }
+
+    /// Not all calls up to this sample's end were counted.
+    fn begin_counting(&mut self, sample: &Sample, unseen: Unseen) {
+        self.entries.unseen = unseen;
+        if self.began.is_none() {
+            (self.began, self.template.node.attach) = (Some(self.now), sample.attach.into());
+            self.entries.unseen.span[0] = Uptime(0);
+            return self.open();
+        }
+        let mut told = HashSet::new();
+        for entry in self.entries.iter_mut().filter(|entry| entry.state != State::Finished) {
+            entry.live.add_gap(sample.start, sample.end);
+            told.insert(entry.subject.clone());
+        }
+        self.entries.unseen.told = told;
+        self.add_outage(sample.start, sample.end, FELL_BEHIND);
+    }
+
+    /// Calls that are in no record, or in that of `(overflow)` or `(unknown)`, may be anybody's.
+    fn note_losses(&mut self, sample: &Sample) {
+        let is_nameless = |cgroup: &str| [OVERFLOW, UNKNOWN].contains(&cgroup);
+        let has_nameless = sample.increments.iter().any(|it| {
+            it.scope.anchor.is_none()
+                && !it.calls.is_empty()
+                && is_nameless(&it.scope.workload.cgroup)
         });
-        // One record's limit must not keep the mark from the others.
-        Vec::from_iter(outcomes).into_iter().collect()
+        let Some(since) = sample.lost_since.or(has_nameless.then_some(sample.start)) else {
+            return;
+        };
+        let running = self.entries.iter_mut().filter(|entry| entry.state != State::Finished);
+        running.for_each(|entry| entry.live.lose(Lack::Calls, since));
+        self.add_outage(since, sample.end, UNNAMED);
+    }
+
+    fn add_outage(&mut self, start: Uptime, end: Uptime, cause: &str) {
+        if let Some(archive) = &mut self.archive {
+            archive.add_outage(start, end, self.now, cause);
+        }
+    }
+
+    /// Opens the file if need be, and makes up for what it lacks.
+    fn open(&mut self) {
+        let Some((archive, began)) = self.archive.as_mut().zip(self.began) else { return };
+        if let Some(Inheritance { running, stopped }) = archive.open(began, self.interval) {
+            let unseen = &mut self.entries.unseen;
+            unseen.span[0] = unseen.span[0].max(stopped.unwrap_or_default());
+            for mut entry in running {
+                // A new record has begun while the file could not be opened.
+                if self.entries.newest(&entry.subject).is_some() {
+                    entry.finish();
+                } else if entry.state == State::Running {
+                    self.entries.unseen.told.insert(entry.subject.clone());
+                }
+                self.entries.admit(entry);
+            }
+        }
+        if archive.was_replaced(self.now) {
+            let kept = self.entries.iter_mut().filter(|entry| entry.kind() != Kind::Run);
+            kept.for_each(|entry| archive.take_back(&mut entry.live));
+        }
+    }
+
+    fn next_flush(&self) -> Uptime {
+        self.flushed + FLUSH_PERIOD.saturating_sub(self.interval)
+    }
+
+    /// Saves everything, and does the chores that can wait as long.
+    pub fn flush(&mut self) {
+        let now = self.now.uptime;
+        self.flushed = now;
+        self.open();
+        let background = self.entries.iter_mut().filter(|entry| entry.kind().is_background());
+        background.for_each(|entry| entry.look(&mut self.cgroups));
+        self.save(true);
+        if self.entries.routes() > MOST_ROUTES {
+            self.entries.forget_routes();
+        }
+        if self.tidied.is_none_or(|tidied| now - tidied >= TIDY_PERIOD) {
+            self.tidied = Some(now);
+            self.entries.unseen.elders.forget_ended();
+        }
+        self.archive.iter_mut().for_each(|archive| archive.expire(now));
+    }
+
+    /// Saves what is urgent, or with `all` whatever has changed. Returns false if that failed.
+    fn save(&mut self, all: bool) -> bool {
+        let is_due = |entry: &Entry| {
+            entry.kind() != Kind::Run && entry.live.unsaved.is_some() && (all || entry.is_urgent)
+        };
+        if let Some(archive) = &mut self.archive
+            && (all || self.entries.iter().any(is_due))
+        {
+            let running = self.entries.iter().filter(|entry| entry.state == State::Running).count();
+            let most_rows = archive.most_rows(running);
+            let mut due = Vec::from_iter(self.entries.iter_mut().filter(|entry| is_due(entry)));
+            for live in
+                due.iter_mut().map(|entry| &mut entry.live).filter(|it| it.is_too_long(most_rows))
+            {
+                archive.take_back(live);
+                live.shorten(most_rows);
+            }
+            if !archive.save(&mut due, all.then_some(self.now)) {
+                return false;
+            }
+            make_room(archive, &mut self.entries);
+        }
+        true
+    }
+
+    /// Of the finished records, only those stay that wait to be saved.
+    fn let_go(&mut self) {
+        self.entries.retain(|entry| {
+            entry.state != State::Finished
+                || entry.live.unsaved.is_some() && entry.kind() != Kind::Run
+        });
+    }
+
+    /// About the memory that its records take.
+    pub fn weight(&self) -> usize {
+        self.entries.iter().map(|entry| entry.live.weight()).sum()
+    }
+
+    fn keep_within_budget(&mut self) {
+        if self.weight() <= self.budget_bytes {
+            return;
+        }
+        // Some way below it, so that the next sample need not do this again.
+        let aim = self.budget_bytes - self.budget_bytes / 16;
+        let mut is_saved = true;
+        loop {
+            // A disk that has just failed is not waited for at each step.
+            is_saved = is_saved && self.save(true);
+            self.let_go();
+            let Some(excess) = self.weight().checked_sub(aim + 1) else { return };
+            if let Relief::Dropped([start, end]) =
+                budget::relieve(&mut self.entries, self.archive.as_mut(), excess)
+            {
+                tracing::warn!("the history has dropped some records: {DROPPED}");
+                self.add_outage(start, end, DROPPED);
+            }
+        }
+    }
+
+    /// Finds the jobs and containers that have ended. The next sample finishes their records.
+    pub fn look(&mut self) {
+        self.entries.iter_mut().for_each(|entry| entry.look(&mut self.cgroups));
+    }
+
+    /// Whether a job or container has ended, and a sample is all that its record waits for.
+    pub fn wants_a_sample(&self) -> bool {
+        let waits =
+            |entry: &Entry| matches!(entry.state, State::Gone(_)) && !entry.kind().is_background();
+        self.entries.iter().any(waits)
+    }
+
+    pub fn wake(&mut self) -> Wake {
+        let mut wake = Wake { at: self.next_flush(), folders: Vec::new() };
+        for (due, folder) in self.entries.iter_mut().filter_map(Entry::watch) {
+            wake.at = wake.at.min(due);
+            wake.folders.extend(folder);
+        }
+        wake
+    }
+
+    /// Saves everything. If it cannot, it says what is lost.
+    pub fn stop(&mut self) -> Result<(), String> {
+        if self.began.is_some() {
+            self.flush();
+        }
+        let Some(trouble) = self.archive.as_ref().and_then(Archive::trouble) else { return Ok(()) };
+        let is_lost = |entry: &&Entry| entry.live.unsaved.is_some() && entry.kind() != Kind::Run;
+        match self.entries.iter().filter(is_lost).count() {
+            0 => Ok(()),
+            lost => Err(format!(
+                "{lost} records are lost or cut short, since they could not be saved: {trouble}"
+            )),
+        }
+    }
+
+    pub fn list(&mut self, filter: &Filter) -> Listing {
+        let Some(archive) = &mut self.archive else {
+            let trouble = "this node keeps no history: `enabled` is false under [history]";
+            return Listing { trouble: Some(trouble.into()), ..Listing::default() };
+        };
+        let mut listing = archive.list(filter);
+        let unsaved =
+            self.entries.iter().filter(|it| it.live.unsaved.is_some() && it.kind() != Kind::Run);
+        let unsaved = Vec::from_iter(unsaved.map(|entry| &entry.live));
+        let newer: HashSet<_> = unsaved.iter().map(|live| &live.header().id).collect();
+        listing.jobs.retain(|saved| !newer.contains(&saved.header.id));
+        listing
+            .jobs
+            .extend(unsaved.iter().filter(|it| filter.admits(it.header())).map(|it| it.summary()));
+        listing.jobs.sort_by_key(|it| it.header.start_us);
+        self.open();
+        listing
+    }
+
+    /// With a `reader`, only if that user may see it.
+    pub fn load(&mut self, id: &str, reader: Option<u32>) -> Result<Record, Error> {
+        let Listing { jobs, mut damaged, .. } =
+            self.list(&Filter { reader, ..Filter::with_id(id) });
+        let Some(archive) = self.archive.as_mut().filter(|_| !jobs.is_empty()) else {
+            return Err(damaged.pop().map_or(Error::NotFound, |it| Error::Damaged(it.cause)));
+        };
+        match self.entries.with_id(id) {
+            Some(entry) => Ok(archive.whole(&entry.live)),
+            None => archive.load(id),
+        }
+    }
+
+    /// Returns the id of its record.
+    pub fn begin_run(&mut self, run: RunSerial, caller: Process) -> String {
+        let entry = Entry::of_run(run, caller, &self.template, &mut self.cgroups);
+        let id = entry.live.header().id.clone();
+        self.entries.admit(entry);
+        id
+    }
+
+    pub fn find_run(&mut self, id: &str, caller: Process) -> Result<RunSerial, Error> {
+        let may_see =
+            |entry: &&mut Entry| caller.uid == 0 || entry.live.header().uid == Some(caller.uid);
+        match self.entries.with_id(id).filter(may_see).map(|entry| &entry.subject) {
+            Some(&Subject::Run(serial)) => Ok(serial),
+            _ => Err(Error::NotFound),
+        }
+    }
+
+    /// The run's record up to the last sample. With `end`, that is all of it.
+    pub fn run(&mut self, run: RunSerial, end: bool) -> Result<RunRecord, Error> {
+        let entry = self.entries.newest(&Subject::Run(run)).ok_or(Error::NotFound)?;
+        if end {
+            entry.settle(&mut self.cgroups);
+            entry.finish();
+        }
+        Ok(RunRecord { record: entry.live.record.clone(), missed_processes: entry.missed })
+    }
+
+    /// Begins a phase after the last sample. Returns the names of the records that are now in it.
+    pub fn mark(&mut self, wish: Wish) -> Result<Vec<String>, Error> {
+        let (mut outcomes, mut has_own_record) = (Vec::new(), false);
+        for entry in self.entries.iter_mut().filter(|entry| entry.holds(&wish.place)) {
+            has_own_record |= entry.kind() != Kind::Run;
+            let header = entry.live.header();
+            let mut outcome =
+                Ok(format!("{} {}", header.kind.name(), header.name).trim_end().to_owned());
+            if !marks::is_present(&entry.live, &wish.name) {
+                entry.settle(&mut self.cgroups);
+                // One record's limit must not keep the mark from the others.
+                outcome = marks::mark(&mut entry.live, &wish.name).and(outcome);
+            }
+            outcomes.push(outcome);
+        }
+        if self.archive.is_some() && !has_own_record {
+            self.entries.early.hold(wish);
+        }
+        outcomes.into_iter().collect()
+    }
+
+    /// A mark was not heard when it was set.
+    pub fn miss(&mut self, wish: &Wish) {
+        let held = self.entries.iter_mut().filter(|entry| entry.holds(&wish.place));
+        let lives =
+            held.map(|entry| &mut entry.live).filter(|live| !marks::is_present(live, &wish.name));
+        lives.for_each(|live| marks::refuse(live, wish.time));
+    }
+}
+
+/// Keeps the file within its size. Only the recorder can take detail from a running record.
+fn make_room(archive: &mut Archive, entries: &mut Entries) {
+    let mut bare = Vec::new();
+    while let Some(id) = archive.make_room(&bare) {
+        entries.forget_routes();
+        let has_given = entries.with_id(&id).is_some_and(|entry| {
+            budget::shed(entry, Some(archive)) && archive.save(&mut [entry], None)
+        });
+        bare.extend((!has_given).then_some(id));
     }
 }

@@ -7,6 +7,7 @@ use std::{
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
+use profiler_records::counts::Operation;
 use serde::{Deserialize, Serialize, Serializer};
 
 pub use profiler_records::counts::Counts;
@@ -29,6 +30,8 @@ pub struct Sample {
     pub time: f64,
     pub started: f64,
     pub interval: f64,
+    /// From `started` to `time`, by a clock that is never stepped. Rates go by this.
+    pub elapsed: f64,
 }
 
 /// The document at [`MOUNTS`].
@@ -51,6 +54,8 @@ pub struct MountTotals {
 struct AllSeries<'a> {
     #[serde(flatten)]
     sample: Sample,
+    /// The class of each operation.
+    classes: BTreeMap<&'static str, &'static str>,
     #[serde(serialize_with = "one_at_a_time")]
     series: &'a [Arc<snapshot::Series>],
 }
@@ -103,10 +108,11 @@ pub struct Hook {
 pub type Pending = BTreeMap<String, f64>;
 
 /// The operations that have occurred, by name.
-pub type Ops = BTreeMap<String, Counts>;
+pub type Ops = BTreeMap<Operation, Counts>;
 
 pub(super) fn write_series(snapshot: &Snapshot, out: impl io::Write) -> io::Result<()> {
-    let document = AllSeries { sample: sample(snapshot), series: &snapshot.series };
+    let classes = Op::ALL.map(|op| (op.name(), op.class().name())).into();
+    let document = AllSeries { sample: sample(snapshot), classes, series: &snapshot.series };
     Ok(serde_json::to_writer(out, &document)?)
 }
 
@@ -166,6 +172,7 @@ fn sample(snapshot: &Snapshot) -> Sample {
         sequence: snapshot.sequence,
         time: seconds(snapshot.time),
         started: seconds(snapshot.started),
+        elapsed: snapshot.elapsed.as_secs_f64(),
         interval: snapshot.interval.as_secs_f64(),
     }
 }
@@ -180,8 +187,5 @@ fn oldest(ages: &[(Op, Duration)]) -> Pending {
 }
 
 fn ops(counters: &Counters) -> Ops {
-    counters
-        .iter()
-        .map(|(op, counters)| (op.name().to_owned(), Counts::new(op, counters)))
-        .collect()
+    counters.iter().map(|(op, counters)| (op, Counts::new(op, counters))).collect()
 }

@@ -10,7 +10,7 @@ use axum::{
     routing::{get, post},
 };
 use bytes::Bytes;
-use profiler_records::record::{Filter, Micros, micros};
+use profiler_records::record::{Filter, Kind, Micros, Record, micros};
 use serde::{Deserialize, Serialize};
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore},
@@ -79,6 +79,7 @@ impl From<history::Error> for Refusal {
         let status = match error {
             history::Error::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
             history::Error::NotFound => StatusCode::NOT_FOUND,
+            history::Error::Damaged(_) => StatusCode::INTERNAL_SERVER_ERROR,
             history::Error::Invalid(_) => StatusCode::BAD_REQUEST,
             history::Error::Limit(_) => StatusCode::TOO_MANY_REQUESTS,
             history::Error::Follow(_) => StatusCode::CONFLICT,
@@ -122,11 +123,14 @@ impl Server {
     }
 }
 
-fn known(access: Access) -> Result<Caller, Refusal> {
+/// The user whose records alone the caller may see, or none for an operator.
+fn reader(access: Access) -> Result<Option<u32>, Refusal> {
     let text = "the history is private: use the Unix socket, munge or an operator's credential";
-    Some(access.caller)
-        .filter(|caller| *caller != Caller::Anonymous)
-        .ok_or_else(|| Refusal(StatusCode::FORBIDDEN, text.into()))
+    match access.caller {
+        Caller::Operator => Ok(None),
+        Caller::User(uid) => Ok(Some(uid)),
+        Caller::Anonymous => Err(Refusal(StatusCode::FORBIDDEN, text.into())),
+    }
 }
 
 fn local(access: Access) -> Result<Process, Refusal> {
@@ -134,7 +138,7 @@ fn local(access: Access) -> Result<Process, Refusal> {
     access.process.ok_or_else(|| Refusal(StatusCode::FORBIDDEN, text.into()))
 }
 
-/// `name` and `user` may be repeated.
+/// All but the times may be repeated.
 fn filter(query: Vec<(String, String)>) -> Result<Filter, Refusal> {
     let mut filter = Filter::default();
     let refusal = |text: &str| Refusal(StatusCode::BAD_REQUEST, text.into());
@@ -143,9 +147,22 @@ fn filter(query: Vec<(String, String)>) -> Result<Filter, Refusal> {
         match key.as_str() {
             "since_us" => filter.since_us = Some(time()?),
             "until_us" => filter.until_us = Some(time()?),
+            "id" => filter.ids.push(value),
+            "kind" if value == "all" => filter.kinds.extend(Kind::ALL),
+            "kind" => {
+                let kind = Kind::ALL.into_iter().find(|kind| kind.name() == value);
+                let kinds = Kind::ALL.each_ref().map(Kind::name).join(", ");
+                filter
+                    .kinds
+                    .push(kind.ok_or_else(|| refusal(&format!("the kinds are {kinds} and all")))?);
+            }
             "name" => filter.names.push(value),
             "user" => filter.users.push(value),
-            _ => return Err(refusal("the parameters are name, user, since_us and until_us")),
+            _ => {
+                return Err(refusal(
+                    "the parameters are id, kind, name, user, since_us and until_us",
+                ));
+            }
         }
     }
     Ok(filter)
@@ -158,10 +175,8 @@ async fn list(
     Extension(access): Extension<Access>,
     Query(query): Query<Vec<(String, String)>>,
 ) -> Result<Response, Refusal> {
-    let (caller, filter) = (known(access)?, filter(query)?);
-    let uid = if let Caller::User(uid) = caller { uid } else { 0 };
-    let listing =
-        server.history.list(uid, move |it| caller.may_see(it.uid) && filter.admits(it)).await?;
+    let filter = Filter { reader: reader(access)?, ..filter(query)? };
+    let listing = server.history.list(filter).await?;
     server.json(&Jobs { time_us: micros(SystemTime::now()), listing })
 }
 
@@ -170,8 +185,14 @@ async fn load(
     Extension(access): Extension<Access>,
     Path(id): Path<String>,
 ) -> Result<Response, Refusal> {
-    let caller = known(access)?;
-    server.json(&server.history.load(id, move |it| caller.may_see(it.uid)).await?)
+    #[derive(Serialize)]
+    struct Shown {
+        #[serde(flatten)]
+        record: Record,
+        complete: bool,
+    }
+    let record = server.history.load(id, reader(access)?).await?;
+    server.json(&Shown { complete: record.is_complete(), record })
 }
 
 #[derive(Deserialize)]

@@ -25,6 +25,8 @@ pub struct Elders {
     /// There were too many cgroups to look at, so any could be an elder.
     has_every_cgroup: bool,
     namespaces: HashSet<u32>,
+    /// Those that were found to have ended, and are still to be forgotten.
+    ended: (Vec<String>, Vec<u32>),
 }
 
 #[derive(Debug)]
@@ -52,6 +54,7 @@ impl Elders {
             has_every_cgroup: cgroups.is_none(),
             cgroups: cgroups.unwrap_or_default(),
             namespaces: process::namespaces(root),
+            ended: Default::default(),
         }
     }
 
@@ -66,19 +69,21 @@ impl Elders {
     }
 
     /// The kernel reuses these numbers at once, so a later namespace can pass for an elder that
-    /// has ended, unless [`Self::forget_ended`] came between the two.
+    /// has ended, until that is forgotten.
     pub fn has_namespace(&self, inode: u32) -> bool {
         self.namespaces.contains(&inode)
     }
 
+    /// Forgets what had ended by the call before this one, whose last counts have come in since.
     pub fn forget_ended(&mut self) {
-        self.cgroups.retain(|_, elders| {
-            elders.retain(Elder::is_alive);
-            !elders.is_empty()
-        });
+        let (cgroups, namespaces) = std::mem::take(&mut self.ended);
+        cgroups.iter().for_each(|path| _ = self.cgroups.remove(path));
+        namespaces.iter().for_each(|inode| _ = self.namespaces.remove(inode));
+
+        let gone = self.cgroups.iter().filter(|(_, elders)| !elders.iter().any(Elder::is_alive));
+        self.ended.0.extend(gone.map(|(path, _)| path.clone()));
         if !self.namespaces.is_empty() {
-            let present = process::namespaces(&self.root);
-            self.namespaces.retain(|inode| present.contains(inode));
+            self.ended.1.extend(self.namespaces.difference(&process::namespaces(&self.root)));
         }
     }
 }

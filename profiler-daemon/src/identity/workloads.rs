@@ -59,6 +59,12 @@ pub struct Anchor {
 }
 
 impl Anchor {
+    #[cfg(test)]
+    pub fn of_cgroup(path: &str) -> Self {
+        let path = path.trim_start_matches('/').into();
+        Self { cgroup: Cgroup { hierarchy: 0, path }, namespace: None }
+    }
+
     pub fn namespace(&self) -> Option<u32> {
         self.namespace.map(|(inode, _)| inode)
     }

@@ -21,6 +21,3 @@ pub use self::{
 };
 
 pub const DEFAULT_PORT: u16 = 10444;
-
-/// The version in greetings and in set images.
-const VERSION: [u8; 4] = [4, 2, 0, 0];

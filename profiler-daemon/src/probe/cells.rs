@@ -1,14 +1,9 @@
 //! Taking the counts out of the cells, and freeing the idle ones.
-//!
-//! A cell is freed in two steps, so that no count is lost or lands in a stranger's cell. First it is
-//! retired: it leaves the index and the epoch moves on, so no new call can find it. Later, when no
-//! call that began before is still pending, it is drained a last time and handed back.
 
 use std::{
     collections::HashSet,
     mem::offset_of,
     sync::atomic::Ordering::{Relaxed, SeqCst},
-    time::{Duration, Instant},
 };
 
 use aya::{
@@ -16,20 +11,22 @@ use aya::{
     maps::{HashMap, MapData, Stack},
 };
 use profiler_common::layout::{Call, Cell, CellKey, OVERFLOW_CELLS, Token, token};
-use profiler_records::counts::{Op, OpCounters, Transfers};
+use profiler_records::counts::{BUCKETS, Interface, Op, Source};
 
 use super::{
-    Error, load,
+    Error,
+    life::{Life, Step},
+    load,
     memory::{Control, Plain, Value, Window},
 };
-use crate::snapshot::TableUse;
+use crate::{
+    calls::{Calls, Counter},
+    snapshot::TableUse,
+    uptime::Uptime,
+};
 
 /// Cells are mapped this many at a time, as they come into use.
 const WINDOW: usize = 256;
-/// A cell is retired after this long without a call, or at once while cells are short.
-const IDLE: Duration = Duration::from_secs(10);
-/// Far longer than a program runs between finding a cell and noting its call as pending.
-const GRACE: Duration = Duration::from_millis(500);
 
 /// What a count belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -52,13 +49,6 @@ impl What {
     }
 }
 
-#[derive(Clone, Copy)]
-enum State {
-    Free,
-    Live { used: Instant },
-    Retired { since: Instant },
-}
-
 pub struct Cells {
     map: MapData,
     capacity: u32,
@@ -66,7 +56,9 @@ pub struct Cells {
     free: Stack<MapData, u32>,
     windows: Vec<Window<Cell>>,
     /// One for each mapped cell.
-    states: Vec<State>,
+    lives: Vec<Life>,
+    /// After the last drain.
+    in_use: u64,
 }
 
 impl Cells {
@@ -77,7 +69,7 @@ impl Cells {
             free.push(cell, 0).map_err(Error::failed("fill the list of free cells"))?;
         }
         let (map, index) = (load::duplicate(ebpf, "CELLS")?, load::open(ebpf, "CELL_INDEX")?);
-        Ok(Self { map, capacity, index, free, windows: Vec::new(), states: Vec::new() })
+        Ok(Self { map, capacity, index, free, windows: Vec::new(), lives: Vec::new(), in_use: 0 })
     }
 
     fn cell(&self, index: usize) -> Value<'_, Cell> {
@@ -93,7 +85,7 @@ impl Cells {
                 what: What::from_number(index),
             });
         }
-        if index >= self.states.len()
+        if index >= self.lives.len()
             || self.cell(index).u32(offset_of!(Cell, taken)).load(SeqCst) == 0
         {
             return None;
@@ -103,75 +95,71 @@ impl Cells {
     }
 
     pub fn keys(&self) -> impl Iterator<Item = Key> {
-        (0..self.states.len()).filter_map(|index| self.key(index))
+        (0..self.lives.len()).filter_map(|index| self.key(index))
     }
 
     /// The kernel takes unused cells in rising order, so all that it has taken are mapped once the
     /// last window has none.
     fn map_used_cells(&mut self) -> Result<(), Error> {
         loop {
-            let mapped = self.states.len();
+            let mapped = self.lives.len();
             let last_is_unused =
                 mapped > 0 && (mapped - WINDOW..mapped).all(|index| self.key(index).is_none());
             if last_is_unused || mapped >= self.capacity as usize {
                 return Ok(());
             }
             self.windows.push(Window::new(&self.map, mapped, WINDOW)?);
-            self.states.resize(mapped + WINDOW, State::Free);
+            self.lives.resize(mapped + WINDOW, Life::Free);
         }
     }
 
     /// Returns whether a cell was retired, in which case the epoch must move on.
     pub fn drain(
         &mut self,
-        now: Instant,
+        now: Uptime,
         pending: &[Call],
         control: &Control,
-        mut count: impl FnMut(Key, &mut OpCounters),
+        mut count: impl FnMut(Key, Calls),
     ) -> Result<bool, Error> {
         self.map_used_cells()?;
         let pending: HashSet<_> = pending.iter().map(|call| call.cell as usize).collect();
         let short = control.cells_in_use() > u64::from(self.capacity / 4);
         let mut retired = false;
-        // For the operations that move no data, and for those that do.
-        let mut buffers = [None, Some(Box::default())]
-            .map(|transfers| OpCounters { transfers, ..OpCounters::default() });
         // From the top, so that the lowest of the freed cells are taken again first.
-        for index in (0..self.states.len()).rev() {
+        for index in (0..self.lives.len()).rev() {
             let Some(key) = self.key(index) else { continue };
-            let counts =
-                &mut buffers[usize::from(matches!(key.what, What::Op(op) if op.moves_data()))];
             let counted = self.cell(index).u64(offset_of!(Cell, ns)).load(Relaxed) != 0;
             if counted {
-                take_counts(&self.cell(index), counts);
-                count(key, counts);
+                count(key, take_counts(&self.cell(index), key.what));
             }
             if index < OVERFLOW_CELLS as usize {
                 continue;
             }
-            let busy = counted || pending.contains(&index);
-            self.states[index] = match self.states[index] {
-                State::Free => State::Live { used: now },
-                State::Live { .. } if busy => State::Live { used: now },
-                State::Live { used } if short || now - used >= IDLE => {
+            match self.lives[index].step(now, counted || pending.contains(&index), short) {
+                Step::Stay => {}
+                Step::Retire => {
                     // It is not in the index if it lost a race for its key.
                     let _ = self.index.remove(&Plain(self.cell(index).copy(offset_of!(Cell, key))));
                     retired = true;
-                    State::Retired { since: now }
                 }
-                State::Retired { since } if !busy && now - since >= GRACE => {
+                Step::Free => {
                     // Where stores can be seen out of order, part of a count may have come after its time was taken.
-                    take_counts(&self.cell(index), counts);
-                    if counts.ops() + counts.errors + counts.bytes() > 0 {
-                        count(key, counts);
+                    let rest = take_counts(&self.cell(index), key.what);
+                    if !rest.is_empty() {
+                        count(key, rest);
                     }
                     self.give_back(index, control)?;
-                    State::Free
                 }
-                unchanged => unchanged,
-            };
+            }
         }
+        self.in_use = control.cells_in_use();
         Ok(retired)
+    }
+
+    /// Whether so many were taken since the last drain that they would run out before the next tick,
+    /// as when hundreds of jobs come and go in a second.
+    pub fn are_going_fast(&self, control: &Control) -> bool {
+        control.cells_in_use() > self.in_use + u64::from(self.capacity / 32)
     }
 
     fn give_back(&mut self, index: usize, control: &Control) -> Result<(), Error> {
@@ -188,9 +176,11 @@ impl Cells {
     }
 }
 
-fn take_counts(cell: &Value<'_, Cell>, counts: &mut OpCounters) {
+fn take_counts(cell: &Value<'_, Cell>, what: What) -> Calls {
+    let moves_data = matches!(what, What::Op(op) if op.moves_data());
     // A swap holds up the loads after it, so all of the cell's cache lines are fetched first, side by side.
-    for line in (0..size_of::<Cell>()).step_by(64) {
+    let end = if moves_data { size_of::<Cell>() } else { offset_of!(Cell, size) };
+    for line in (0..end).step_by(64) {
         cell.u64(line).load(Relaxed);
     }
     // Most counters are 0, and a load is far cheaper than a swap.
@@ -198,23 +188,30 @@ fn take_counts(cell: &Value<'_, Cell>, counts: &mut OpCounters) {
         counter if counter.load(Relaxed) == 0 => 0,
         counter => counter.swap(0, SeqCst),
     };
-    let histogram = |offset| {
-        std::array::from_fn(|bucket| match cell.u32(offset + 4 * bucket) {
-            counter if counter.load(Relaxed) == 0 => 0,
-            counter => counter.swap(0, SeqCst).into(),
-        })
+    let histogram = |calls: &mut Calls, offset, counter: fn(usize) -> Counter| {
+        for first in (0..BUCKETS).step_by(2) {
+            let pair = word(offset + 4 * first).to_ne_bytes();
+            for (bucket, count) in (first..).zip(pair.as_chunks().0) {
+                calls.push(counter(bucket), u32::from_ne_bytes(*count).into());
+            }
+        }
     };
+    let mut calls = Calls::default();
     // The time goes first: a call that is half counted now adds its time later, and the rest is taken then.
-    counts.ns = word(offset_of!(Cell, ns));
-    counts.errors = word(offset_of!(Cell, errors));
-    if let Some(transfers) = &mut counts.transfers {
-        **transfers = Transfers {
-            by_interface: std::array::from_fn(|i| word(offset_of!(Cell, by_interface) + 8 * i)),
-            by_source: std::array::from_fn(|i| word(offset_of!(Cell, by_source) + 8 * i)),
-            throughput_sum: (u128::from(word(offset_of!(Cell, rates))) * 1000 / 1024) as u64,
-            throughput: histogram(offset_of!(Cell, throughput)),
-            size: histogram(offset_of!(Cell, size)),
-        };
+    calls.push(Counter::Ns, word(offset_of!(Cell, ns)));
+    calls.push(Counter::Errors, word(offset_of!(Cell, errors)));
+    if moves_data {
+        for at in 0..Interface::COUNT {
+            calls.push(Counter::Interface(at), word(offset_of!(Cell, by_interface) + 8 * at));
+        }
+        for at in 0..Source::COUNT {
+            calls.push(Counter::Source(at), word(offset_of!(Cell, by_source) + 8 * at));
+        }
+        let rates = u128::from(word(offset_of!(Cell, rates)));
+        calls.push(Counter::ThroughputSum, (rates * 1000 / 1024) as u64);
+        histogram(&mut calls, offset_of!(Cell, throughput), Counter::Throughput);
+        histogram(&mut calls, offset_of!(Cell, size), Counter::Size);
     }
-    counts.latency = histogram(offset_of!(Cell, latency));
+    histogram(&mut calls, offset_of!(Cell, latency), Counter::Latency);
+    calls
 }

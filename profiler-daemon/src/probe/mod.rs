@@ -7,6 +7,7 @@ mod error;
 mod events;
 mod hooks;
 mod library;
+mod life;
 mod links;
 mod load;
 mod memory;
@@ -22,13 +23,15 @@ use std::{
     collections::{BTreeMap, HashSet},
     os::fd::{AsFd, BorrowedFd},
     sync::Arc,
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use aya::maps::{HashMap, MapData};
 use aya_log::EbpfLogger;
 use nix::time::{ClockId, clock_gettime};
 use profiler_common::layout::{Call, verdict};
+
+use crate::{calls::Calls, uptime::Uptime};
 pub use profiler_common::{
     Group,
     layout::{MAX_SITES, Token, token},
@@ -44,8 +47,6 @@ pub use self::{
     runs::{Follower, Membership},
     settings::{Attach, Settings, Site, Target},
 };
-use profiler_records::counts::OpCounters;
-
 use self::{cells::Cells, events::Events, hooks::Attached, memory::Control, pending::Pending};
 use crate::{
     heap,
@@ -126,8 +127,8 @@ impl Probe {
     /// Returns the calls that have not returned, each with its age.
     pub fn drain(
         &mut self,
-        now: Instant,
-        count: impl FnMut(Key, &mut OpCounters),
+        now: Uptime,
+        count: impl FnMut(Key, Calls),
     ) -> Result<Vec<(Key, Duration)>, Error> {
         self.logger.flush();
         let clock = Duration::from(
@@ -145,6 +146,11 @@ impl Probe {
             .iter()
             .filter_map(|call| Some((self.cells.key(call.cell as usize)?, age(call))))
             .collect())
+    }
+
+    /// Whether it should be drained before the next tick, or cells could run out.
+    pub fn wants_draining(&self) -> bool {
+        self.cells.are_going_fast(&self.control)
     }
 
     /// The tokens under which counts may still arrive without a new announcement.
@@ -175,6 +181,13 @@ impl Probe {
     /// Calls that could not be counted, by reason.
     pub fn lost(&self) -> BTreeMap<&'static str, u64> {
         self.control.lost().into_iter().chain([("preempted", self.skipped)]).collect()
+    }
+
+    /// Those of them that were file calls, and so are missing from some record.
+    pub fn lost_calls(&self) -> u64 {
+        let of_files =
+            self.control.lost().into_iter().filter(|(reason, _)| *reason != "probe_calls");
+        of_files.map(|(_, calls)| calls).sum::<u64>() + self.skipped
     }
 
     pub fn tables(&self) -> [TableUse; 3] {

@@ -12,8 +12,8 @@ use std::{
 use profiler_records::record::FileUse;
 use tokio::sync::{mpsc, oneshot};
 
-use super::{Refusal, Tuning};
-use crate::snapshot::{RunSerial, Snapshot};
+use super::{runs::Refusal, settings::Tuning};
+use crate::increments::RunSerial;
 
 /// Commands that can wait for the sampler. Further callers wait for a place.
 const QUEUED: usize = 64;
@@ -23,9 +23,9 @@ const QUEUED: usize = 64;
 pub enum Command {
     /// Work by these settings from now on. No count is lost.
     Tune(Box<Tuning>, Reply<()>),
-    /// Take a sample for the caller alone, which holds every call that has finished by now. That
-    /// can take up to a second, if some are still to be named.
-    Sample(Reply<Arc<Snapshot>>),
+    /// Take a sample, and answer once the recorder has been sent every call that has finished by
+    /// now. That can take up to a second, if some are still to be named.
+    Sample(Reply<()>),
     /// Follow the children that the process `caller` of the user `owner` makes from now on.
     Follow {
         caller: u32,
@@ -74,6 +74,13 @@ impl Commands {
         // It fails if the bell is ringing already, or if the sampler is gone.
         let _ = self.button.send(&[0]);
         answer.await.map_err(|_| Stopped)
+    }
+
+    /// Asks for a sample without waiting for it. If too many commands wait, the next tick must do.
+    pub fn prompt(&self) {
+        if self.queue.try_send(Command::Sample(Reply(oneshot::channel().0))).is_ok() {
+            let _ = self.button.send(&[0]);
+        }
     }
 }
 

@@ -1,16 +1,15 @@
-//! Drains the probes on wall-clock multiples of the interval, and publishes a snapshot each time.
+//! Drains the probes on wall-clock multiples of the interval, and hands out the increments.
 //! It has a thread to itself, so that no client can delay a sample.
 
 mod busiest;
 mod clock;
 mod commands;
-mod kept;
-mod ledger;
+mod held;
 mod names;
+mod readers;
 mod runs;
-mod shares;
+mod settings;
 mod sources;
-mod tally;
 mod tokens;
 mod worker;
 
@@ -18,7 +17,6 @@ use std::{
     io::{self, PipeWriter},
     sync::Arc,
     thread,
-    time::Duration,
 };
 
 use anyhow::Context;
@@ -27,27 +25,9 @@ use tokio::sync::{oneshot, watch};
 pub use self::{
     commands::{Command, Commands, Inbox, Reply, Stopped, channel},
     runs::Refusal,
+    settings::{Settings, Tuning},
 };
-use crate::{identity, probe, snapshot::Snapshot};
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Settings {
-    pub probe: probe::Settings,
-    pub tuning: Tuning,
-}
-
-/// The settings that can change while the sampler runs.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Tuning {
-    pub interval: Duration,
-    pub identity: identity::Settings,
-    pub mounts: identity::MountFilter,
-    /// Filesystem types on which the site trusts the rule that tells the cache from storage.
-    pub vouched_fstypes: Vec<String>,
-    pub max_series: usize,
-    /// How long a finished series stays.
-    pub keep_finished: Duration,
-}
+use crate::{increments, snapshot::Snapshot};
 
 /// Dropping it detaches the probes, without waiting for that.
 pub struct Sampler {
@@ -62,8 +42,9 @@ impl Sampler {
         settings: Settings,
         inbox: Inbox,
         publish: watch::Sender<Arc<Snapshot>>,
+        recorder: increments::Sender,
     ) -> anyhow::Result<Self> {
-        let worker = worker::Worker::new(settings, publish)?;
+        let worker = worker::Worker::new(settings, publish, recorder)?;
         let (stopped, stop) = io::pipe().context("cannot make a pipe")?;
         let (report, outcome) = oneshot::channel();
         (thread::Builder::new().name("sampler".into()))

@@ -6,43 +6,46 @@ use anyhow::Context;
 use profiler_records::names::{Mount, OVERFLOW, UNKNOWN};
 
 use super::{
-    Tuning,
-    ledger::{Actor, Survey},
+    settings::Tuning,
     tokens::{Found, Tokens},
 };
 use crate::{
-    identity::{self, Anchor, MountFilter, Mounts, Naming, Workloads},
+    identity::{self, Anchor, Filesystem, MountFilter, Mounts, Naming, Workloads},
+    increments::{Scope, Volume},
     probe::{Audience, Token, token},
+    series::Survey,
     sighting::{MountSighting, OriginSighting},
     snapshot::TableUse,
 };
 
 /// A name is settled as late as can be, when its first counts arrive, to give lookups their time.
-struct Origin {
+struct NamedOrigin {
     uid: u32,
     audience: Audience,
     serial: u64,
     naming: Option<Naming>,
-    actor: Option<Arc<Actor>>,
+    scope: Option<Arc<Scope>>,
 }
 
-struct Target {
-    mount: Arc<Mount>,
+struct NamedMount {
+    volume: Arc<Volume>,
     is_watched: bool,
 }
 
 pub struct Names {
     workloads: Workloads,
     host: Mounts,
-    origins: Tokens<Origin>,
+    origins: Tokens<NamedOrigin>,
     last_serial: u64,
-    mounts: Tokens<Target>,
-    overflow: (Arc<Actor>, Arc<Mount>),
-    unknown: (Arc<Actor>, Arc<Mount>),
+    /// Set whenever an origin gets its name.
+    pub has_new_scope: bool,
+    mounts: Tokens<NamedMount>,
+    overflow: (Arc<Scope>, Arc<Volume>),
+    unknown: (Arc<Scope>, Arc<Volume>),
 }
 
 pub enum Lookup {
-    Named(Arc<Actor>, Arc<Mount>),
+    Named(Arc<Scope>, Arc<Volume>),
     LeftOut,
     /// Waiting could give a better name.
     NotYet,
@@ -50,38 +53,47 @@ pub enum Lookup {
 
 impl Names {
     pub fn new(tuning: &Tuning) -> anyhow::Result<Self> {
-        let stand_in = |name| (Arc::new(Actor::stand_in(name)), Arc::new(Mount::new(name, "")));
+        let stand_in = |serial, name| {
+            let (mount, filesystem) = (Mount::new(name, "").into(), Filesystem::Unknown);
+            (Scope::stand_in(serial, name).into(), Volume { serial, mount, filesystem }.into())
+        };
         Ok(Self {
             workloads: Workloads::new(identity::root(), tuning.identity.clone()),
             host: Mounts::open(identity::root(), tuning.mounts.clone())
                 .context("cannot read the host's mountinfo; mount /proc")?,
             origins: Tokens::new(),
-            last_serial: 0,
+            last_serial: 2,
             mounts: Tokens::new(),
-            overflow: stand_in(OVERFLOW),
-            unknown: stand_in(UNKNOWN),
+            overflow: stand_in(1, OVERFLOW),
+            unknown: stand_in(2, UNKNOWN),
+            has_new_scope: false,
         })
     }
 
     pub fn learn_origin(&mut self, token: Token, seen: OriginSighting, audience: Audience) {
         let uid = seen.uid;
         self.last_serial += 1;
-        self.origins.learn(token, uid, || Origin {
+        self.origins.learn(token, uid, || NamedOrigin {
             uid,
             audience,
             serial: self.last_serial,
             naming: Some(self.workloads.begin(seen)),
-            actor: None,
+            scope: None,
         });
     }
 
     /// Returns whether the mount is watched.
     pub fn learn_mount(&mut self, token: Token, seen: &MountSighting) -> bool {
+        self.last_serial += 1;
         self.mounts.learn(token, seen.uid, || {
-            let mount = Arc::new(self.host.name(seen));
-            Target { is_watched: self.host.is_watched(&mount), mount }
+            let (mount, filesystem) = (Arc::new(self.host.name(seen)), self.host.filesystem(seen));
+            let is_watched = self.host.is_watched(&mount);
+            NamedMount {
+                is_watched,
+                volume: Volume { serial: self.last_serial, mount, filesystem }.into(),
+            }
         });
-        !matches!(self.mounts.find(token), Found::Value(Target { is_watched: false, .. }))
+        !matches!(self.mounts.find(token), Found::Value(NamedMount { is_watched: false, .. }))
     }
 
     /// Returns the tokens that come to be watched, and those that come to be left out.
@@ -89,7 +101,7 @@ impl Names {
         self.host.set_filter(filter);
         let (mut watched, mut left_out) = (Vec::new(), Vec::new());
         for (token, target) in self.mounts.iter_mut() {
-            match (target.is_watched, self.host.is_watched(&target.mount)) {
+            match (target.is_watched, self.host.is_watched(&target.volume.mount)) {
                 (false, true) => watched.push(token),
                 (true, false) => left_out.push(token),
                 _ => continue,
@@ -107,38 +119,40 @@ impl Names {
     /// The names for some counts. If they cannot wait, the best names that there are.
     pub fn look_up(&mut self, origin: Token, mount: Token, can_wait: bool) -> Lookup {
         let mount = match self.mounts.find(mount) {
-            Found::Value(target) if target.is_watched => target.mount.clone(),
+            Found::Value(target) if target.is_watched => target.volume.clone(),
             Found::Value(_) => return Lookup::LeftOut,
             Found::NoRoom => self.overflow.1.clone(),
             Found::NotAnnounced if mount == token::OVERFLOW => self.overflow.1.clone(),
             Found::NotAnnounced if can_wait && mount != token::UNKNOWN => return Lookup::NotYet,
             Found::NotAnnounced => self.unknown.1.clone(),
         };
-        let actor = match self.origins.find(origin) {
+        let scope = match self.origins.find(origin) {
             Found::Value(origin) => {
                 if let Some(naming) =
                     origin.naming.take_if(|naming| !can_wait || self.workloads.is_ready(naming))
                 {
                     let named = self.workloads.finish(naming);
+                    self.has_new_scope = true;
                     let uid = named.workload.uid.unwrap_or(origin.uid);
-                    origin.actor = Some(Arc::new(Actor {
+                    origin.scope = Some(Arc::new(Scope {
                         workload: Arc::new(named.workload),
                         anchor: Some(named.anchor),
                         job_cgroup: named.job_cgroup,
                         uid,
-                        audience: origin.audience,
+                        is_on_node: origin.audience.node,
+                        run: origin.audience.run,
                         serial: origin.serial,
                     }));
                 }
-                let Some(actor) = &origin.actor else { return Lookup::NotYet };
-                actor.clone()
+                let Some(scope) = &origin.scope else { return Lookup::NotYet };
+                scope.clone()
             }
             Found::NoRoom => self.overflow.0.clone(),
             Found::NotAnnounced if origin == token::OVERFLOW => self.overflow.0.clone(),
             Found::NotAnnounced if can_wait => return Lookup::NotYet,
             Found::NotAnnounced => self.unknown.0.clone(),
         };
-        Lookup::Named(actor, mount)
+        Lookup::Named(scope, mount)
     }
 
     /// Catches up with the host's mounts, so that one that is lazily unmounted later is known.
@@ -154,6 +168,11 @@ impl Names {
     /// Returns the tokens that the kernel should forget.
     pub fn sweep(&mut self, in_use: &HashSet<Token>) -> Vec<Token> {
         [self.origins.sweep(in_use), self.mounts.sweep(in_use)].concat()
+    }
+
+    /// Whether sweeps should come as often as they can, or names could run out.
+    pub fn are_short(&self) -> bool {
+        self.tables().iter().any(|table| table.used > table.capacity / 8)
     }
 
     pub fn tables(&self) -> [TableUse; 2] {

@@ -1,4 +1,4 @@
-//! The commands that are followed. Each has a ledger of its own, and counts in the runs around it too.
+//! The commands that are followed. A run's calls count in the runs around it too.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -8,15 +8,13 @@ use std::{
 
 use profiler_records::record::FileUse;
 
-use super::{
-    busiest::{self, Busiest},
-    ledger::Ledger,
-    shares::Shares,
-};
+use super::busiest::{self, Busiest};
 use crate::{
     identity,
+    increments::{self, RunSerial},
     probe::{Follower, Membership, RUNS, RunId},
-    snapshot::{self, RunSerial, TableUse},
+    shares::Shares,
+    snapshot::TableUse,
 };
 
 /// One user can have half.
@@ -24,9 +22,8 @@ const MOST_RUNS: usize = RUNS as usize;
 /// Each call is entered once for every run around it.
 const DEEPEST: usize = 8;
 /// The runs at one time share these evenly.
-const ALL_SERIES: usize = 16_384;
 const ALL_PATHS: usize = 16_384;
-/// Long enough for the last counts of an ended run to have arrived, and for a finished series to have been recorded.
+/// Long enough for the last counts of an ended run to have arrived.
 const AFTERMATH: Duration = Duration::from_secs(60);
 
 #[derive(Debug, thiserror::Error)]
@@ -49,7 +46,6 @@ struct Run {
     caller: u32,
     owner: u32,
     outer: Option<RunId>,
-    ledger: Ledger,
     files: Busiest,
     missed_before: u64,
 }
@@ -86,11 +82,9 @@ impl Runs {
         let outer = check()
             .and_then(|()| Ok(kernel.follow(caller, Membership { run: id.into(), owner })?))
             .inspect_err(|_| self.shares.give_back(owner))?;
-        let (ledger, files) = (Ledger::new(ALL_SERIES, AFTERMATH), Busiest::default());
+        let files = Busiest::default();
         let missed_before = kernel.missed();
-        self.live.insert(id, Run { serial, caller, owner, outer, ledger, files, missed_before });
-        let each = ALL_SERIES / self.live.len().max(8);
-        self.ledgers().for_each(|ledger| ledger.set_limits(each, AFTERMATH));
+        self.live.insert(id, Run { serial, caller, owner, outer, files, missed_before });
         let fits = (self.chain(id).count() <= DEEPEST).then_some(()).ok_or(Refusal::TooDeep);
         fits.and_then(|()| check()).inspect_err(|_| self.end(kernel, serial))?;
         Ok(serial)
@@ -120,14 +114,9 @@ impl Runs {
         chain.filter(|id| self.live.contains_key(id))
     }
 
-    pub fn each_ledger(&mut self, id: RunId, mut enter: impl FnMut(&mut Ledger)) {
-        for id in Vec::from_iter(self.chain(id)) {
-            self.live.entry(id).and_modify(|run| enter(&mut run.ledger));
-        }
-    }
-
-    pub fn ledgers(&mut self) -> impl Iterator<Item = &mut Ledger> {
-        self.live.values_mut().map(|run| &mut run.ledger)
+    /// The runs that a call counts in, if it was made in the run `id`.
+    pub fn around(&self, id: Option<RunId>) -> Box<[RunSerial]> {
+        id.map_or_else(Box::default, |id| self.chain(id).map(|id| self.live[&id].serial).collect())
     }
 
     fn processes(&self, kernel: &mut Follower) -> BTreeMap<u32, [RunId; 2]> {
@@ -165,7 +154,7 @@ impl Runs {
     }
 
     /// Ends the runs whose callers have gone, and shows the others.
-    pub fn sample(&mut self, kernel: &mut Follower) -> Vec<snapshot::Run> {
+    pub fn sample(&mut self, kernel: &mut Follower) -> Vec<increments::Run> {
         if !kernel.is_following() && self.live.is_empty() {
             return Vec::new();
         }
@@ -182,10 +171,10 @@ impl Runs {
         for (pid, [own, _]) in processes {
             self.chain(own).for_each(|id| members.entry(id).or_default().push(pid));
         }
-        let show = |(id, run): (&RunId, &Run)| snapshot::Run {
+        let show = |(id, run): (&RunId, &Run)| increments::Run {
             serial: run.serial,
             processes: members.remove(id).unwrap_or_default(),
-            series: run.ledger.all_series(),
+
             missed: kernel.missed() - run.missed_before,
         };
         self.live.iter().map(show).collect()

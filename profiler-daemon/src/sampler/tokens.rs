@@ -4,8 +4,7 @@ use std::collections::HashSet;
 
 use foldhash::HashMap;
 
-use super::shares::Shares;
-use crate::{probe::Token, snapshot::TableUse};
+use crate::{probe::Token, shares::Shares, snapshot::TableUse};
 
 /// Tokens of one kind that can have a name at once: several for each rank of the largest job.
 const CAPACITY: usize = 32_768;

@@ -1,6 +1,7 @@
 //! The sampler's loop: name what the kernel announces as it comes, obey commands, and sample on each tick.
 
 use std::{
+    collections::VecDeque,
     io::PipeReader,
     os::fd::AsFd,
     sync::Arc,
@@ -14,52 +15,79 @@ use nix::{
 };
 use tokio::sync::watch;
 
-use super::{Command, Inbox, Refusal, Reply, Settings, Tuning, clock, tally::Tally};
+use super::{
+    clock,
+    commands::{Command, Inbox, Reply},
+    held::{Held, Namer},
+    names::Names,
+    readers::Readers,
+    runs::{Refusal, Runs},
+    settings::{Settings, Tuning},
+};
 use crate::{
     heap,
+    identity::Elders,
+    increments::{self, Sample},
     probe::{Announcement, Probe},
     snapshot::Snapshot,
+    uptime::Uptime,
 };
 
 /// Announcements that are handled before the clock is looked at again.
 const BATCH: usize = 256;
 
-/// How often names are looked for while a caller waits for a sample.
+/// How often names are looked for while a sample is held.
 const RETRY: Duration = Duration::from_millis(10);
 
 pub struct Worker {
     probe: Probe,
-    tally: Tally,
+    names: Names,
+    runs: Runs,
+    readers: Readers,
     tuning: Tuning,
-    started: SystemTime,
-    /// The callers that wait for all counts up to a moment to be named. The oldest come first.
-    waiting: Vec<(Instant, Reply<Arc<Snapshot>>)>,
-    /// When finished series and unused names were last looked for.
-    swept: Instant,
-    publish: watch::Sender<Arc<Snapshot>>,
+    /// The subtrees that are watched, of which none stand for all. None if only runs are.
+    cgroups: Option<Vec<String>>,
+    /// The names of the site probes.
+    sites: Vec<Arc<str>>,
+    /// The oldest come first.
+    held: VecDeque<Held>,
+    /// When the last sample was taken, and how many increments it had.
+    sampled: (Uptime, usize),
+    /// When finished series and unused names were last looked for, and the time before.
+    swept: [Uptime; 2],
+    /// The calls that the kernel had not counted, at the last sample.
+    lost: u64,
 }
 
 impl Worker {
-    pub fn new(settings: Settings, publish: watch::Sender<Arc<Snapshot>>) -> anyhow::Result<Self> {
-        let Settings { probe, tuning } = settings;
-        let (tally, probe) = (Tally::new(&tuning, &probe.sites)?, Probe::attach(&probe)?);
+    pub fn new(
+        Settings { probe, tuning }: Settings,
+        publish: watch::Sender<Arc<Snapshot>>,
+        recorder: increments::Sender,
+    ) -> anyhow::Result<Self> {
         Ok(Self {
-            tally,
-            probe,
-            started: SystemTime::now(),
+            names: Names::new(&tuning)?,
+            probe: Probe::attach(&probe)?,
+            runs: Runs::new(),
+            readers: Readers::new(&tuning, publish, recorder),
             tuning,
-            waiting: Vec::new(),
-            swept: Instant::now(),
-            publish,
+            cgroups: (!probe.cgroups.is_empty() || probe.excluded_cgroups != ["/"])
+                .then_some(probe.cgroups),
+            sites: probe.sites.iter().map(|site| site.name.as_str().into()).collect(),
+            held: VecDeque::new(),
+            sampled: (Uptime::now(), 0),
+            swept: [Uptime::now(); 2],
+            lost: 0,
         })
     }
 
     pub fn run(mut self, stopped: &PipeReader, mut inbox: Inbox) -> anyhow::Result<()> {
         loop {
-            self.sample()?;
+            self.sweep();
+            self.sample(true, Vec::new())?;
             let mut tick = self.next_tick();
             while let Some(wait) = tick.checked_duration_since(Instant::now()) {
-                let wait = if self.waiting.is_empty() { wait } else { wait.min(RETRY) };
+                let wait = if self.held.is_empty() { wait } else { wait.min(RETRY) };
                 let mut sources = [stopped.as_fd(), inbox.as_fd(), self.probe.as_fd()]
                     .map(|fd| PollFd::new(fd, PollFlags::POLLIN));
                 match ppoll(&mut sources, Some(wait.into()), None) {
@@ -75,10 +103,12 @@ impl Worker {
                     self.obey(inbox.take())?;
                     // The interval may have become shorter.
                     tick = tick.min(self.next_tick());
+                } else if self.probe.wants_draining() {
+                    self.sweep();
+                    self.sample(false, Vec::new())?;
                 }
-                self.answer_waiting();
+                self.release(false);
             }
-            self.answer_waiting();
         }
     }
 
@@ -89,7 +119,7 @@ impl Worker {
     fn obey(&mut self, commands: Vec<Command>) -> anyhow::Result<()> {
         let mut wanting_samples = Vec::new();
         for command in commands {
-            let (runs, kernel) = (&mut self.tally.runs, self.probe.follower());
+            let (runs, kernel) = (&mut self.runs, self.probe.follower());
             match command {
                 Command::Tune(tuning, reply) => reply.send(self.tune(*tuning)?),
                 Command::Sample(reply) => wanting_samples.push(reply),
@@ -105,44 +135,27 @@ impl Worker {
                 }
             }
         }
-        if !wanting_samples.is_empty() {
-            let now = Instant::now();
-            self.count(now)?;
-            self.waiting.extend(wanting_samples.into_iter().map(|reply| (now, reply)));
-        }
-        Ok(())
-    }
-
-    fn answer_waiting(&mut self) {
-        if self.waiting.is_empty() {
-            return;
-        }
-        let (now, time) = (Instant::now(), SystemTime::now());
-        self.tally.enter_unnamed(now, &self.tuning);
-        let ready = self.waiting.partition_point(|(asked, _)| self.tally.has_entered(*asked));
-        if ready > 0 {
-            let snapshot = Arc::new(self.snapshot(now, time));
-            self.waiting.drain(..ready).for_each(|(_, reply)| reply.send(snapshot.clone()));
-        }
+        if wanting_samples.is_empty() { Ok(()) } else { self.sample(false, wanting_samples) }
     }
 
     fn tune(&mut self, tuning: Tuning) -> anyhow::Result<()> {
         if tuning.mounts != self.tuning.mounts {
             // What the kernel holds was counted under the old filter.
-            self.sample()?;
-            let (watched, left_out) = self.tally.names.set_filter(tuning.mounts.clone());
+            self.sample(false, Vec::new())?;
+            self.release(true);
+            let (watched, left_out) = self.names.set_filter(tuning.mounts.clone());
             self.probe.sweep(&watched);
             left_out.into_iter().for_each(|token| self.probe.ignore(token));
         }
-        self.tally.names.set_rules(tuning.identity.clone());
-        self.tally.ledger.set_limits(tuning.max_series, tuning.keep_finished);
+        self.names.set_rules(tuning.identity.clone());
+        self.readers.ledger.set_limits(tuning.max_series, tuning.keep_finished);
         self.tuning = tuning;
         Ok(())
     }
 
     fn learn_names(&mut self, most: usize) {
         for _ in 0..most {
-            let names = &mut self.tally.names;
+            let names = &mut self.names;
             match self.probe.next_announcement() {
                 None => return,
                 Some((token, Announcement::Origin(seen, audience))) => {
@@ -162,61 +175,71 @@ impl Worker {
         }
     }
 
-    fn sample(&mut self) -> anyhow::Result<()> {
-        let (now, time) = (Instant::now(), SystemTime::now());
-        self.count(now)?;
-        let sweep_period =
-            (self.tuning.keep_finished / 4).clamp(Duration::from_secs(1), Duration::from_secs(10));
-        if now - self.swept >= sweep_period {
-            self.swept = now;
-            self.tally.expire(now);
-            self.probe.sweep(&self.tally.names.sweep(&self.probe.tokens_in_use()));
-            heap::release();
+    /// Looks for finished series and unused names, if it is time.
+    fn sweep(&mut self) {
+        let (now, shortest) = (Uptime::now(), Duration::from_secs(1));
+        let usual = (self.tuning.keep_finished / 4).clamp(shortest, Duration::from_secs(10));
+        if now - self.swept[0] < if self.names.are_short() { shortest } else { usual } {
+            return;
         }
-        let mut snapshot = self.snapshot(now, time);
-        snapshot.sequence += 1;
-        self.publish.send_replace(Arc::new(snapshot));
-        Ok(())
+        self.swept = [now, self.swept[0]];
+        self.readers.ledger.expire(now, &mut self.names.survey());
+        let mut in_use = self.probe.tokens_in_use();
+        in_use.extend(self.held.iter().flat_map(Held::tokens));
+        self.probe.sweep(&self.names.sweep(&in_use));
+        heap::release();
     }
 
-    fn count(&mut self, now: Instant) -> anyhow::Result<()> {
+    fn sample(&mut self, is_tick: bool, replies: Vec<Reply<()>>) -> anyhow::Result<()> {
+        // Before the drain: what begins between the two and makes a call then is in this sample.
+        let elders = self
+            .readers
+            .want_elders()
+            .then(|| self.cgroups.as_deref().map(Elders::find).unwrap_or_default());
         // More than the ring buffer holds, yet bounded, since it can fill as fast as it is emptied.
         self.learn_names(16 * BATCH);
-        let Self { probe, tally, tuning, .. } = self;
-        tally.names.refresh();
-        tally.enter_unnamed(now, tuning);
-        let pending =
-            probe.drain(now, |key, counts| tally.enter((key, counts, now), true, tuning))?;
-        tally.set_pending(pending, tuning.interval);
+        self.names.refresh();
+
+        let ((start, expected), now) = (self.sampled, Uptime::now());
+        let sample = Sample::new(start, now, self.tuning.interval, self.probe.mode());
+        let increments = Vec::with_capacity(expected + expected / 8);
+        let mut held = Held::new(Sample { is_tick, increments, elders, ..sample }, replies);
+        let Self { probe, names, runs, sites, tuning, .. } = self;
+        let namer = &mut Namer { names, runs, sites, tuning };
+        for (key, age) in probe.drain(now, |key, calls| held.enter(namer, key, calls, true))? {
+            held.enter_pending(namer, key, age);
+        }
+        held.sample.runs = probe.follower().map(|kernel| runs.sample(kernel)).unwrap_or_default();
+        // Some losses are read only with a sweep.
+        let lost = std::mem::replace(&mut self.lost, self.probe.lost_calls());
+        let since = if self.swept[0] >= start { self.swept[1] } else { start };
+        held.sample.lost_since = (lost != self.lost).then_some(since);
+        self.sampled = (now, held.sample.increments.len());
+        held.took = Uptime::now() - now;
+        self.held.push_back(held);
+        self.release(false);
         Ok(())
     }
 
-    /// It has the sequence number of the last one published.
-    fn snapshot(&mut self, now: Instant, time: SystemTime) -> Snapshot {
-        let Tally { names, ledger, runs, .. } = &mut self.tally;
-        let sequence = self.publish.borrow().sequence;
-        Snapshot {
-            sequence,
-            started: self.started,
-            interval: self.tuning.interval,
-            time,
-            clock: now,
-            series: ledger.all_series(),
-            mounts: ledger.all_mounts(),
-            probes: ledger.all_probe_series(),
-            homes: ledger.all_homes(),
-            runs: self.probe.follower().map(|kernel| runs.sample(kernel)).unwrap_or_default(),
-            attach: self.probe.mode(),
-            hooks: self.probe.hooks(),
-            lost: self.probe.lost(),
-            tables: [
-                &ledger.tables()[..],
-                &names.tables(),
-                &self.probe.tables(),
-                &[runs.table_use()],
-            ]
-            .concat(),
-            took: now.elapsed(),
+    /// Hands out the samples that have all their names, in order. With `force`, every one has.
+    fn release(&mut self, force: bool) {
+        let Self { probe, names, runs, readers, sites, tuning, held, .. } = self;
+        let now = Uptime::now();
+        let overdue =
+            held.iter().rposition(|it| force || it.deadline <= now).map_or(0, |at| at + 1);
+        for at in 0.. {
+            let namer = &mut Namer { names, runs, sites, tuning };
+            let is_named = |first: &mut Held| first.retry(namer, at >= overdue);
+            let Some(Held { sample, replies, took, .. }) = held.pop_front_if(is_named) else {
+                return;
+            };
+            readers.hand_out(sample, |snapshot| {
+                (snapshot.hooks, snapshot.lost, snapshot.took) =
+                    (probe.hooks(), probe.lost(), took);
+                snapshot.tables.extend(names.tables().into_iter().chain(probe.tables()));
+                snapshot.tables.push(runs.table_use());
+            });
+            replies.into_iter().for_each(|reply| reply.send(()));
         }
     }
 }

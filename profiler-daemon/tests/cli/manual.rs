@@ -13,7 +13,7 @@ use std::{
 };
 
 use iolens::probe::Group;
-use profiler_records::counts::{Op, Source};
+use profiler_records::counts::{Class, Op, Source};
 use regex_lite::Regex;
 
 pub fn root() -> PathBuf {
@@ -25,11 +25,12 @@ pub fn read(path: &str) -> String {
     fs::read_to_string(root().join(path)).unwrap_or_else(|error| panic!("{path}: {error}"))
 }
 
-/// The paths of the README and of the pages under `docs`.
+/// The paths of the README, the changelog and the pages under `docs`.
 fn pages() -> Vec<String> {
     let names = fs::read_dir(root().join("docs")).unwrap().map(|it| it.unwrap().file_name());
     let paths = names.map(|name| format!("docs/{}", name.display()));
-    paths.filter(|path| path.ends_with(".md")).chain(["README.md".into()]).collect()
+    let beside = ["README.md", "CHANGELOG.md"].map(String::from);
+    paths.filter(|path| path.ends_with(".md")).chain(beside).collect()
 }
 
 /// The first group of each match.
@@ -83,10 +84,24 @@ fn operations_groups_and_sources_are_those_of_the_probes() {
 }
 
 #[test]
+fn metadata_is_one_list_in_the_table_of_operations_the_manual_and_the_rules() {
+    let classes = rows("docs/operations.md", "`op`").into_iter().map(|row| row[..2].join(" "));
+    let real = Op::ALL.map(|op| format!("`{}` `{}`", op.name(), op.class().name()));
+    assert_documented(&set(real), &set(classes), "the classes of docs/operations.md");
+
+    let rule = r#"iolens_ops_total\{op=~"([^"]+)"\}\s*\),\s*"op", "metadata""#;
+    let listed = captures(rule, &read("deploy/prometheus/rules.yml")).pop_first().unwrap();
+    let metadata = set(Class::Metadata.ops().map(Op::name));
+    assert_documented(&metadata, &set(listed.split('|')), "the metadata of rules.yml");
+}
+
+#[test]
 fn the_architecture_names_every_crate_and_module() {
     const PAGE: &str = "docs/architecture.md";
     let members = captures(r"(?m)^members = \[([^\]]*)", &read("Cargo.toml")).pop_first().unwrap();
     assert_documented(&captures(r#""([\w-]+)""#, &members), &first_column(PAGE, "Crate"), PAGE);
     let modules = captures(r"mod (\w+);", &read("profiler-daemon/src/lib.rs"));
     assert_documented(&modules, &first_column(PAGE, "Module"), PAGE);
+    let modules = captures(r"pub mod (\w+);", &read("profiler-records/src/lib.rs"));
+    assert_documented(&modules, &first_column(PAGE, "In `profiler-records`"), PAGE);
 }

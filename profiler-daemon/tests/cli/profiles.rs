@@ -2,6 +2,11 @@
 
 use std::{fs, path::Path};
 
+use profiler_records::{
+    counts::Op,
+    record::{Record, testing},
+    store::NewFile,
+};
 use serde_json::Value;
 
 use crate::support::{assert_fails, iolens, text};
@@ -42,7 +47,7 @@ fn a_profile_of_format_version_1_opens_whole() {
 #[test]
 fn a_truncated_foreign_or_newer_file_is_named_as_such() {
     let (good, folder) = (fs::read(VERSION_1).unwrap(), tempfile::tempdir().unwrap());
-    let newer = [&good[..63], &[2], &good[64..]].concat();
+    let newer = [&good[..63], &[99], &good[64..]].concat();
     for (bytes, cause) in
         [(&good[..5000], "truncated"), (b"a,b\n", "not an iolens profile"), (&newer, "newer")]
     {
@@ -124,7 +129,7 @@ fn merging_files_loses_no_record_of_the_output() {
         collect
     };
 
-    assert_fails(&merge().output().unwrap(), &["records that would be lost"]);
+    assert_fails(&merge().output().unwrap(), &["records or detail that would be lost"]);
     assert!(merge().arg(&other).status().unwrap().success());
     let jobs = iolens(&["export", "--table", "jobs", "-o", "-"]).arg(&other).output().unwrap();
     assert_eq!(text(&jobs.stdout).lines().count(), 1 + 2);
@@ -148,4 +153,54 @@ fn a_folder_of_partitions_takes_its_own_table_again_and_no_other() {
     };
     assert!(export("jobs").status.success() && export("jobs").status.success());
     assert_fails(&export("io"), &["holds the table jobs"]);
+}
+
+/// A spool of two jobs, of which the first ran on two nodes. Gives the file of its node `b`.
+fn spool(top: &Path) -> std::path::PathBuf {
+    let path = |job, node| top.join(format!("{job}/{node}.iolens"));
+    for (job, node) in [("1", "a"), ("1", "b"), ("2", "a")] {
+        let mut record = Record::of_job(job, node);
+        record.second(&[(Op::Write, testing::calls(Op::Write, 1, 5, 1))]);
+        fs::create_dir_all(top.join(job)).unwrap();
+        let file = NewFile::create(&path(job, node), 0o600).unwrap();
+        file.store.add(&record).and_then(|()| file.finish()).unwrap();
+    }
+    path("1", "b")
+}
+
+#[test]
+fn a_spool_file_with_a_zeroed_page_is_named_and_costs_only_itself() {
+    // The first is met while the spool is listed, and the second only as the record is read.
+    for table in ["records", "points"] {
+        let (top, out) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+        let path = spool(top.path());
+        let query = "SELECT rootpage FROM sqlite_schema WHERE name = ?";
+        let file = rusqlite::Connection::open(&path).unwrap();
+        let page: u32 = file.query_row(query, [table], |row| row.get(0)).unwrap();
+        let mut bytes = fs::read(&path).unwrap();
+        bytes[(page as usize - 1) * 4096..][..4096].fill(0);
+        fs::write(&path, bytes).unwrap();
+        let run = |words: &[&str], status| {
+            let mut command = iolens(words);
+            let output = command.arg("--from").arg(top.path()).current_dir(&out).output().unwrap();
+            let remarks = text(&output.stderr);
+            assert!(
+                output.status.code() == Some(status) && remarks.contains("1/b.iolens"),
+                "{words:?}: {remarks}"
+            );
+            text(&output.stdout).to_owned()
+        };
+
+        run(&["export", "--all", "-o", "io"], 1);
+        assert_eq!(fs::read_dir(out.path().join("io/date=2027-01-01/node=a")).unwrap().count(), 2);
+        assert_eq!(run(&["export"], 1).lines().count(), 1 + 2);
+        let report: Value = serde_json::from_str(&run(&["report", "1", "--json"], 0)).unwrap();
+        let facts =
+            [&report["complete"], &report["missing"][0]["node"], &report["total"]["write_bytes"]];
+        assert_eq!(serde_json::json!(facts), serde_json::json!([false, "b", 5]));
+        run(&["collect", "--job", "1", "-o", "job.iolens"], 1);
+        let listing =
+            iolens(&["jobs", "-o", "complete", "--from"]).arg(out.path()).output().unwrap();
+        assert_eq!(text(&listing.stdout), "COMPLETE\nno\n");
+    }
 }

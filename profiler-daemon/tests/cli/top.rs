@@ -44,7 +44,7 @@ fn after() -> Snapshot {
 
 /// Runs `top` with its output in a pipe. It sees `first`, and `later` two seconds on.
 fn top(first: Snapshot, later: Snapshot, args: &[&str]) -> Output {
-    let later = Snapshot { time: first.time + Duration::from_secs(2), ..later };
+    let later = Snapshot { elapsed: first.elapsed + Duration::from_secs(2), ..later };
     let server = Server::start(first);
     let mut top = iolens(&["top", "--log", "debug", "--duration", "10ms"]);
     server.publishes_during(top.args(args).env("IOLENS_SOCKET", &server.socket), later)

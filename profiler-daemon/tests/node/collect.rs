@@ -230,7 +230,7 @@ mod on_host {
         // Only the node whose clock is ahead ran then.
         let late = cluster.as_user(OWNER, &format!("{listing} -S now+30minutes")).succeeds();
         assert_eq!(late, own.stdout());
-        let rows = cluster.as_user(OWNER, "export 7 --from spool --op write").succeeds();
+        let (rows, _) = cluster.as_user(OWNER, "export 7 --from spool --op write").fails();
         assert_eq!(rows.lines().count(), 1 + 3, "{rows}");
 
         // Files are merged as they are, so this needs the clocks corrected.

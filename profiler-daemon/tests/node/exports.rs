@@ -69,10 +69,9 @@ result = [[it.ops.sum(), it.errors.sum(), it.bytes.sum(), round(it.seconds.sum()
 result.append([pd.read_parquet("jobs.parquet").sort_values("job_id").write_bytes.tolist(), len(pd.read_parquet("resources.parquet").descriptors) > 0])"#;
         let sums = python(folder.path(), program, &[]);
         let total = |field: &str| report.phase("*")[field].as_u64().unwrap();
-        let (calls, bytes) = (
-            total("reads") + total("writes") + total("metadata_calls"),
-            total("read_bytes") + total("write_bytes"),
-        );
+        let ops = report.phase("*")["ops"].as_object().unwrap().values();
+        let calls: u64 = ops.map(|counts| counts["calls"].as_u64().unwrap()).sum();
+        let bytes = total("read_bytes") + total("write_bytes");
         for (at, seen) in sums.as_array().unwrap()[..7].iter().enumerate() {
             let phase = if [0, 3].contains(&at) { format!("'{phase}") } else { phase.into() };
             assert_eq!(

@@ -21,16 +21,11 @@ mod on_host {
         options.flag("--state-dir", state.to_str().unwrap()).start()
     }
 
-    fn jobs(daemon: &Daemon, flags: &[&str]) -> Vec<Value> {
-        let listing = daemon.client(&["jobs", "--json"]).args(flags).succeeds();
-        serde_json::from_str::<Value>(&listing).unwrap()["jobs"].as_array().unwrap().clone()
-    }
-
     /// Waits until the listing is of these: name, bytes written, and whether it runs.
     #[track_caller]
     fn lists(daemon: &Daemon, expected: &[(&str, u64, bool)]) {
         wait_for(&format!("{expected:?}"), || {
-            let all = jobs(daemon, &[]);
+            let all = daemon.jobs(&[]);
             let is_same = |(job, (name, bytes, running)): (&Value, &(&str, u64, bool))| {
                 job["name"] == *name && job["write_bytes"] == *bytes && job["running"] == *running
             };
@@ -67,7 +62,7 @@ mod on_host {
         steps[1].run(&Mount::tmpfs(), "echo >3");
 
         lists(&daemon, &[("1", 1, false), ("2", 1, false), ("3", 3, true)]);
-        assert_eq!(Vec::from_iter(jobs(&daemon, &[]).iter().map(|it| &it["uid"])), [OWNER; 3]);
+        assert_eq!(Vec::from_iter(daemon.jobs(&[]).iter().map(|it| &it["uid"])), [OWNER; 3]);
     }
 
     #[test]
@@ -85,7 +80,7 @@ mod on_host {
                 job.run(&mount, &script);
                 expected.push((id, bytes, true));
                 lists(&daemon, &expected);
-                assert_eq!(jobs(&daemon, &[])[expected.len() - 1]["uid"], uid);
+                assert_eq!(daemon.jobs(&[])[expected.len() - 1]["uid"], uid);
                 expected[0].2 = false;
                 let written = expected.iter().map(|it| it.1).sum();
                 let metrics = daemon.settles_at(written, |it| it.writes().calls_and_bytes().1);
@@ -108,7 +103,7 @@ mod on_host {
             expected.push(("7", bytes, false));
             lists(&daemon, &expected);
         }
-        let owners = Vec::from_iter(jobs(&daemon, &[]).iter().map(|it| it["uid"].clone()));
+        let owners = Vec::from_iter(daemon.jobs(&[]).iter().map(|it| it["uid"].clone()));
         assert_eq!(owners, [OWNER, STRANGER]);
     }
 
@@ -170,9 +165,9 @@ mod on_host {
             "JOBID  STATE     WRITEBYTES\n42     finished        4321\n"
         );
         for flags in [["-j", "41"], ["-u", "root"], ["-S", "now+1hour"], ["-E", "now-1hour"]] {
-            assert_eq!(jobs(&daemon, &flags), [""; 0], "{flags:?}");
+            assert_eq!(daemon.jobs(&flags), [""; 0], "{flags:?}");
         }
-        let route = format!("/api/v1/jobs/{}", jobs(&daemon, &[])[0]["id"].as_str().unwrap());
+        let route = format!("/api/v1/jobs/{}", daemon.jobs(&[])[0]["id"].as_str().unwrap());
         let curl = |user: &str| {
             let line = format!(
                 "{user} curl -s --unix-socket {} http://localhost{route}",

@@ -28,10 +28,12 @@ mod metadata;
 mod mounts;
 #[path = "../cli/munged.rs"]
 mod munged;
+mod outages;
 mod outputs;
 mod packages;
 #[path = "../cli/pki.rs"]
 mod pki;
+mod records;
 mod reload;
 mod runs;
 mod scope;

@@ -204,8 +204,10 @@ mod on_host {
         };
         assert_eq!(under(&modest), 50);
         assert!(under(&greedy) <= 1000);
-        let listing = daemon.client(&["jobs"]).output().unwrap();
-        assert!(String::from_utf8_lossy(&listing.stderr).contains("raise `limits.series`"));
+        assert_eq!(
+            daemon.jobs(&["--kind", "cgroup"]).iter().filter(|it| it["write_bytes"] == 1).count(),
+            3050
+        );
         assert_eq!(
             metrics.with("cgroup", "(overflow)").writes().calls_and_bytes().1,
             3000 - under(&greedy)

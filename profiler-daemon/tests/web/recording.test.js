@@ -15,13 +15,13 @@ const ALL = { job: "", container: "", mount: "", calls: "" };
  * @param {number} time
  * @param {number} calls
  */
-function reading(time, calls, { started = 0, id = 1, container = "a" } = {}) {
+function reading(time, calls, { started = 0, elapsed = time - started, id = 1, container = "a" } = {}) {
   const histogram = Object.assign(empty(), { 12: calls });
   const bytes = 4096 * calls;
   const read = { calls, bytes, bytes_by_source: { cache: bytes }, latency: histogram, size: histogram };
   const workload = { cgroup: "/", container, job_id: "" };
   const series = [{ id, workload, mount: { path: "/data" }, ops: { read }, pending: {} }];
-  return { sequence: time, time, started, interval: 1, series };
+  return { sequence: time, time, started, elapsed, interval: 1, classes: { read: "read" }, series };
 }
 
 /** @param {...ReturnType<typeof reading>} readings */
@@ -58,9 +58,10 @@ test("frames leave after five minutes", () => {
   assert.deepEqual([seen.frames[0].start, seen.all.calls.read], [699, 300]);
 });
 
-test("a clock that is set back leaves the frames in order", () => {
-  const seen = summary(reading(1, 0), reading(2, 1), reading(50, 2), reading(10, 3), reading(11, 4));
-  assert.deepEqual(periods(seen), [[1, 2], [10, 11]]);
+test("a clock that is stepped leaves the frames in order, each as long as it was", () => {
+  const readings = [1, 2, 50, 10, 11].map((time, elapsed) => reading(time, elapsed, { elapsed }));
+  assert.deepEqual(periods(summary(...readings.slice(0, 3))), [[1, 2], [49, 50]]);
+  assert.deepEqual(periods(summary(...readings)), [[1, 2], [9, 10], [10, 11]]);
 });
 
 test("a quantile is interpolated except in the open bucket", () => {

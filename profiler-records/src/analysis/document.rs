@@ -17,6 +17,8 @@ const SKETCH_COLUMNS: usize = 60;
 
 pub struct Document {
     pub title: String,
+    /// What is known to be missing. It is said before anything else.
+    pub lacks: Vec<String>,
     /// Each a label and its value.
     pub facts: Vec<(&'static str, String)>,
     pub sections: Vec<Section>,
@@ -33,7 +35,7 @@ pub enum Body {
     Notices(Vec<Notice>),
     Table {
         columns: Vec<(String, Align)>,
-        rows: Vec<Vec<Cell>>,
+        rows: Vec<Vec<Entry>>,
     },
     /// On a page, the script draws these. Text has the table in their place.
     Charts {
@@ -47,7 +49,7 @@ pub struct Notice {
     pub paragraphs: Vec<String>,
 }
 
-pub enum Cell {
+pub enum Entry {
     Text(String),
     /// From 0 to 1. A page draws a bar behind it.
     Share(f64),
@@ -57,7 +59,12 @@ pub enum Cell {
 
 impl Section {
     /// A heading that begins with `<` is of a column of names, which is set to the left.
-    pub fn table(title: &'static str, note: &str, headings: &[&str], rows: Vec<Vec<Cell>>) -> Self {
+    pub fn table(
+        title: &'static str,
+        note: &str,
+        headings: &[&str],
+        rows: Vec<Vec<Entry>>,
+    ) -> Self {
         let column = |heading: &&str| match heading.strip_prefix('<') {
             Some(heading) => (heading.into(), Align::Left),
             None => ((*heading).into(), Align::Right),
@@ -71,13 +78,13 @@ impl Section {
     }
 }
 
-impl<T: Into<String>> From<T> for Cell {
+impl<T: Into<String>> From<T> for Entry {
     fn from(text: T) -> Self {
         Self::Text(text.into())
     }
 }
 
-impl Cell {
+impl Entry {
     fn text(&self) -> Option<String> {
         match self {
             Self::Text(text) => Some(text.clone()),
@@ -90,6 +97,11 @@ impl Cell {
 impl fmt::Display for Document {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         writeln!(out, "{}", inert(&self.title))?;
+        if !self.lacks.is_empty() {
+            writeln!(out, "INCOMPLETE")?;
+            self.lacks.iter().try_for_each(|lack| writeln!(out, "* {}", inert(lack)))?;
+            writeln!(out)?;
+        }
         let width = self.facts.iter().map(|(label, _)| label.len()).max().unwrap_or(0);
         for (label, value) in &self.facts {
             writeln!(out, "  {label:width$}  {}", inert(value))?;
@@ -108,7 +120,7 @@ impl fmt::Display for Document {
                         columns.iter().zip(&rows[0]).filter(|(_, cell)| cell.text().is_some());
                     let mut table =
                         Table::new(shown.map(|((heading, align), _)| (&**heading, *align)));
-                    rows.iter().for_each(|row| table.push(row.iter().filter_map(Cell::text)));
+                    rows.iter().for_each(|row| table.push(row.iter().filter_map(Entry::text)));
                     write!(out, "{table}")?;
                 }
                 Body::Charts { sketch, .. } => write!(out, "{sketch}")?,

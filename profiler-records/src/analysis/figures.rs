@@ -5,9 +5,12 @@ use std::{collections::BTreeMap, ops::AddAssign};
 use serde::{Serialize, Serializer};
 
 use crate::{
-    counts::{Counters, Counts, Op, Source},
+    counts::{Counters, Counts, Op, Operation, Source},
     names::Mount,
-    record::{Totals, Usage},
+    record::{
+        Totals, Usage,
+        usage::{CPU_NS, DESCRIPTORS, IO_PRESSURE_NS, MEMORY_BYTES, REFAULT_BYTES},
+    },
 };
 
 #[derive(Clone, Debug, Default)]
@@ -31,31 +34,27 @@ pub fn sum(a: Option<u64>, b: Option<u64>) -> Option<u64> {
 
 /// The resources of all the workloads that were read in one point.
 pub fn combine<'a>(readings: impl IntoIterator<Item = &'a Usage>) -> Usage {
-    let mut all = Usage::default();
     // A workload has one reading for each phase, and those were not at the same time.
-    let mut levels = BTreeMap::<_, [Option<u64>; 2]>::new();
+    let mut workloads = BTreeMap::<_, Usage>::new();
+    let mut pressure_ns = None;
     for usage in readings {
-        all.cpu_ns = sum(all.cpu_ns, usage.cpu_ns);
-        all.refault_bytes = sum(all.refault_bytes, usage.refault_bytes);
+        workloads.entry(usage.workload).or_default().absorb(usage.clone());
         // A workload's pressure includes that of those below it.
-        all.io_pressure_ns = all.io_pressure_ns.max(usage.io_pressure_ns);
-        let [memory, descriptors] = levels.entry(usage.workload).or_default();
-        (*memory, *descriptors) =
-            (usage.memory_bytes.max(*memory), usage.descriptors.max(*descriptors));
+        pressure_ns = pressure_ns.max(usage.get(IO_PRESSURE_NS));
     }
-    for [memory, descriptors] in levels.into_values() {
-        all.memory_bytes = sum(all.memory_bytes, memory);
-        all.descriptors = sum(all.descriptors, descriptors);
-    }
-    all
+    let summed = |all: Usage, gauge| {
+        all.with(gauge, workloads.values().map(|it| it.get(gauge)).fold(None, sum))
+    };
+    let pressure = Usage::default().with(IO_PRESSURE_NS, pressure_ns);
+    [CPU_NS, REFAULT_BYTES, MEMORY_BYTES, DESCRIPTORS].into_iter().fold(pressure, summed)
 }
 
 impl Figures {
     pub fn add_usage(&mut self, usage: &Usage) {
-        self.cpu_ns = sum(self.cpu_ns, usage.cpu_ns);
-        self.refault_bytes += usage.refault_bytes.unwrap_or(0);
-        self.memory_bytes = self.memory_bytes.max(usage.memory_bytes);
-        self.descriptors = self.descriptors.max(usage.descriptors);
+        self.cpu_ns = sum(self.cpu_ns, usage.get(CPU_NS));
+        self.refault_bytes += usage.get(REFAULT_BYTES).unwrap_or(0);
+        self.memory_bytes = self.memory_bytes.max(usage.get(MEMORY_BYTES));
+        self.descriptors = self.descriptors.max(usage.get(DESCRIPTORS));
     }
 
     /// Adds the same phase on another node.
@@ -114,7 +113,7 @@ pub fn cache_share(counters: &Counters) -> Option<f64> {
 
 impl Serialize for Figures {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        type Ops = BTreeMap<&'static str, Counts>;
+        type Ops = BTreeMap<Operation, Counts>;
         #[derive(Serialize)]
         struct OfMount<'a> {
             mount: &'a Mount,
@@ -131,8 +130,7 @@ impl Serialize for Figures {
             ops: Ops,
             mounts: Vec<OfMount<'a>>,
         }
-        let ops =
-            |all: &Counters| all.iter().map(|(op, it)| (op.name(), Counts::new(op, it))).collect();
+        let ops = |all: &Counters| all.iter().map(|(op, it)| (op, Counts::new(op, it))).collect();
         let mounts = self.mounts.iter();
         let all = self.counters();
         let shown = Shown {

@@ -2,8 +2,11 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::{figures::Figures, seconds};
-use crate::record::{Header, Micros, Record};
+use super::figures::Figures;
+use crate::{
+    record::{Header, Micros, Record},
+    text::time::seconds,
+};
 
 /// Only the nodes that have more than one record.
 pub struct Lanes(HashMap<String, Lane>);
@@ -88,6 +91,7 @@ mod tests {
         record::{
             Record, Usage,
             testing::{SECOND, calls},
+            usage::MEMORY_BYTES,
         },
     };
 
@@ -100,17 +104,13 @@ mod tests {
                 (record.header.start_us, Some(status));
             record.mark("solve");
             (0..2).for_each(|_| record.second(&[(Op::Write, calls(Op::Write, 1, 1, 1))]));
-            record.points[0].add_usage(Usage {
-                phase: 1,
-                memory_bytes: Some(100),
-                ..Usage::default()
-            });
+            record.points[0].add_usage(Usage::new(0, 1).with(MEMORY_BYTES, Some(100)));
             record
         });
         let others = Vec::from_iter(records[1..].iter().map(|it| &it.header));
-        let mut analysis = Analysis::new(&records[0].header, &others, Vec::new());
+        let mut analysis = Analysis::new(&records[0].header, &others);
         records.iter().for_each(|record| analysis.add(record));
-        analysis.finish()
+        analysis.finish(Vec::new())
     }
 
     #[test]

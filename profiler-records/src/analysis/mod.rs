@@ -4,6 +4,7 @@ pub mod compare;
 pub mod document;
 pub(crate) mod figures;
 mod findings;
+mod lacks;
 mod lanes;
 mod layout;
 pub mod page;
@@ -15,14 +16,3 @@ pub use self::{
     layout::describe,
     report::{Analysis, Report},
 };
-use crate::record::Micros;
-
-pub(crate) fn seconds(micros: Micros) -> f64 {
-    micros as f64 / 1e6
-}
-
-/// The time in the local zone, as `sacct` writes it.
-pub fn local_time(micros: Micros) -> String {
-    let time = jiff::Timestamp::from_microsecond(micros).unwrap_or_default();
-    time.to_zoned(jiff::tz::TimeZone::system()).strftime("%Y-%m-%dT%H:%M:%S").to_string()
-}

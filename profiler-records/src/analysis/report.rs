@@ -7,12 +7,15 @@ use serde::Serialize;
 use super::{
     figures::{Figures, combine},
     findings::{self, Clues, Finding},
+    lacks::Lacks,
     lanes::Lanes,
-    seconds,
     spread::{NodeShare, Spread},
     timeline::Timeline,
 };
-use crate::record::{FileUse, Gap, Header, Kind, Micros, Missing, Node, Record, Tags};
+use crate::{
+    record::{FileUse, Gap, Header, Kind, Loss, Micros, Missing, Mounted, Node, Record, Tags},
+    text::time::seconds,
+};
 
 /// What `iolens report --json` prints. Fields may be added, never changed.
 #[derive(Debug, Serialize)]
@@ -26,12 +29,18 @@ pub struct Report {
     pub start_us: Micros,
     pub end_us: Micros,
     pub running: bool,
+    /// Whether nothing is known to be missing.
+    pub complete: bool,
+    /// What is, in sentences.
+    pub lacks: Vec<String>,
     pub tags: Tags,
     pub images: BTreeSet<String>,
     pub nodes: Vec<Node>,
+    pub filesystems: BTreeSet<Mounted>,
     /// The nodes that a partial profile lacks.
     pub missing: Vec<Missing>,
     pub gaps: Vec<Gap>,
+    pub losses: Vec<Loss>,
     /// The costliest first.
     pub findings: Vec<Finding>,
     pub total: Figures,
@@ -65,20 +74,23 @@ struct PhaseSums {
 pub struct Analysis {
     report: Report,
     phases: BTreeMap<String, PhaseSums>,
+    lacks: Lacks,
     lanes: Lanes,
     clues: Clues,
     spread: Spread,
 }
 
-impl Analysis {
+impl Report {
     pub fn of(record: &Record) -> Self {
-        let mut analysis = Self::new(&record.header, &[], Vec::new());
+        let mut analysis = Analysis::new(&record.header, &[]);
         analysis.add(record);
-        analysis
+        analysis.finish(Vec::new())
     }
+}
 
+impl Analysis {
     /// For records with these headers, which are still to be added.
-    pub fn new(first: &Header, others: &[&Header], missing: Vec<Missing>) -> Self {
+    pub fn new(first: &Header, others: &[&Header]) -> Self {
         let headers = || std::iter::once(first).chain(others.iter().copied());
         let mut header = first.clone();
         others.iter().for_each(|other| header.learn_owner(other.uid, &other.user));
@@ -98,10 +110,14 @@ impl Analysis {
             start_us,
             end_us,
             running: headers().any(|it| it.running),
+            complete: true,
+            lacks: Vec::new(),
             tags: headers().rev().flat_map(|it| it.tags.clone()).collect(),
             images: BTreeSet::new(),
             nodes: Vec::new(),
-            missing,
+            filesystems: BTreeSet::new(),
+            missing: Vec::new(),
+            losses: Vec::new(),
             gaps: Vec::new(),
             findings: Vec::new(),
             total: Figures::default(),
@@ -114,6 +130,7 @@ impl Analysis {
         Self {
             report,
             phases: BTreeMap::new(),
+            lacks: Lacks::default(),
             lanes: Lanes::new(headers()),
             clues: Clues::default(),
             spread: Spread::default(),
@@ -125,7 +142,11 @@ impl Analysis {
         report.nodes.push(record.header.node.clone());
         let images = record.workloads.iter().map(|workload| &workload.image);
         report.images.extend(images.filter(|image| !image.is_empty()).cloned());
+        let identified = record.mounts.iter().filter(|it| !it.filesystem.is_empty());
+        report.filesystems.extend(identified.cloned());
         report.gaps.extend(&record.gaps);
+        report.losses.extend(&record.losses);
+        self.lacks.add(record);
         report.files.extend_from_slice(&record.files);
         report.timeline.add(record);
         self.clues.add(record);
@@ -152,21 +173,24 @@ impl Analysis {
         self.lanes.add(record, &phases, &total);
     }
 
-    pub fn finish(self) -> Report {
-        let Self { mut report, mut phases, lanes, clues, spread } = self;
+    /// `missing` are the nodes that it should have had too.
+    pub fn finish(self, missing: Vec<Missing>) -> Report {
+        let Self { mut report, mut phases, lacks, lanes, clues, spread } = self;
         phases.iter_mut().for_each(|(name, sums)| lanes.widen_phase(name, &mut sums.whole));
         lanes.widen_total(&mut report.total);
         report.spread = spread.finish();
         report.total.seconds = seconds(report.end_us - report.start_us);
         report.nodes.sort_by(|a, b| a.name.cmp(&b.name));
         report.nodes.dedup_by(|a, b| a.name == b.name);
+        report.lacks = lacks.sentences(&missing, report.nodes.len());
+        (report.complete, report.missing) = (report.lacks.is_empty(), missing);
         report.files = merged(std::mem::take(&mut report.files));
         let sequential = report.files.iter().map(|file| file.sequential as f64).sum::<f64>();
         let placed = sequential + report.files.iter().map(|file| file.random as f64).sum::<f64>();
         report.sequential_share = (placed > 0.0).then(|| sequential / placed);
 
         let own = phases.iter().map(|(name, sums)| (name.as_str(), &sums.own));
-        report.findings = findings::find(own, &report, &clues);
+        report.findings = findings::find(own, &report.total, &report.spread, &clues);
         let order = |name: &str| -> Vec<_> {
             let parents = name.match_indices('/').map(|(at, _)| &name[..at]);
             let place = |name: &str| (phases[name].start_us, name.to_owned());
@@ -194,8 +218,7 @@ fn phases_of(record: &Record) -> Vec<(Option<Micros>, Figures)> {
     }
     for (key, counters) in &record.totals {
         let mounts = &mut phases[key.phase as usize].1.mounts;
-        *mounts.entry(record.mounts[key.mount as usize].clone()).or_default().entry(key.op) +=
-            counters;
+        *mounts.entry(record.mount(key).clone()).or_default().entry(key.op) += counters;
     }
     for point in &record.points {
         for phase in BTreeSet::from_iter(point.usage.iter().map(|usage| usage.phase)) {

@@ -2,10 +2,14 @@
 
 use serde::Serialize;
 
-use super::{figures::combine, seconds};
+use super::figures::combine;
 use crate::{
-    counts::Op,
-    record::{Micros, Record},
+    counts::Class,
+    record::{
+        Micros, Record,
+        usage::{CPU_NS, DESCRIPTORS, IO_PRESSURE_NS, MEMORY_BYTES},
+    },
+    text::time::seconds,
 };
 
 const STEPS: Micros = 480;
@@ -109,16 +113,20 @@ impl Timeline {
         for draft in &mut drafts {
             draft.level(record.header.start_us, record.header.end_us, Some(0.0));
             for gap in &record.gaps {
-                draft.cover(gap.start_us, gap.end_us, |step, time| step.1 -= time);
+                // One at either end lies outside the record, where another node may have been counted.
+                let [from_us, to_us] = [gap.start_us, gap.end_us]
+                    .map(|time| time.clamp(record.header.start_us, record.header.end_us));
+                draft.cover(from_us, to_us, |step, time| step.1 -= time);
             }
         }
         for point in &record.points {
             let mut amounts = [0.0; 3];
             for flow in &point.flows {
-                match flow.key.op {
-                    Op::Read | Op::Write => amounts[flow.key.op as usize] += flow.bytes as f64,
-                    Op::Fault => {}
-                    _ => amounts[2] += flow.calls as f64,
+                match flow.key.op.class() {
+                    Some(Class::Read) => amounts[0] += flow.bytes as f64,
+                    Some(Class::Write) => amounts[1] += flow.bytes as f64,
+                    Some(Class::Metadata) => amounts[2] += flow.calls as f64,
+                    _ => {}
                 }
             }
             for (draft, amount) in drafts.iter_mut().zip(amounts) {
@@ -140,13 +148,14 @@ impl Timeline {
             let (usage, node) = (combine(&point.usage), point.node_memory);
             let share = |ns: Option<u64>| Some(ns? as f64 / 1e9 / seconds(point.end_us - from_us));
             let levels = [
-                usage.memory_bytes,
-                usage.descriptors,
+                usage.get(MEMORY_BYTES),
+                usage.get(DESCRIPTORS),
                 node.map(|it| it.used_bytes),
                 node.map(|it| it.cached_bytes),
                 node.map(|it| it.swapped_bytes),
             ];
-            let shares = [share(usage.cpu_ns), share(usage.io_pressure_ns).map(|it| it.min(1.0))];
+            let shares =
+                [share(usage.get(CPU_NS)), share(usage.get(IO_PRESSURE_NS)).map(|it| it.min(1.0))];
             let values = shares.into_iter().chain(levels.map(|level| Some(level? as f64)));
             drafts.iter_mut().zip(values).for_each(|(it, value)| it.level(from_us, to_us, value));
             from_us = point.end_us;
@@ -191,7 +200,10 @@ fn merge(all: &mut Line, line: Line, join: fn(f64, f64) -> f64) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::record::{Gap, testing::*};
+    use crate::{
+        counts::Op,
+        record::{Gap, testing::*},
+    };
 
     #[test]
     fn the_area_under_a_rate_is_the_total_and_a_gap_has_no_value() {

@@ -2,32 +2,50 @@
 
 use std::ops::AddAssign;
 
-use super::{BUCKETS, Interface, Op, Source};
+use profiler_common::{Class, Interface, Source, buckets::BUCKETS};
+
+use super::operation::Operation;
 
 /// Calls per bucket, not cumulative. `profiler_common::buckets` defines the ranges.
 pub type Histogram = [u64; BUCKETS];
 
-/// The counts of each operation that has occurred.
-#[derive(Debug, Default, PartialEq, Eq)]
-pub struct Counters([Option<Box<OpCounters>>; Op::COUNT]);
+/// The counts of each operation that has occurred, in the order of the table of operations.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Counters(Vec<(Operation, Box<OpCounters>)>);
 
 impl Counters {
-    pub fn get(&self, op: Op) -> Option<&OpCounters> {
-        self.0[op as usize].as_deref()
+    fn place(&self, op: Operation) -> Result<usize, usize> {
+        self.0.binary_search_by_key(&op, |(op, _)| *op)
+    }
+
+    pub fn get(&self, op: impl Into<Operation>) -> Option<&OpCounters> {
+        Some(&self.0[self.place(op.into()).ok()?].1)
     }
 
     /// The counts of `op`, which start at zero.
-    pub fn entry(&mut self, op: Op) -> &mut OpCounters {
-        self.0[op as usize].get_or_insert_default()
+    pub fn entry(&mut self, op: impl Into<Operation>) -> &mut OpCounters {
+        let op = op.into();
+        let at = self.place(op).unwrap_or_else(|at| {
+            self.0.insert(at, (op, Box::default()));
+            at
+        });
+        &mut self.0[at].1
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (Op, &OpCounters)> {
-        Op::ALL.into_iter().filter_map(|op| Some((op, self.get(op)?)))
+    pub fn iter(&self) -> impl Iterator<Item = (Operation, &OpCounters)> {
+        self.0.iter().map(|(op, counters)| (*op, &**counters))
+    }
+
+    /// The sum over the operations of a class.
+    pub fn of_class(&self, class: Class) -> OpCounters {
+        let mut sum = OpCounters::default();
+        self.iter().filter(|(op, _)| op.class() == Some(class)).for_each(|(_, it)| sum += it);
+        sum
     }
 }
 
 /// Finished calls of one operation.
-#[derive(Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct OpCounters {
     pub errors: u64,
     /// Time inside the calls.
@@ -45,7 +63,8 @@ impl OpCounters {
 
     /// Bytes really moved.
     pub fn bytes(&self) -> u64 {
-        self.transfers.as_ref().map_or(0, |transfers| transfers.by_interface.iter().sum())
+        let all = |it: &Transfers| it.by_interface.iter().sum::<u64>() + it.by_later_interfaces;
+        self.transfers.as_deref().map_or(0, all)
     }
 }
 
@@ -54,6 +73,8 @@ impl OpCounters {
 pub struct Transfers {
     /// Bytes, indexed by [`Interface`].
     pub by_interface: [u64; Interface::COUNT],
+    /// Bytes through interfaces that only a later release knows.
+    pub by_later_interfaces: u64,
     /// Bytes, indexed by [`Source`]. Zero for writes.
     pub by_source: [u64; Source::COUNT],
     /// Every successful call.
@@ -62,29 +83,6 @@ pub struct Transfers {
     pub throughput: Histogram,
     /// The sum of those calls' throughputs, in bytes per millisecond.
     pub throughput_sum: u64,
-}
-
-/// A derived `clone_from` would not reuse the boxes.
-impl Clone for Counters {
-    fn clone(&self) -> Self {
-        Self(self.0.clone())
-    }
-
-    fn clone_from(&mut self, other: &Self) {
-        self.0.clone_from(&other.0);
-    }
-}
-
-impl Clone for OpCounters {
-    fn clone(&self) -> Self {
-        Self { transfers: self.transfers.clone(), ..*self }
-    }
-
-    fn clone_from(&mut self, other: &Self) {
-        let mut transfers = self.transfers.take();
-        transfers.clone_from(&other.transfers);
-        *self = Self { transfers, ..*other };
-    }
 }
 
 impl AddAssign<&Self> for Counters {
@@ -103,6 +101,7 @@ impl AddAssign<&Self> for OpCounters {
         if let Some(other) = &other.transfers {
             let own = self.transfers.get_or_insert_default();
             add(&mut own.by_interface, &other.by_interface);
+            own.by_later_interfaces += other.by_later_interfaces;
             add(&mut own.by_source, &other.by_source);
             add(&mut own.size, &other.size);
             add(&mut own.throughput, &other.throughput);

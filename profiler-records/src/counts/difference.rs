@@ -1,6 +1,6 @@
 //! What was counted between two samples.
 
-use super::{Counters, OpCounters};
+use super::counters::{Counters, OpCounters};
 
 impl Counters {
     /// What was counted after `earlier`, without the operations that did not occur since.

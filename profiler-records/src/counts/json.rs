@@ -2,9 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use profiler_common::{Interface, Op, Source};
 use serde::{Deserialize, Serialize};
 
-use super::{Histogram, Interface, Op, OpCounters, Source, Transfers};
+use super::{
+    counters::{Histogram, OpCounters, Transfers},
+    operation::Operation,
+};
 
 /// Finished calls of one operation. Only reads and writes have the optional fields.
 #[derive(Debug, Serialize, Deserialize)]
@@ -27,7 +31,7 @@ pub struct Counts {
 }
 
 impl Counts {
-    pub fn new(op: Op, counters: &OpCounters) -> Self {
+    pub fn new(op: Operation, counters: &OpCounters) -> Self {
         let transfers = counters.transfers.as_deref();
         Self {
             calls: counters.ops(),
@@ -47,9 +51,16 @@ impl Counts {
 
     /// The counters again, but for the sum of throughputs, which is not shown.
     pub fn counters(&self) -> OpCounters {
-        let transfers = self.bytes.map(|_| Transfers {
-            by_interface: ordered(Interface::ALL.map(Interface::name), &self.bytes_by_interface),
-            by_source: ordered(Source::ALL.map(Source::name), &self.bytes_by_source),
+        let by_interface = ordered(Interface::ALL.map(Interface::name), &self.bytes_by_interface);
+        let mut by_source = ordered(Source::ALL.map(Source::name), &self.bytes_by_source);
+        let sources = self.bytes_by_source.iter().flatten();
+        for (_, bytes) in sources.filter(|(name, _)| Source::from_name(name).is_none()) {
+            by_source[Source::Unknown as usize] += bytes;
+        }
+        let transfers = self.bytes.map(|bytes| Transfers {
+            by_interface,
+            by_later_interfaces: by_interface.into_iter().fold(bytes, u64::saturating_sub),
+            by_source,
             size: self.size.unwrap_or_default(),
             throughput: self.throughput.unwrap_or_default(),
             throughput_sum: 0,

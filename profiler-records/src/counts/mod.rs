@@ -3,11 +3,13 @@
 mod counters;
 mod difference;
 mod json;
+mod operation;
 pub mod quantile;
 
-pub use profiler_common::{Interface, Op, Source, buckets::BUCKETS};
+pub use profiler_common::{Class, Interface, Op, Source, buckets::BUCKETS};
 
 pub use self::{
     counters::{Counters, Histogram, OpCounters, Transfers},
     json::Counts,
+    operation::Operation,
 };

@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use super::{BUCKETS, Histogram};
+use profiler_common::buckets::BUCKETS;
+
+use super::counters::Histogram;
 
 /// What a histogram's buckets stand for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -55,8 +55,8 @@ impl Selection {
     pub fn apply(&self, mut record: Record) -> Record {
         let Record { mounts, totals, points, .. } = &mut record;
         let is_wanted = |key: &Key| {
-            (self.mounts.is_empty() || self.mounts.contains(&mounts[key.mount as usize].path))
-                && (self.ops.is_empty() || self.ops.contains(&key.op))
+            (self.mounts.is_empty() || self.mounts.contains(&mounts[key.mount as usize].mount.path))
+                && (self.ops.is_empty() || self.ops.iter().any(|op| key.op == *op))
         };
         totals.retain(|key, _| is_wanted(key));
         points.iter_mut().for_each(|point| point.flows.retain(|flow| is_wanted(&flow.key)));

@@ -13,7 +13,10 @@ use jiff::{Timestamp, civil::Date, tz::Offset};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::{Selection, Sink, Table, Value, parquet::Parquet, tables::Column};
-use crate::{atomic_file, record::Record};
+use crate::{
+    atomic_file,
+    record::{Record, micros},
+};
 
 /// Readers take all files in a folder for one table, so it must hold no other.
 pub fn check(top: &Path, table: Table) -> Result<()> {
@@ -46,6 +49,16 @@ pub fn write(record: &Record, table: Table, top: &Path) -> Result<()> {
     let path =
         |date: Date| top.join(format!("date={date}/node={node}/{id}-{}.parquet", table.name()));
 
+    let dates = std::iter::successors(Some(date(header.start_us)), |date| date.tomorrow().ok());
+    let dates = Vec::from_iter(dates.take_while(|&day| day <= date(header.end_us)));
+    // What was written after its end has all its calls, and may have detail that it has lost since.
+    let written = |day| fs::metadata(path(day)).and_then(|it| it.modified());
+    let is_final = |&day: &Date| written(day).is_ok_and(|time| micros(time) > header.end_us);
+    let has_shed = record.losses.iter().any(|loss| loss.what.is_detail());
+    if has_shed && !header.running && dates.iter().any(is_final) {
+        return Ok(());
+    }
+
     // The node is in the path, and readers refuse a column that is in both.
     let mut columns: Vec<Column> = table.columns();
     let node_at = columns.iter().position(|column| column.name == "node").context("no node")?;
@@ -57,8 +70,7 @@ pub fn write(record: &Record, table: Table, top: &Path) -> Result<()> {
         Ok(())
     })?;
 
-    let dates = std::iter::successors(Some(date(header.start_us)), |date| date.tomorrow().ok());
-    for day in dates.take_while(|&day| day <= date(header.end_us)) {
+    for day in dates {
         let path = path(day);
         let write = || match days.get(&day) {
             // Merging points can move a day's last rows into the day before.
@@ -78,4 +90,31 @@ pub fn write(record: &Record, table: Table, top: &Path) -> Result<()> {
         write().with_context(|| format!("cannot write {}", path.display()))?;
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        counts::Op,
+        record::testing::{SECOND, calls},
+    };
+
+    #[test]
+    fn a_record_that_has_lost_detail_replaces_only_a_file_from_before_its_end() {
+        let (folder, mut record) = (tempfile::tempdir().unwrap(), Record::of_job("1", "a"));
+        (0..50).for_each(|_| record.second(&[(Op::Write, calls(Op::Write, 1, 5, 5))]));
+        let only = |folder: PathBuf| fs::read_dir(folder).unwrap().next().unwrap().unwrap().path();
+        write(&record, Table::Io, folder.path()).unwrap();
+        let file = only(only(only(folder.path().into())));
+        let detailed = fs::read(&file).unwrap();
+        assert!(record.shed());
+
+        for (after_us, is_kept) in [(SECOND, true), (-SECOND, false)] {
+            let time = Timestamp::from_microsecond(record.header.end_us + after_us).unwrap();
+            fs::File::open(&file).unwrap().set_modified(time.into()).unwrap();
+            write(&record, Table::Io, folder.path()).unwrap();
+            assert_eq!(fs::read(&file).unwrap() == detailed, is_kept);
+        }
+    }
 }

@@ -9,9 +9,13 @@ use serde_json::{Value, json};
 
 use super::Selection;
 use crate::{
-    analysis::{figures::combine, seconds},
-    counts::Op,
-    record::{Micros, Record},
+    analysis::figures::combine,
+    counts::Class,
+    record::{
+        Micros, Record,
+        usage::{CPU_NS, DESCRIPTORS, MEMORY_BYTES},
+    },
+    text::time::seconds,
 };
 
 pub struct Trace<W> {
@@ -68,13 +72,14 @@ impl<W: Write> Trace<W> {
         for point in record.points.iter().filter(|point| selection.has(point.start_us)) {
             let mut amounts = BTreeMap::<_, u64>::new();
             for flow in &point.flows {
-                let (what, amount) = match flow.key.op {
-                    Op::Read => ("read bytes/s", flow.bytes),
-                    Op::Write => ("written bytes/s", flow.bytes),
-                    Op::Fault => ("faults/s", flow.calls),
-                    _ => ("metadata calls/s", flow.calls),
+                let (what, amount) = match flow.key.op.class() {
+                    Some(Class::Read) => ("read bytes/s", flow.bytes),
+                    Some(Class::Write) => ("written bytes/s", flow.bytes),
+                    Some(Class::Fault) => ("faults/s", flow.calls),
+                    Some(Class::Metadata) => ("metadata calls/s", flow.calls),
+                    _ => ("other calls/s", flow.calls),
                 };
-                let mount = &record.mounts[flow.key.mount as usize].path;
+                let mount = &record.mount(&flow.key).path;
                 *amounts.entry(format!("{mount} {what}")).or_default() += amount;
             }
             for (name, end_us) in std::mem::take(&mut ends) {
@@ -92,11 +97,11 @@ impl<W: Write> Trace<W> {
             }
             let usage = combine(&point.usage);
             for (name, level) in
-                [("memory bytes", usage.memory_bytes), ("descriptors", usage.descriptors)]
+                [("memory bytes", usage.get(MEMORY_BYTES)), ("descriptors", usage.get(DESCRIPTORS))]
             {
                 level.map(|level| self.counter(name, point.end_us, level as f64)).transpose()?;
             }
-            if let Some(ns) = usage.cpu_ns {
+            if let Some(ns) = usage.get(CPU_NS) {
                 self.counter(
                     "busy CPUs",
                     read_us,
@@ -134,7 +139,10 @@ fn slices(record: &Record) -> Vec<(&str, Micros, Micros)> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::record::testing::{SECOND, START, calls};
+    use crate::{
+        counts::Op,
+        record::testing::{SECOND, START, calls},
+    };
 
     #[test]
     fn phases_nest_and_a_rate_falls_to_zero_in_a_pause() {

@@ -7,9 +7,14 @@ use super::{
     Value::{self, Count, Number, Text, Time},
 };
 use crate::{
-    analysis::seconds,
     counts::{BUCKETS, quantile::Scale},
-    record::{Key, Point, Record, Summary},
+    record::{
+        Key, Point, Record, Summary,
+        usage::{
+            CPU_NS, DESCRIPTORS, IO_PRESSURE_NS, MEMORY_BYTES, PEAK_MEMORY_BYTES, REFAULT_BYTES,
+        },
+    },
+    text::time::seconds,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -41,6 +46,7 @@ type Names = &'static [(Type, &'static str)];
 
 const INTERVAL: Names = &[(Type::Time, "time"), (Type::Number, "interval_seconds")];
 const WHO: Names = &[(Type::Text, "node record job_id user step container image cgroup phase")];
+const WHEREABOUTS: Names = &[(Type::Text, "cluster filesystem")];
 const WHERE: Names = &[(Type::Text, "mount fstype op")];
 
 fn who(record: &Record, workload: u32, phase: u32) -> [Value<'_>; 9] {
@@ -62,13 +68,18 @@ fn who(record: &Record, workload: u32, phase: u32) -> [Value<'_>; 9] {
     .map(|text| Text(text))
 }
 
-fn who_and_where(record: &Record, key: Key) -> Vec<Value<'_>> {
-    let mount = &record.mounts[key.mount as usize];
+fn who_and_where<'r>(record: &'r Record, key: &'r Key) -> Vec<Value<'r>> {
+    let mount = record.mount(key);
     [
         &who(record, key.workload, key.phase)[..],
         &[&*mount.path, &*mount.fstype, key.op.name()].map(Text),
     ]
     .concat()
+}
+
+/// The last columns of the tables that have a mount.
+fn whereabouts<'r>(record: &'r Record, key: &Key) -> [Value<'r>; 2] {
+    [Text(&record.header.node.cluster), Text(&record.mounts[key.mount as usize].filesystem)]
 }
 
 fn interval(point: &Point) -> [Value<'static>; 2] {
@@ -90,14 +101,19 @@ impl Table {
     pub(super) fn columns(self) -> Vec<Column> {
         use Type::{Count, Number, Text, Time};
         let parts: &[Names] = match self {
-            Self::Io => {
-                &[INTERVAL, WHO, WHERE, &[(Count, "ops errors bytes"), (Number, "seconds")]]
-            }
+            Self::Io => &[
+                INTERVAL,
+                WHO,
+                WHERE,
+                &[(Count, "ops errors bytes"), (Number, "seconds")],
+                WHEREABOUTS,
+            ],
             Self::Histograms => &[
                 &[(Time, "time")],
                 WHO,
                 WHERE,
                 &[(Text, "histogram"), (Count, "bucket"), (Number, "low high"), (Count, "ops")],
+                WHEREABOUTS,
             ],
             Self::Resources => &[
                 INTERVAL,
@@ -106,6 +122,7 @@ impl Table {
                     (Number, "cpu_seconds io_pressure_seconds"),
                     (Count, "refault_bytes memory_bytes peak_memory_bytes descriptors"),
                     (Count, "node_used_bytes node_cached_bytes node_swapped_bytes"),
+                    (Text, "cluster"),
                 ],
             ],
             Self::Jobs => &[&[
@@ -114,7 +131,8 @@ impl Table {
                 (Count, "uid reads read_bytes writes write_bytes metadata_ops errors"),
                 (Number, "seconds cpu_seconds"),
                 (Count, "peak_memory_bytes"),
-                (Text, "kernel cpu version attach"),
+                (Text, "kernel cpu version attach cluster"),
+                (Count, "complete"),
             ]],
         };
         let columns = |&(kind, names): &(Type, &'static str)| {
@@ -139,7 +157,7 @@ impl Table {
     }
 }
 
-fn io<'r>(record: &'r Record, point: &Point, emit: Emit<'_, 'r>) -> Result<()> {
+fn io<'r>(record: &'r Record, point: &'r Point, emit: Emit<'_, 'r>) -> Result<()> {
     // The others only tell of calls that had not returned.
     for flow in
         point.flows.iter().filter(|flow| flow.calls | flow.errors | flow.bytes | flow.ns != 0)
@@ -148,9 +166,10 @@ fn io<'r>(record: &'r Record, point: &Point, emit: Emit<'_, 'r>) -> Result<()> {
         emit(
             &[
                 &interval(point)[..],
-                &who_and_where(record, flow.key),
+                &who_and_where(record, &flow.key),
                 &counts,
                 &[in_seconds(flow.ns)],
+                &whereabouts(record, &flow.key),
             ]
             .concat(),
         )?;
@@ -166,9 +185,9 @@ fn resources<'r>(record: &'r Record, point: &Point, emit: Emit<'_, 'r>) -> Resul
         node.map(|it| it.swapped_bytes),
     ];
     for it in &point.usage {
-        let times = [it.cpu_ns, it.io_pressure_ns].map(in_seconds);
-        let own =
-            [it.refault_bytes, it.memory_bytes, it.peak_memory_bytes, it.descriptors].map(Count);
+        let times = [CPU_NS, IO_PRESSURE_NS].map(|gauge| in_seconds(it.get(gauge)));
+        let own = [REFAULT_BYTES, MEMORY_BYTES, PEAK_MEMORY_BYTES, DESCRIPTORS]
+            .map(|gauge| Count(it.get(gauge)));
         emit(
             &[
                 &interval(point)[..],
@@ -176,6 +195,7 @@ fn resources<'r>(record: &'r Record, point: &Point, emit: Emit<'_, 'r>) -> Resul
                 &times,
                 &own,
                 &node.map(Count),
+                &[Text(&record.header.node.cluster)],
             ]
             .concat(),
         )?;
@@ -184,7 +204,7 @@ fn resources<'r>(record: &'r Record, point: &Point, emit: Emit<'_, 'r>) -> Resul
 }
 
 fn histograms<'r>(record: &'r Record, emit: Emit<'_, 'r>) -> Result<()> {
-    for (&key, counters) in &record.totals {
+    for (key, counters) in &record.totals {
         let transfers = counters.transfers.as_deref();
         let all = [
             ("latency", Some(&counters.latency)),
@@ -214,8 +234,13 @@ fn histograms<'r>(record: &'r Record, emit: Emit<'_, 'r>) -> Result<()> {
                     Count(Some(calls)),
                 ];
                 emit(
-                    &[&[Time(record.header.start_us)][..], &who_and_where(record, key), &own]
-                        .concat(),
+                    &[
+                        &[Time(record.header.start_us)][..],
+                        &who_and_where(record, key),
+                        &own,
+                        &whereabouts(record, key),
+                    ]
+                    .concat(),
                 )?;
             }
         }
@@ -224,7 +249,7 @@ fn histograms<'r>(record: &'r Record, emit: Emit<'_, 'r>) -> Result<()> {
 }
 
 fn job<'r>(record: &'r Record, emit: Emit<'_, 'r>) -> Result<()> {
-    let (header, Summary { totals: it, .. }) = (&record.header, record.summary());
+    let (header, Summary { totals: it, complete, .. }) = (&record.header, record.summary());
     let job_id =
         record.workloads.iter().map(|it| &*it.job_id).find(|id| !id.is_empty()).unwrap_or_default();
     let state = if header.running { "running" } else { "finished" };
@@ -246,7 +271,9 @@ fn job<'r>(record: &'r Record, emit: Emit<'_, 'r>) -> Result<()> {
             &[Count(header.uid.map(u64::from))],
             &counts.map(|count| Count(Some(count))),
             &[in_seconds(it.io_ns), in_seconds(it.cpu_ns), Count(it.peak_memory_bytes)],
-            &[&node.kernel, &node.cpu, &node.version, &node.attach].map(|text| Text(text)),
+            &[&node.kernel, &node.cpu, &node.version, &node.attach, &node.cluster]
+                .map(|text| Text(text)),
+            &[Count(Some(complete.into()))],
         ]
         .concat(),
     )
@@ -295,7 +322,7 @@ mod tests {
         record.second(&[(Op::Read, calls(Op::Read, 1, 3000, 5_000_000))]);
         let mut truths = [0.005, 3000.0, 600_000.0].into_iter();
         let mut check = |row: &[Value]| {
-            let ([.., Number(Some(low)), Number(Some(high)), _], truth) =
+            let ([.., Number(Some(low)), Number(Some(high)), _, _, _], truth) =
                 (row, truths.next().unwrap())
             else {
                 panic!()

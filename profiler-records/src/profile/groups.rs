@@ -1,18 +1,17 @@
 //! Which records are of one job.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::record::{Kind, Micros, Summary};
 
 /// After this long without a record, an id is taken to be another job's.
-const LONGEST_PAUSE_US: Micros = 86_400_000_000;
+pub const LONGEST_PAUSE_US: Micros = 86_400_000_000;
 
 /// Groups records, which must be in the order of their starts. A job has one on each node, and
 /// more where it left a node for a while, between two steps or because it was requeued.
 pub fn by_job<'a>(summaries: impl Iterator<Item = &'a Summary>) -> Vec<Vec<&'a Summary>> {
     let mut all = Vec::<Vec<_>>::new();
-    // For each id, the owner, place and end of each job that has had it.
-    let mut known = HashMap::<_, Vec<(Option<u32>, usize, Micros)>>::new();
+    let mut known = HashMap::<_, Vec<Known>>::new();
     for summary in summaries {
         let header = &summary.header;
         if header.kind != Kind::Job {
@@ -22,19 +21,51 @@ pub fn by_job<'a>(summaries: impl Iterator<Item = &'a Summary>) -> Vec<Vec<&'a S
         let jobs = known.entry(&header.name).or_default();
         // A node that ran only the scheduler's own processes has seen no owner, or root.
         let owner = header.settled_owner();
-        let found = jobs.iter_mut().rfind(|(uid, _, end_us)| {
-            uid.zip(owner).is_none_or(|(one, other)| one == other)
-                && header.start_us.saturating_sub(*end_us) <= LONGEST_PAUSE_US
+        let cluster = Some(header.node.cluster.as_str()).filter(|name| !name.is_empty());
+        let found = jobs.iter_mut().rfind(|job| {
+            may_agree(job.owner, owner)
+                && may_agree(job.cluster, cluster)
+                && header.start_us.saturating_sub(job.end_us) <= LONGEST_PAUSE_US
         });
-        if let Some((uid, at, end_us)) = found {
-            (*uid, *end_us) = (uid.or(owner), header.end_us.max(*end_us));
-            all[*at].push(summary);
+        if let Some(job) = found {
+            (job.owner, job.cluster) = (job.owner.or(owner), job.cluster.or(cluster));
+            job.end_us = job.end_us.max(header.end_us);
+            all[job.at].push(summary);
         } else {
-            jobs.push((owner, all.len(), header.end_us));
+            jobs.push(Known { owner, cluster, end_us: header.end_us, at: all.len() });
             all.push(vec![summary]);
         }
     }
     all
+}
+
+/// One of the jobs that have had an id.
+struct Known<'a> {
+    owner: Option<u32>,
+    cluster: Option<&'a str>,
+    end_us: Micros,
+    at: usize,
+}
+
+fn may_agree<T: PartialEq>(one: Option<T>, other: Option<T>) -> bool {
+    one.zip(other).is_none_or(|(one, other)| one == other)
+}
+
+/// A job over all its nodes. What is of one node is that of the first.
+pub fn joined(records: &[&Summary]) -> Option<Summary> {
+    let mut all = Summary::clone(records.first()?);
+    let mut nodes = HashSet::from([&records[0].header.node.name]);
+    for Summary { header, totals, complete } in &records[1..] {
+        if nodes.insert(&header.node.name) {
+            all.header.node.name.extend([",", &header.node.name]);
+        }
+        all.header.learn_owner(header.uid, &header.user);
+        all.header.end_us = all.header.end_us.max(header.end_us);
+        all.header.running |= header.running;
+        all.totals += totals;
+        all.complete &= complete;
+    }
+    Some(all)
 }
 
 /// The latest job; or if there is none, the latest container. Any user can give a container a job's id as its name.
@@ -79,5 +110,15 @@ mod tests {
             summary
         });
         assert_eq!(Vec::from_iter(by_job(all.iter()).iter().map(Vec::len)), [5, 1]);
+    }
+
+    #[test]
+    fn two_clusters_can_have_a_job_of_one_id_at_once() {
+        let all = ["east", "west", "east", ""].map(|cluster| {
+            let mut summary = Record::of_job("1", "a").summary();
+            summary.header.node.cluster = cluster.into();
+            summary
+        });
+        assert_eq!(Vec::from_iter(by_job(all.iter()).iter().map(Vec::len)), [2, 2]);
     }
 }

@@ -2,7 +2,7 @@
 
 use anyhow::ensure;
 
-use super::{Header, Key, Micros, Record};
+use super::{header::Header, points::Key, time::Micros, whole::Record};
 
 /// The end of the year 9998, so that every time has a date in every zone.
 const LATEST_US: Micros = 253_370_764_800_000_000;
@@ -29,7 +29,7 @@ impl Record {
         };
         ensure!(
             in_order(&mut self.marks.iter().map(|mark| mark.time_us))
-                && in_order(&mut self.gaps.iter().flat_map(|gap| [gap.start_us, gap.end_us]))
+                && self.gaps.iter().all(|gap| [0, gap.start_us, gap.end_us, LATEST_US].is_sorted())
                 && in_order(&mut self.points.iter().flat_map(|it| [it.start_us, it.end_us]))
                 && self.points.iter().all(|point| point.start_us < point.end_us),
             "its times are out of order"

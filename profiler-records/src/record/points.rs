@@ -2,7 +2,17 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Key, Micros};
+use super::{time::Micros, usage::Usage};
+use crate::counts::Operation;
+
+/// What a count belongs to. The numbers are positions in the record's lists.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Key {
+    pub workload: u32,
+    pub phase: u32,
+    pub mount: u32,
+    pub op: Operation,
+}
 
 /// What happened from one moment to another.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,24 +39,6 @@ pub struct Flow {
     pub pending_ns: u64,
 }
 
-/// A workload's resources. What could not be read is none.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Usage {
-    pub workload: u32,
-    pub phase: u32,
-    /// Since the reading before, which may lie in an earlier point.
-    pub cpu_ns: Option<u64>,
-    /// Time in which some task waited for I/O, since the reading before.
-    pub io_pressure_ns: Option<u64>,
-    /// Evicted pages of files that were fetched again, since the reading before.
-    pub refault_bytes: Option<u64>,
-    /// This and the next two are the highest reading in the point.
-    pub memory_bytes: Option<u64>,
-    /// The highest since the workload began.
-    pub peak_memory_bytes: Option<u64>,
-    pub descriptors: Option<u64>,
-}
-
 /// Each is the highest reading in the point.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct NodeMemory {
@@ -67,7 +59,7 @@ impl Point {
     }
 
     /// A measure of the room that it takes.
-    pub fn cells(&self) -> usize {
+    pub fn rows(&self) -> usize {
         self.flows.len() + self.usage.len()
     }
 
@@ -87,18 +79,9 @@ impl Point {
 
     pub fn add_usage(&mut self, more: Usage) {
         let place = |usage: &Usage| (usage.workload, usage.phase);
-        let sum = |a: Option<u64>, b| a.into_iter().chain(b).reduce(u64::saturating_add);
         match self.usage.binary_search_by_key(&place(&more), place) {
             Err(at) => self.usage.insert(at, more),
-            Ok(at) => {
-                let usage = &mut self.usage[at];
-                usage.cpu_ns = sum(usage.cpu_ns, more.cpu_ns);
-                usage.io_pressure_ns = sum(usage.io_pressure_ns, more.io_pressure_ns);
-                usage.refault_bytes = sum(usage.refault_bytes, more.refault_bytes);
-                usage.memory_bytes = usage.memory_bytes.max(more.memory_bytes);
-                usage.peak_memory_bytes = usage.peak_memory_bytes.max(more.peak_memory_bytes);
-                usage.descriptors = usage.descriptors.max(more.descriptors);
-            }
+            Ok(at) => self.usage[at].absorb(more),
         }
     }
 

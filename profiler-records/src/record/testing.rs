@@ -2,7 +2,12 @@
 
 use profiler_common::buckets;
 
-use super::{Flow, Header, Key, Kind, Mark, Micros, Node, Point, Record};
+use super::{
+    header::{Header, Kind, Node},
+    points::{Flow, Key, Point},
+    time::Micros,
+    whole::{Mark, Mounted, Record},
+};
 use crate::{
     counts::{Op, OpCounters, Source, Transfers},
     names::{Mount, Workload},
@@ -47,16 +52,14 @@ impl Record {
             tags: Default::default(),
         });
         record.workloads.push(Workload { job_id: job.into(), ..Workload::plain("/job") });
-        record.mounts.push(Mount::new("/scratch", "ext4"));
+        let filesystem = format!("local:{node}:8:1");
+        record.mounts.push(Mounted { mount: Mount::new("/scratch", "ext4"), filesystem });
         record
     }
 
     /// Begins a phase at the record's present end.
     pub fn mark(&mut self, name: &str) {
-        if !self.phases.iter().any(|known| known == name) {
-            self.phases.push(name.into());
-        }
-        let phase = self.phases.iter().position(|known| known == name).unwrap() as u32;
+        let phase = self.phase_named(name);
         self.marks.push(Mark { time_us: self.header.end_us, phase });
     }
 
@@ -67,7 +70,7 @@ impl Record {
         let mut point = Point { start_us, end_us: self.header.end_us, ..Point::default() };
         let phase = self.marks.last().map_or(0, |mark| mark.phase);
         for (op, counters) in calls {
-            let key = Key { workload: 0, phase, mount: 0, op: *op };
+            let key = Key { workload: 0, phase, mount: 0, op: (*op).into() };
             *self.totals.entry(key).or_default() += counters;
             let (calls, bytes) = (counters.ops(), counters.bytes());
             let OpCounters { errors, ns, .. } = *counters;

@@ -1,14 +1,21 @@
-//! One job, container or run on one node.
+//! A whole record.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Flow, Header, Micros, Point, Summary, Totals, json};
+use super::{
+    files::FileUse,
+    header::Header,
+    losses::{Gap, Lack, Loss},
+    points::{Flow, Key, Point},
+    summary::{Summary, Totals},
+    time::Micros,
+    usage::{CPU_NS, PEAK_MEMORY_BYTES},
+};
 use crate::{
-    counts::{Op, OpCounters},
+    counts::OpCounters,
     names::{Mount, Workload},
-    record::FileUse,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -16,13 +23,16 @@ pub struct Record {
     #[serde(flatten)]
     pub header: Header,
     pub workloads: Vec<Workload>,
-    pub mounts: Vec<Mount>,
+    pub mounts: Vec<Mounted>,
     /// Their names. The first is empty, and stands for the time before any mark.
     pub phases: Vec<String>,
     /// In the order of time.
     pub marks: Vec<Mark>,
     pub gaps: Vec<Gap>,
-    #[serde(with = "json::totals")]
+    /// One at most for each thing that it lacks.
+    #[serde(default)]
+    pub losses: Vec<Loss>,
+    #[serde(with = "as_list")]
     pub totals: BTreeMap<Key, OpCounters>,
     /// In the order of time, and apart. Their flows add up to `totals`. Where there is none, nothing happened.
     pub points: Vec<Point>,
@@ -30,14 +40,14 @@ pub struct Record {
     pub files: Vec<FileUse>,
 }
 
-/// What a count belongs to. The numbers are positions in the record's lists.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Key {
-    pub workload: u32,
-    pub phase: u32,
-    pub mount: u32,
-    #[serde(with = "json::op")]
-    pub op: Op,
+/// A mount, and what is mounted there.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Mounted {
+    #[serde(flatten)]
+    pub mount: Mount,
+    /// The same on every node for a shared filesystem, and different for a local one. Empty if it is not known.
+    #[serde(default)]
+    pub filesystem: String,
 }
 
 /// A phase begins, and the one before it ends.
@@ -45,13 +55,6 @@ pub struct Key {
 pub struct Mark {
     pub time_us: Micros,
     pub phase: u32,
-}
-
-/// A time in which no daemon was counting.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Gap {
-    pub start_us: Micros,
-    pub end_us: Micros,
 }
 
 /// From one mark to the next.
@@ -71,10 +74,41 @@ impl Record {
             phases: vec![String::new()],
             marks: Vec::new(),
             gaps: Vec::new(),
+            losses: Vec::new(),
             totals: BTreeMap::new(),
             points: Vec::new(),
             files: Vec::new(),
         }
+    }
+
+    pub fn mount(&self, key: &Key) -> &Mount {
+        &self.mounts[key.mount as usize].mount
+    }
+
+    /// Whether nothing is known to be missing.
+    pub fn is_complete(&self) -> bool {
+        self.gaps.is_empty() && self.losses.is_empty()
+    }
+
+    /// Writes a loss into it. Returns whether that is news.
+    pub fn lose(&mut self, what: Lack, since_us: Micros) -> bool {
+        let since_us = since_us.clamp(self.header.start_us, self.header.end_us);
+        let known = self.losses.iter().position(|loss| loss.what == what);
+        match known {
+            Some(at) if self.losses[at].since_us <= since_us => return false,
+            Some(at) => self.losses[at].since_us = since_us,
+            None => self.losses.push(Loss { what, since_us }),
+        }
+        self.losses.sort_by_key(|loss| loss.what);
+        true
+    }
+
+    /// The phase's place in the list, to which it is added if need be.
+    pub fn phase_named(&mut self, name: &str) -> u32 {
+        self.phases.iter().position(|known| known == name).unwrap_or_else(|| {
+            self.phases.push(name.into());
+            self.phases.len() - 1
+        }) as u32
     }
 
     /// They cover the record from its start to its end. A phase that is marked twice has two.
@@ -90,9 +124,9 @@ impl Record {
         let mut totals = Totals::default();
         self.totals.iter().for_each(|(key, counters)| totals.add(key.op, counters));
         let usage = || self.points.iter().flat_map(|point| &point.usage);
-        totals.cpu_ns = usage().filter_map(|usage| usage.cpu_ns).reduce(u64::saturating_add);
-        totals.peak_memory_bytes = usage().filter_map(|usage| usage.peak_memory_bytes).max();
-        Summary { header: self.header.clone(), totals }
+        totals.cpu_ns = usage().filter_map(|usage| usage.get(CPU_NS)).reduce(u64::saturating_add);
+        totals.peak_memory_bytes = usage().filter_map(|usage| usage.get(PEAK_MEMORY_BYTES)).max();
+        Summary { header: self.header.clone(), totals, complete: self.is_complete() }
     }
 
     /// Puts earlier points before those at hand. If some were lost, one point stands for them, so
@@ -122,9 +156,12 @@ impl Record {
                 ..Flow::new(key)
             })
             .collect();
+        if flows.is_empty() {
+            return;
+        }
         let start_us = self.header.start_us;
+        self.lose(Lack::Timeline, start_us);
         match self.points.first_mut() {
-            _ if flows.is_empty() => {}
             Some(first) if first.start_us == start_us => {
                 flows.into_iter().for_each(|flow| first.add_flow(flow))
             }
@@ -134,15 +171,37 @@ impl Record {
             }
         }
     }
+}
 
-    /// Takes `offset_us` off every time, for a node whose clock is that far ahead.
-    pub fn correct_clock(&mut self, offset_us: Micros) {
-        let header = [&mut self.header.start_us, &mut self.header.end_us];
-        (header.into_iter())
-            .chain(self.marks.iter_mut().map(|mark| &mut mark.time_us))
-            .chain(self.gaps.iter_mut().flat_map(|gap| [&mut gap.start_us, &mut gap.end_us]))
-            .chain(self.points.iter_mut().flat_map(|it| [&mut it.start_us, &mut it.end_us]))
-            .for_each(|time| *time = time.saturating_sub(offset_us));
-        self.header.clock_offset_us = self.header.clock_offset_us.saturating_add(offset_us);
+/// In JSON the totals are a list.
+mod as_list {
+    use std::collections::BTreeMap;
+
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    use super::{Key, OpCounters};
+    use crate::counts::Counts;
+
+    #[derive(Serialize, Deserialize)]
+    struct Total {
+        #[serde(flatten)]
+        key: Key,
+        #[serde(flatten)]
+        counts: Counts,
+    }
+
+    pub fn serialize<S: Serializer>(
+        totals: &BTreeMap<Key, OpCounters>,
+        out: S,
+    ) -> Result<S::Ok, S::Error> {
+        let total = |(&key, counters)| Total { key, counts: Counts::new(key.op, counters) };
+        out.collect_seq(totals.iter().map(total))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(
+        from: D,
+    ) -> Result<BTreeMap<Key, OpCounters>, D::Error> {
+        let list = Vec::<Total>::deserialize(from)?;
+        Ok(list.into_iter().map(|total| (total.key, total.counts.counters())).collect())
     }
 }

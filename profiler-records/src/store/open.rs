@@ -4,31 +4,39 @@ use std::{
     fs::{self, File},
     io::Read,
     os::unix::fs::OpenOptionsExt,
-    path::Path,
+    path::{Path, PathBuf},
     time::Duration,
 };
 
-use rusqlite::{Connection, OpenFlags, config::DbConfig};
+use rusqlite::{Connection, OpenFlags, backup::Backup, config::DbConfig};
 use tempfile::NamedTempFile;
 
-use super::{Error, Fault, Store};
+use super::{
+    error::{Error, Fault},
+    migrate::{APPLICATION, VERSION, migrate, version},
+};
 use crate::atomic_file;
 
-/// The format's version, kept in `PRAGMA user_version`.
-pub const VERSION: u32 = 1;
-/// `PRAGMA application_id`.
-const APPLICATION: u32 = u32::from_be_bytes(*b"IOLN");
-const SCHEMA: &str = include_str!("schema.sql");
+pub struct Store {
+    pub(super) db: Connection,
+    path: PathBuf,
+}
 
 impl Store {
-    /// Opens a profile file or a history, for reading.
+    /// Opens a profile file or a history, for reading. Of an earlier version's it migrates a copy.
     pub fn open(path: &Path) -> Result<Self, Error> {
         Self::connect(path, || {
-            let db = connection(path, OpenFlags::SQLITE_OPEN_READ_ONLY, check_header(path)?)?;
-            // The file may be anybody's, and a view in place of a table could run for ever.
-            db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_VIEW, false)?;
-            db.execute_batch("PRAGMA trusted_schema = OFF; PRAGMA cell_size_check = ON")?;
-            Ok(db)
+            let file = connection(path, OpenFlags::SQLITE_OPEN_READ_ONLY, check_header(path)?)?;
+            distrust(&file)?;
+            if known_version(&file)? == VERSION {
+                return Ok(file);
+            }
+            // It stays in memory while it is small, and goes when it is closed.
+            let mut copy = Connection::open("")?;
+            Backup::new(&file, &mut copy)?.run_to_completion(i32::MAX, Duration::ZERO, None)?;
+            distrust(&copy)?;
+            migrate(&copy, "NONE")?;
+            Ok(copy)
         })
     }
 
@@ -43,9 +51,9 @@ impl Store {
                 check_header(path)?;
             }
             let db = connection(path, OpenFlags::SQLITE_OPEN_READ_WRITE, Role::History)?;
-            if is_new {
-                create(&db, "INCREMENTAL")?;
-            }
+            known_version(&db)?;
+            migrate(&db, "INCREMENTAL")?;
+            db.set_prepared_statement_cache_capacity(32);
             // With a write-ahead log a flush waits for no disk, and readers never hold it up.
             let log_bytes = log_bytes(most_bytes);
             db.execute_batch(&format!(
@@ -56,6 +64,24 @@ impl Store {
             ))?;
             Ok(db)
         })
+    }
+
+    /// Runs `work` in one transaction, so that it sees one state and leaves all or nothing.
+    pub(super) fn atomically<T>(
+        &self,
+        work: impl FnOnce(&Connection) -> Result<T, Fault>,
+    ) -> Result<T, Error> {
+        let run = || {
+            let transaction = self.db.unchecked_transaction()?;
+            let value = work(&transaction)?;
+            transaction.commit()?;
+            Ok(value)
+        };
+        run().map_err(|fault| self.error(fault))
+    }
+
+    pub(super) fn error(&self, fault: Fault) -> Error {
+        Error { path: self.path.clone(), fault }
     }
 
     fn connect(path: &Path, db: impl FnOnce() -> Result<Connection, Fault>) -> Result<Self, Error> {
@@ -88,8 +114,11 @@ impl NewFile {
         let refusal = |fault| Error { path: path.into(), fault };
         let draft = atomic_file::draft(path, mode).map_err(|error| refusal(error.into()))?;
         let has_content = fs::metadata(path).is_ok_and(|found| found.len() > 0);
-        let is_history = matches!(check_header(path), Ok(Role::History));
-        if has_content && (is_history || !holds_records(path)) {
+        let is_profile = matches!(
+            check_header(path),
+            Ok(Role::Profile) | Err(Fault::Newer(_) | Fault::Truncated { .. })
+        );
+        if has_content && !is_profile {
             return Err(refusal(Fault::Taken));
         }
         let store = Store::connect(path, || {
@@ -97,7 +126,7 @@ impl NewFile {
             db.execute_batch(
                 "PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF; PRAGMA foreign_keys = ON",
             )?;
-            create(&db, "NONE")?;
+            migrate(&db, "NONE")?;
             Ok(db)
         })?;
         Ok(Self { store, draft })
@@ -126,18 +155,22 @@ fn connection(path: &Path, access: OpenFlags, role: Role) -> Result<Connection, 
     // An absolute path cannot be taken for a URI.
     let db = Connection::open_with_flags_and_vfs(std::path::absolute(path)?, access, files)?;
     db.busy_timeout(Duration::from_secs(2))?;
-    // rusqlite panics at the name or type of a column that is not UTF-8.
-    let schema = "SELECT coalesce(group_concat(sql), '') FROM sqlite_schema";
-    db.query_row(schema, [], |row| row.get::<_, String>(0))?;
     Ok(db)
 }
 
-/// In one transaction, so that a full disk leaves an empty file, and not one that looks foreign.
-fn create(db: &Connection, auto_vacuum: &str) -> rusqlite::Result<()> {
-    db.execute_batch(&format!(
-        "BEGIN; PRAGMA auto_vacuum = {auto_vacuum}; PRAGMA application_id = {APPLICATION};
-         PRAGMA user_version = {VERSION}; {SCHEMA} COMMIT"
-    ))
+/// The file may be anybody's, and a view or a trigger in it could run for ever.
+fn distrust(db: &Connection) -> rusqlite::Result<()> {
+    db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_VIEW, false)?;
+    db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_TRIGGER, false)?;
+    db.execute_batch(
+        "PRAGMA trusted_schema = OFF; PRAGMA cell_size_check = ON; PRAGMA ignore_check_constraints = ON",
+    )
+}
+
+/// The file's header is behind while a migration is in the write-ahead log.
+fn known_version(db: &Connection) -> Result<u32, Fault> {
+    let found = version(db)?;
+    if found > VERSION { Err(Fault::Newer(found)) } else { Ok(found) }
 }
 
 /// SQLite's own errors would not tell a truncated file from a foreign or damaged one.

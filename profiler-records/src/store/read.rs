@@ -1,73 +1,109 @@
 //! Reading records.
 
-use rusqlite::{Connection, OptionalExtension};
-use serde::{Deserialize, de::DeserializeOwned};
+use rusqlite::{Connection, OptionalExtension, Params, Row, params};
+use serde_json::to_string;
 
-use super::{Error, Fault, Store, rows};
-use crate::record::{Header, Missing, NodeMemory, Point, Record, Summary, json};
+use super::{
+    error::{Error, Fault},
+    open::Store,
+    rows::{Stored, Total},
+};
+use crate::record::{Filter, Kind, Missing, Point, Record, Summary};
+
+#[derive(Debug, Default)]
+pub struct Listed {
+    /// In the order of their starts.
+    pub summaries: Vec<Summary>,
+    /// Each is of one record, which may be one of those that were asked for.
+    pub damaged: Vec<Error>,
+}
 
 impl Store {
-    /// The records that are `wanted`, in the order of their starts.
-    pub fn list(&self, mut wanted: impl FnMut(&Header) -> bool) -> Result<Vec<Summary>, Error> {
+    /// Those of some ids or names are found by an index.
+    pub fn list(&self, filter: &Filter) -> Result<Listed, Error> {
+        let hidden = Vec::from_iter(Kind::ALL.into_iter().filter(|&it| !filter.admits_kind(it)));
+        let (indexed, keys) = match (&filter.ids[..], &filter.names[..]) {
+            ([], []) => ("?1 = '[]'", &filter.names),
+            ([], _) => ("name IN (SELECT value FROM json_each(?1))", &filter.names),
+            _ => ("id IN (SELECT value FROM json_each(?1))", &filter.ids),
+        };
+        let query = format!(
+            "SELECT {} FROM records WHERE {indexed} AND (?2 IS NULL OR uid = ?2)
+             AND kind NOT IN (SELECT value FROM json_each(?3))",
+            Summary::COLUMNS
+        );
         self.atomically(|db| {
-            let mut found = Vec::<Summary>::new();
-            rows::each(db, "SELECT * FROM records ORDER BY start_us, node", [], |it: Summary| {
-                found.extend(wanted(&it.header).then_some(it));
-            })?;
-            found.iter().try_for_each(|it| it.header.check()).map_err(Fault::damaged)?;
-            Ok(found)
+            let mut listed = Listed::default();
+            each(
+                db,
+                &query,
+                params![to_string(keys)?, filter.reader, to_string(&hidden)?],
+                |row| {
+                    match summary(row) {
+                        Ok(found) => {
+                            listed.summaries.extend(filter.admits(&found.header).then_some(found))
+                        }
+                        Err(fault) => listed.damaged.push(self.error(fault)),
+                    }
+                    Ok(())
+                },
+            )?;
+            let order = |it: &Summary| (it.header.start_us, it.header.node.name.clone());
+            listed.summaries.sort_by_cached_key(order);
+            Ok(listed)
         })
     }
 
     /// The record with this id, checked.
     pub fn load(&self, id: &str) -> Result<Option<Record>, Error> {
-        self.atomically(|db| {
-            let Some(row) = find(db, id)? else { return Ok(None) };
-            let header = rows::all(db, "SELECT * FROM records WHERE record = ?", [row])?.pop();
-            let Some(header) = header else { return Ok(None) };
-            let totals = rows::all(db, "SELECT * FROM totals WHERE record = ?", [row])?;
-            let record = Record {
-                header,
-                workloads: list(db, "workload", row)?,
-                mounts: list(db, "mount", row)?,
-                phases: list(db, "phase", row)?.into_iter().map(|Phase { name }| name).collect(),
-                marks: list(db, "mark", row)?,
-                gaps: list(db, "gap", row)?,
-                files: list(db, "file", row)?,
-                totals: json::totals::gather(totals),
-                points: points(db, row)?,
-            };
-            record.check().map_err(|cause| Fault::damaged(format!("record {row}: {cause}")))?;
-            Ok(Some(record))
-        })
+        self.atomically(|db| find(db, id)?.map(|row| load(db, row)).transpose())
     }
 
     /// The points alone of the record with this id.
     pub fn points(&self, id: &str) -> Result<Vec<Point>, Error> {
-        self.atomically(|db| find(db, id)?.map_or(Ok(Vec::new()), |row| points(db, row)))
+        self.atomically(|db| {
+            let Some(row) = find(db, id)? else { return Ok(Vec::new()) };
+            let header = head(db, row)?.header;
+            parts(db, row, "start_us")
+                .map_err(|fault| fault.of_record([id, &header.name, &header.node.name]))
+        })
     }
 
     /// The nodes that make a profile partial.
     pub fn missing(&self) -> Result<Vec<Missing>, Error> {
-        self.atomically(|db| rows::all(db, "SELECT * FROM missing ORDER BY node", []))
+        let missing = |row: &Row| Ok(Missing { node: row.get(0)?, cause: row.get(1)? });
+        self.atomically(|db| all(db, "SELECT node, cause FROM missing ORDER BY node", [], missing))
     }
 
     /// The hosts that gave records, as they were asked for.
     pub fn answered(&self) -> Result<Vec<String>, Error> {
-        let query = "SELECT * FROM answered ORDER BY host";
-        let all: Vec<Answered> = self.atomically(|db| rows::all(db, query, []))?;
-        Ok(all.into_iter().map(|it| it.host).collect())
+        self.atomically(|db| all(db, "SELECT host FROM answered ORDER BY host", [], String::take))
     }
 }
 
-#[derive(Deserialize)]
-struct Answered {
-    host: String,
+fn each(
+    db: &Connection,
+    query: &str,
+    params: impl Params,
+    mut visit: impl FnMut(&Row) -> Result<(), Fault>,
+) -> Result<(), Fault> {
+    let mut statement = db.prepare_cached(query)?;
+    let mut rows = statement.query(params)?;
+    while let Some(row) = rows.next()? {
+        visit(row)?;
+    }
+    Ok(())
 }
 
-#[derive(Deserialize)]
-struct Phase {
-    name: String,
+pub(super) fn all<T>(
+    db: &Connection,
+    query: &str,
+    params: impl Params,
+    take: impl Fn(&Row) -> Result<T, Fault>,
+) -> Result<Vec<T>, Fault> {
+    let mut all = Vec::new();
+    each(db, query, params, |row| take(row).map(|value| all.push(value)))?;
+    Ok(all)
 }
 
 pub(super) fn find(db: &Connection, id: &str) -> Result<Option<i64>, Fault> {
@@ -75,33 +111,47 @@ pub(super) fn find(db: &Connection, id: &str) -> Result<Option<i64>, Fault> {
     Ok(statement.query_row([id], |row| row.get(0)).optional()?)
 }
 
-fn list<T: DeserializeOwned>(db: &Connection, item: &str, record: i64) -> Result<Vec<T>, Fault> {
-    rows::all(db, &format!("SELECT * FROM {item}s WHERE record = ? ORDER BY {item}"), [record])
+fn summary(row: &Row) -> Result<Summary, Fault> {
+    Summary::take(row).map_err(|fault| {
+        let text = |column| {
+            let at = Summary::COLUMNS.split(", ").position(|it| it == column);
+            at.and_then(|at| row.get::<_, String>(at).ok()).unwrap_or_else(|| "?".into())
+        };
+        fault.of_record([&text("id"), &text("name"), &text("node")])
+    })
 }
 
-fn points(db: &Connection, record: i64) -> Result<Vec<Point>, Fault> {
-    let mut statement = db.prepare_cached(
-        "SELECT start_us, end_us, flows, usage, node_used_bytes, node_cached_bytes, node_swapped_bytes
-         FROM points WHERE record = ? ORDER BY start_us",
-    )?;
-    let (mut found, mut points) = (statement.query([record])?, Vec::new());
-    while let Some(row) = found.next()? {
-        let (flows, usage): (String, String) = (row.get(2)?, row.get(3)?);
-        let flows: Vec<rows::FlowRow> = serde_json::from_str(&flows)?;
-        let usage: Vec<rows::UsageRow> = serde_json::from_str(&usage)?;
-        let node_memory = match (row.get(4)?, row.get(5)?, row.get(6)?) {
-            (Some(used_bytes), Some(cached_bytes), Some(swapped_bytes)) => {
-                Some(NodeMemory { used_bytes, cached_bytes, swapped_bytes })
-            }
-            _ => None,
+fn head(db: &Connection, record: i64) -> Result<Summary, Fault> {
+    let query = format!("SELECT {} FROM records WHERE record = ?", Summary::COLUMNS);
+    all(db, &query, [record], summary)?
+        .pop()
+        .ok_or_else(|| Fault::damaged("a record's row is lost"))
+}
+
+fn parts<T: Stored>(db: &Connection, record: i64, order: &str) -> Result<Vec<T>, Fault> {
+    let query =
+        format!("SELECT {} FROM {} WHERE record = ? ORDER BY {order}", T::COLUMNS, T::TABLE);
+    all(db, &query, [record], T::take)
+}
+
+pub(super) fn load(db: &Connection, row: i64) -> Result<Record, Fault> {
+    let header = head(db, row)?.header;
+    let read = || {
+        let mut record = Record {
+            header: header.clone(),
+            workloads: parts(db, row, "workload")?,
+            mounts: parts(db, row, "mount")?,
+            phases: parts(db, row, "phase")?,
+            marks: parts(db, row, "mark")?,
+            gaps: parts(db, row, "gap")?,
+            losses: parts(db, row, "what")?,
+            files: parts(db, row, "file")?,
+            totals: parts(db, row, "workload")?.into_iter().map(Total::parts).collect(),
+            points: parts(db, row, "start_us")?,
         };
-        points.push(Point {
-            start_us: row.get(0)?,
-            end_us: row.get(1)?,
-            flows: flows.into_iter().map(rows::flow).collect::<Result<_, _>>()?,
-            usage: usage.into_iter().map(rows::usage).collect(),
-            node_memory,
-        });
-    }
-    Ok(points)
+        record.losses.sort_by_key(|loss| loss.what);
+        record.check().map_err(Fault::damaged)?;
+        Ok(record)
+    };
+    read().map_err(|fault: Fault| fault.of_record([&header.id, &header.name, &header.node.name]))
 }

@@ -1,132 +1,332 @@
-//! Between values and rows. A column has the name of the field in the value's JSON.
+//! Each part of a record as a row of its table.
 
-use rusqlite::{
-    Connection, Params, params_from_iter,
-    types::{Value as Cell, ValueRef},
-};
-use serde::{Serialize, de::DeserializeOwned};
-use serde_json::{Map, Value};
+use std::collections::BTreeMap;
 
-use super::Fault;
+use rusqlite::{Row, params};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::to_string;
+
+use super::error::Fault;
 use crate::{
-    counts::Op,
-    record::{Flow, Key, Usage},
+    counts::{Counts, OpCounters, Operation},
+    names::{Mount, Workload},
+    record::{
+        FileUse, Flow, Gap, Header, Key, Loss, Mark, Mounted, Node, NodeMemory, Point, Summary,
+        Totals, Usage, usage::USUAL,
+    },
 };
 
-/// Inserts the fields of `value`, after the columns `keys`.
-pub fn insert(
-    db: &Connection,
-    table: &str,
-    keys: &[(&str, i64)],
-    value: &impl Serialize,
-) -> Result<(), Fault> {
-    let mut fields: Map<_, _> = serde_json::from_value(serde_json::to_value(value)?)?;
-    fields.extend(keys.iter().map(|&(name, key)| (name.into(), key.into())));
-    let columns: Vec<_> = fields.keys().map(String::as_str).collect();
-    let (columns, holes) = (columns.join(", "), vec!["?"; columns.len()].join(", "));
-    let cells = fields.into_iter().map(|(_, field)| match field {
-        Value::Null => Cell::Null,
-        Value::Bool(flag) => Cell::Integer(flag.into()),
-        Value::Number(number) => Cell::Integer(number.as_i64().unwrap_or(i64::MAX)),
-        Value::String(text) => Cell::Text(text),
-        nested => Cell::Text(nested.to_string()),
-    });
-    db.prepare_cached(&format!("INSERT INTO {table} ({columns}) VALUES ({holes})"))?
-        .execute(params_from_iter(cells))?;
-    Ok(())
+/// Runs a statement with a row's values.
+pub type Run<'a> = &'a mut dyn FnMut(&[&dyn rusqlite::ToSql]) -> rusqlite::Result<usize>;
+
+/// What has a row. Both functions take the columns in the order of `COLUMNS`.
+pub trait Stored: Sized {
+    const TABLE: &str;
+    /// Without `record`, and without the position in a list.
+    const COLUMNS: &str;
+    fn put(&self, run: Run) -> Result<usize, Fault>;
+    fn take(row: &Row) -> Result<Self, Fault>;
 }
 
-/// Hands each row of a query to `take`.
-pub fn each<T: DeserializeOwned>(
-    db: &Connection,
-    query: &str,
-    params: impl Params,
-    mut take: impl FnMut(T),
-) -> Result<(), Fault> {
-    let mut statement = db.prepare_cached(query)?;
-    let columns: Vec<_> = (statement.columns())
-        .map(|it| (it.name().to_owned(), it.decl_type().unwrap_or_default().to_owned()))
-        .collect();
-    let mut rows = statement.query(params)?;
-    while let Some(row) = rows.next()? {
-        let mut fields = Map::new();
-        for (at, (name, kind)) in columns.iter().enumerate() {
-            let field = match (row.get_ref(at)?, kind.as_str()) {
-                (ValueRef::Integer(flag), "BOOLEAN") => Value::Bool(flag != 0),
-                (ValueRef::Integer(number), _) => number.into(),
-                (ValueRef::Text(json), "JSON TEXT") => serde_json::from_slice(json)?,
-                (ValueRef::Text(text), _) => String::from_utf8_lossy(text).into(),
-                _ => Value::Null,
-            };
-            fields.insert(name.clone(), field);
+/// For a type whose fields are its columns.
+macro_rules! stored {
+    ($type:ident in $table:literal { $first:ident $(, $field:ident)* }) => {
+        impl Stored for $type {
+            const TABLE: &str = $table;
+            const COLUMNS: &str = concat!(stringify!($first) $(, ", ", stringify!($field))*);
+
+            fn put(&self, run: Run) -> Result<usize, Fault> {
+                Ok(run(params![self.$first $(, self.$field)*])?)
+            }
+
+            fn take(row: &Row) -> Result<Self, Fault> {
+                let mut columns = Columns::of(row);
+                Ok(Self { $first: columns.next()? $(, $field: columns.next()?)* })
+            }
         }
-        take(serde_json::from_value(fields.into())?);
-    }
-    Ok(())
+    };
 }
 
-pub fn all<T: DeserializeOwned>(
-    db: &Connection,
-    query: &str,
-    params: impl Params,
-) -> Result<Vec<T>, Fault> {
-    let mut all = Vec::new();
-    each(db, query, params, |value| all.push(value))?;
-    Ok(all)
+stored!(Workload in "workloads" {
+    cgroup, container, job_id, scheduler, step, uid, user, runtime, container_id, image, pod, pod_uid, namespace, unit
+});
+stored!(Mark in "marks" { time_us, phase });
+stored!(Gap in "gaps" { start_us, end_us });
+stored!(Loss in "losses" { what, since_us });
+stored!(FileUse in "files" {
+    path, reads, read_bytes, writes, write_bytes, ns, sequential, random, fetched_bytes, size_bytes
+});
+
+/// A row's columns, one after another.
+struct Columns<'a, 'b>(&'a Row<'b>, std::ops::RangeFrom<usize>);
+
+impl<'a, 'b> Columns<'a, 'b> {
+    fn of(row: &'a Row<'b>) -> Self {
+        Self(row, 0..)
+    }
+
+    fn next<T: rusqlite::types::FromSql>(&mut self) -> rusqlite::Result<T> {
+        self.0.get(self.1.next().unwrap_or_default())
+    }
+
+    fn json<T: DeserializeOwned>(&mut self) -> Result<T, Fault> {
+        Ok(serde_json::from_str(self.next::<Option<String>>()?.as_deref().unwrap_or("null"))?)
+    }
+}
+
+fn optional_json(value: &Option<impl Serialize>) -> serde_json::Result<Option<String>> {
+    value.as_ref().map(to_string).transpose()
+}
+
+/// SQLite's integers are signed. Many threads that wait for weeks could add up to more.
+fn capped(ns: u64) -> u64 {
+    ns.min(i64::MAX as u64)
+}
+
+/// A phase's name.
+impl Stored for String {
+    const TABLE: &str = "phases";
+    const COLUMNS: &str = "name";
+
+    fn put(&self, run: Run) -> Result<usize, Fault> {
+        Ok(run(params![self])?)
+    }
+
+    fn take(row: &Row) -> Result<Self, Fault> {
+        Ok(row.get(0)?)
+    }
+}
+
+impl Stored for Mounted {
+    const TABLE: &str = "mounts";
+    const COLUMNS: &str = "path, fstype, filesystem";
+
+    fn put(&self, run: Run) -> Result<usize, Fault> {
+        Ok(run(params![self.mount.path, self.mount.fstype, self.filesystem])?)
+    }
+
+    fn take(row: &Row) -> Result<Self, Fault> {
+        let mount = Mount { path: row.get(0)?, fstype: row.get(1)? };
+        Ok(Self { mount, filesystem: row.get(2)? })
+    }
+}
+
+impl Stored for Summary {
+    const TABLE: &str = "records";
+    const COLUMNS: &str = "id, kind, name, uid, user, command, exit_status, start_us, end_us, running, \
+        resolution_us, clock_offset_us, node, cluster, kernel, cpu, cpus, memory_bytes, version, attach, tags, \
+        reads, read_bytes, writes, write_bytes, metadata_calls, errors, io_ns, cpu_ns, peak_memory_bytes, complete";
+
+    fn put(&self, run: Run) -> Result<usize, Fault> {
+        let Self { header: it, totals: sums, complete } = self;
+        Ok(run(params![
+            it.id,
+            it.kind,
+            it.name,
+            it.uid,
+            it.user,
+            to_string(&it.command)?,
+            it.exit_status,
+            it.start_us,
+            it.end_us,
+            it.running,
+            it.resolution_us,
+            it.clock_offset_us,
+            it.node.name,
+            it.node.cluster,
+            it.node.kernel,
+            it.node.cpu,
+            it.node.cpus,
+            it.node.memory_bytes,
+            it.node.version,
+            it.node.attach,
+            to_string(&it.tags)?,
+            sums.reads,
+            sums.read_bytes,
+            sums.writes,
+            sums.write_bytes,
+            sums.metadata_calls,
+            sums.errors,
+            capped(sums.io_ns),
+            sums.cpu_ns,
+            sums.peak_memory_bytes,
+            complete,
+        ])?)
+    }
+
+    fn take(row: &Row) -> Result<Self, Fault> {
+        let mut it = Columns::of(row);
+        let header = Header {
+            id: it.next()?,
+            kind: it.next()?,
+            name: it.next()?,
+            uid: it.next()?,
+            user: it.next()?,
+            command: it.json()?,
+            exit_status: it.next()?,
+            start_us: it.next()?,
+            end_us: it.next()?,
+            running: it.next()?,
+            resolution_us: it.next()?,
+            clock_offset_us: it.next()?,
+            node: Node {
+                name: it.next()?,
+                cluster: it.next()?,
+                kernel: it.next()?,
+                cpu: it.next()?,
+                cpus: it.next()?,
+                memory_bytes: it.next()?,
+                version: it.next()?,
+                attach: it.next()?,
+            },
+            tags: it.json()?,
+        };
+        header.check().map_err(Fault::damaged)?;
+        let totals = Totals {
+            reads: it.next()?,
+            read_bytes: it.next()?,
+            writes: it.next()?,
+            write_bytes: it.next()?,
+            metadata_calls: it.next()?,
+            errors: it.next()?,
+            io_ns: it.next()?,
+            cpu_ns: it.next()?,
+            peak_memory_bytes: it.next()?,
+        };
+        Ok(Self { header, totals, complete: it.next()? })
+    }
+}
+
+pub struct Total(Key, Counts);
+
+impl Total {
+    pub fn new((key, counters): (&Key, &OpCounters)) -> Self {
+        Self(*key, Counts::new(key.op, counters))
+    }
+
+    pub fn parts(self) -> (Key, OpCounters) {
+        (self.0, self.1.counters())
+    }
+}
+
+impl Stored for Total {
+    const TABLE: &str = "totals";
+    const COLUMNS: &str = "workload, phase, mount, op, calls, errors, ns, latency, \
+        bytes, bytes_by_interface, bytes_by_source, size, throughput";
+
+    fn put(&self, run: Run) -> Result<usize, Fault> {
+        let Self(key, counts) = self;
+        Ok(run(params![
+            key.workload,
+            key.phase,
+            key.mount,
+            key.op,
+            counts.calls,
+            counts.errors,
+            capped(counts.ns),
+            to_string(&counts.latency)?,
+            counts.bytes,
+            optional_json(&counts.bytes_by_interface)?,
+            optional_json(&counts.bytes_by_source)?,
+            optional_json(&counts.size)?,
+            optional_json(&counts.throughput)?,
+        ])?)
+    }
+
+    fn take(row: &Row) -> Result<Self, Fault> {
+        let mut it = Columns::of(row);
+        let key =
+            Key { workload: it.next()?, phase: it.next()?, mount: it.next()?, op: it.next()? };
+        let counts = Counts {
+            calls: it.next()?,
+            errors: it.next()?,
+            ns: it.next()?,
+            latency: it.json()?,
+            bytes: it.next()?,
+            bytes_by_interface: it.json()?,
+            bytes_by_source: it.json()?,
+            size: it.json()?,
+            throughput: it.json()?,
+        };
+        Ok(Self(key, counts))
+    }
 }
 
 /// A flow in `points.flows`, in the order of the view's columns.
-pub type FlowRow<'a> = (u32, u32, u32, &'a str, u64, u64, u64, u64, u64);
+type FlowRow = (u32, u32, u32, Operation, u64, u64, u64, u64, u64);
 
-pub fn flow_row(flow: &Flow) -> FlowRow<'static> {
+fn flow_row(flow: &Flow) -> FlowRow {
     let Flow { key: Key { workload, phase, mount, op }, calls, errors, bytes, ns, pending_ns } =
         *flow;
-    (workload, phase, mount, op.name(), calls, errors, bytes, ns, pending_ns)
+    (workload, phase, mount, op, calls, errors, bytes, ns, pending_ns)
 }
 
-pub fn flow(row: FlowRow) -> Result<Flow, Fault> {
-    let (workload, phase, mount, op, calls, errors, bytes, ns, pending_ns) = row;
-    let op = Op::from_name(op).ok_or_else(|| Fault::damaged(format!("no operation {op:?}")))?;
-    Ok(Flow { key: Key { workload, phase, mount, op }, calls, errors, bytes, ns, pending_ns })
+fn flow((workload, phase, mount, op, calls, errors, bytes, ns, pending_ns): FlowRow) -> Flow {
+    Flow { key: Key { workload, phase, mount, op }, calls, errors, bytes, ns, pending_ns }
 }
 
-/// A reading in `points.usage`, likewise.
-pub type UsageRow = (u32, u32, Figure, Figure, Figure, Figure, Figure, Figure);
 type Figure = Option<u64>;
 
-pub fn usage_row(it: &Usage) -> UsageRow {
-    let Usage { workload, phase, cpu_ns, io_pressure_ns, memory_bytes, descriptors, .. } = *it;
-    (
-        workload,
-        phase,
-        cpu_ns,
-        io_pressure_ns,
-        memory_bytes,
-        it.peak_memory_bytes,
-        descriptors,
-        it.refault_bytes,
-    )
+/// A reading in `points.usage`: the workload, the phase, the usual gauges and any others.
+#[derive(Serialize, Deserialize)]
+struct UsageRow(
+    u32,
+    u32,
+    Figure,
+    Figure,
+    Figure,
+    Figure,
+    Figure,
+    Figure,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")] BTreeMap<String, u64>,
+);
+
+fn usage_row(usage: &Usage) -> UsageRow {
+    let [a, b, c, d, e, f] = USUAL.map(|gauge| usage.get(gauge));
+    let others = usage.values().filter(|(gauge, _)| !USUAL.contains(gauge));
+    let others = others.map(|(gauge, value)| (gauge.into(), value)).collect();
+    UsageRow(usage.workload, usage.phase, a, b, c, d, e, f, others)
 }
 
-pub fn usage(row: UsageRow) -> Usage {
-    let (
-        workload,
-        phase,
-        cpu_ns,
-        io_pressure_ns,
-        memory_bytes,
-        peak_memory_bytes,
-        descriptors,
-        refault_bytes,
-    ) = row;
-    Usage {
-        workload,
-        phase,
-        cpu_ns,
-        io_pressure_ns,
-        refault_bytes,
-        memory_bytes,
-        peak_memory_bytes,
-        descriptors,
+fn usage(UsageRow(workload, phase, a, b, c, d, e, f, others): UsageRow) -> Usage {
+    let usual = USUAL.into_iter().zip([a, b, c, d, e, f]);
+    let mut usage =
+        usual.fold(Usage::new(workload, phase), |it, (name, value)| it.with(name, value));
+    others.into_iter().for_each(|(gauge, value)| usage.note(gauge, value));
+    usage
+}
+
+impl Stored for Point {
+    const TABLE: &str = "points";
+    const COLUMNS: &str =
+        "start_us, end_us, flows, usage, node_used_bytes, node_cached_bytes, node_swapped_bytes";
+
+    fn put(&self, run: Run) -> Result<usize, Fault> {
+        let memory = self.node_memory;
+        Ok(run(params![
+            self.start_us,
+            self.end_us,
+            to_string(&Vec::from_iter(self.flows.iter().map(flow_row)))?,
+            to_string(&Vec::from_iter(self.usage.iter().map(usage_row)))?,
+            memory.map(|it| it.used_bytes),
+            memory.map(|it| it.cached_bytes),
+            memory.map(|it| it.swapped_bytes),
+        ])?)
+    }
+
+    fn take(row: &Row) -> Result<Self, Fault> {
+        let mut it = Columns::of(row);
+        Ok(Self {
+            start_us: it.next()?,
+            end_us: it.next()?,
+            flows: it.json::<Vec<_>>()?.into_iter().map(flow).collect(),
+            usage: it.json::<Vec<_>>()?.into_iter().map(usage).collect(),
+            node_memory: match (it.next()?, it.next()?, it.next()?) {
+                (Some(used_bytes), Some(cached_bytes), Some(swapped_bytes)) => {
+                    Some(NodeMemory { used_bytes, cached_bytes, swapped_bytes })
+                }
+                _ => None,
+            },
+        })
     }
 }

@@ -1,13 +1,16 @@
 use std::{fs, path::Path};
 
 use proptest::{prelude::*, test_runner::RngSeed};
+use rusqlite::Connection;
 
 use super::*;
 use crate::{
+    analysis::Report,
     counts::Op,
     record::{
-        FileUse, Gap, Missing, NodeMemory, Record, Usage,
-        testing::{SECOND, START, calls},
+        FileUse, Filter, Gap, Kind, Lack, Missing, NodeMemory, Record, Usage,
+        testing::{START, calls},
+        usage::CPU_NS,
     },
 };
 
@@ -20,13 +23,15 @@ fn full(job: &str) -> Record {
         (Op::Write, calls(Op::Write, 2, 4096, 9000)),
         (Op::Stat, calls(Op::Stat, 5, 0, 70)),
     ]);
-    record.points[1].add_usage(Usage { phase: 1, cpu_ns: Some(7), ..Usage::default() });
+    record.points[1].add_usage(Usage::new(0, 1).with(CPU_NS, Some(7)).with("fans", Some(2)));
     record.points[1].add_node_memory(NodeMemory {
         used_bytes: 1,
         cached_bytes: 2,
         swapped_bytes: 3,
     });
     record.gaps.push(Gap { start_us: START, end_us: START + 5 });
+    record.lose(Lack::Phases, START + 9);
+    record.header.node.cluster = "alps".into();
     record.files.push(FileUse { path: "[1]".into(), reads: 3, ..FileUse::default() });
     record.header.tags.insert("case".into(), "a".into());
     record.header.command = vec!["sh".into(), "-c".into()];
@@ -41,7 +46,9 @@ fn write(path: &Path, record: &Record) {
 
 fn read_all(path: &Path) -> Result<Vec<Option<Record>>, Error> {
     let store = Store::open(path)?;
-    store.list(|_| true)?.iter().map(|it| store.load(&it.header.id)).collect()
+    let Listed { summaries, mut damaged } = store.list(&Filter::default())?;
+    damaged.pop().map_or(Ok(()), Err)?;
+    summaries.iter().map(|it| store.load(&it.header.id)).collect()
 }
 
 #[test]
@@ -55,7 +62,8 @@ fn a_record_comes_back_whole_from_a_file_and_from_json() {
         record
     );
 
-    let totals = Store::open(&path).unwrap().list(|_| true).unwrap().remove(0).totals;
+    let totals =
+        Store::open(&path).unwrap().list(&Filter::default()).unwrap().summaries.remove(0).totals;
     assert_eq!((totals.read_bytes, totals.write_bytes, totals.metadata_calls), (300, 8192, 5));
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
 }
@@ -69,6 +77,7 @@ fn the_views_give_the_sums_of_the_totals() {
     assert_eq!(number("SELECT sum(bytes) FROM flows WHERE op = 'write' AND phase = 1"), 8192);
     assert_eq!(number("SELECT sum(calls) FROM flows"), 10);
     assert_eq!(number("SELECT sum(cpu_ns) FROM usage"), 7);
+    assert_eq!(number("SELECT sum(value) FROM gauges WHERE name = 'fans'"), 2);
 }
 
 #[test]
@@ -80,40 +89,73 @@ fn adding_a_record_again_does_not_double_it() {
         file.store.add(&full("7")).unwrap();
         file.store.add_missing(&missing).unwrap();
     }
-    assert_eq!(file.store.list(|_| true).unwrap(), [full("7").summary()]);
+    assert_eq!(file.store.list(&Filter::default()).unwrap().summaries, [full("7").summary()]);
     assert_eq!(file.store.missing().unwrap(), [missing]);
     drop(file);
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 0, "an unfinished file leaves nothing");
 }
 
 #[test]
-fn trimming_takes_the_oldest_finished_records_and_shrinks_the_file() {
+fn what_a_later_release_added_is_kept_through_a_copy() {
+    let folder = tempfile::tempdir().unwrap();
+    let [path, copy] = ["profile", "copy"].map(|name| folder.path().join(name));
+    write(&path, &full("7"));
+    let later = r#"
+        UPDATE totals SET op = 'teleport' WHERE op = 'stat';
+        UPDATE points SET flows = replace(flows, '"stat"', '"teleport"');
+        UPDATE totals SET bytes_by_interface = '{"rdma": 8192}' WHERE op = 'write';
+        UPDATE records SET kind = 'pod'; UPDATE losses SET what = 'ranks'"#;
+    Connection::open(&path).unwrap().execute_batch(later).unwrap();
+
+    let record = read_all(&path).unwrap().remove(0).unwrap();
+    let sent = serde_json::to_string(&record).unwrap();
+    write(&copy, &serde_json::from_str(&sent).unwrap());
+
+    assert_eq!(read_all(&copy).unwrap(), [Some(record.clone())]);
+    let report = serde_json::to_value(Report::of(&record)).unwrap();
+    let total = &report["total"];
+    assert_eq!([&total["ops"]["teleport"]["calls"], &total["write_bytes"]], [5, 8192]);
+    assert_eq!([&report["kind"], &report["losses"][0]["what"]], ["pod", "ranks"]);
+}
+
+#[test]
+fn a_bad_record_is_named_and_costs_no_other() {
     let folder = tempfile::tempdir().unwrap();
     let store = Store::keep(&folder.path().join("history"), 1 << 20).unwrap();
-    for job in 0..20 {
-        let mut record = full(&job.to_string());
-        (0..500 + job).for_each(|_| record.second(&[(Op::Stat, calls(Op::Stat, 1, 0, 1))]));
-        record.header.running = job == 0;
+    ["1", "2", "3"].into_iter().for_each(|job| store.add(&full(job)).unwrap());
+    let damage = "UPDATE records SET tags = '{' WHERE name = '1';
+        UPDATE totals SET latency = '[' WHERE record = 2";
+    store.db.execute_batch(damage).unwrap();
+
+    let Listed { summaries, damaged } = store.list(&Filter::default()).unwrap();
+    assert_eq!((summaries.len(), damaged.len()), (2, 1));
+    for (job, error) in [("1", &damaged[0]), ("2", &store.load("2@nid001").unwrap_err())] {
+        let is_named = error.to_string().contains(&format!("the record of {job} on nid001"));
+        assert!(is_named && !error.fault.is_damage(), "{error}");
+    }
+    assert_eq!(store.load("3@nid001").unwrap(), Some(full("3")));
+}
+
+#[test]
+fn a_listing_has_what_its_reader_may_see_and_services_only_if_asked() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Store::keep(&folder.path().join("history"), 1 << 20).unwrap();
+    for (name, kind, uid) in [("1", Kind::Job, 7), ("2", Kind::Job, 8), ("s", Kind::Service, 7)] {
+        let mut record = Record::of_job(name, "a");
+        (record.header.kind, record.header.uid) = (kind, Some(uid));
         store.add(&record).unwrap();
     }
-    let jobs = || -> Vec<u32> {
-        store.list(|_| true).unwrap().iter().map(|it| it.header.name.parse().unwrap()).collect()
-    };
-    store.trim(START + 505 * SECOND, u64::MAX).unwrap();
-    assert_eq!(jobs()[..3], [0, 3, 4]);
-
-    store.trim(0, 300 << 10).unwrap();
-    let left = jobs();
-    assert!(
-        left.len() < 15
-            && left[0] == 0
-            && left[1..].iter().rev().copied().eq((0..20).rev().take(left.len() - 1))
-    );
-    let pages: u64 = store.db.pragma_query_value(None, "page_count", |row| row.get(0)).unwrap();
-    assert!(pages * 4096 <= 300 << 10);
-
-    store.trim(0, 1).unwrap();
-    assert_eq!(jobs(), [0]);
+    for (filter, names) in [
+        (Filter::default(), "12"),
+        (Filter::every_kind(), "12s"),
+        (Filter::named("s"), "s"),
+        (Filter::with_id("2@a"), "2"),
+        (Filter { reader: Some(7), ..Filter::with_id("2@a") }, ""),
+        (Filter { reader: Some(7), ..Filter::every_kind() }, "1s"),
+    ] {
+        let found = store.list(&filter).unwrap().summaries.into_iter();
+        assert_eq!(String::from_iter(found.map(|it| it.header.name)), names, "{filter:?}");
+    }
 }
 
 #[test]
@@ -135,7 +177,7 @@ fn a_bad_file_gets_a_message_that_names_the_cause() {
         (&good[..good.len() - 1], "", "truncated"),
         (b"time,bytes\n", "", "not an SQLite file"),
         (&good, "PRAGMA application_id = 5", "another program's"),
-        (&good, "PRAGMA user_version = 2", "format version 2, from a newer iolens"),
+        (&good, "PRAGMA user_version = 3", "format version 3, from a newer iolens"),
         (&good, "DROP TABLE totals", "damaged"),
         (&good, "DELETE FROM mounts", "does not list"),
         (&good, "UPDATE marks SET time_us = 0", "out of order"),

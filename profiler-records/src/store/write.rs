@@ -1,50 +1,35 @@
 //! Writing and removing records.
 
-use std::collections::BTreeSet;
+use std::{borrow::Borrow, collections::BTreeSet};
 
-use rusqlite::{Connection, OptionalExtension, params};
-use serde::Serialize;
-use serde_json::{json, to_string};
+use rusqlite::{Connection, ToSql, params_from_iter};
 
-use super::{Error, Fault, Store, open::log_bytes, read::find, rows};
-use crate::{
-    counts::{Counts, OpCounters},
-    record::{Key, Micros, Missing, Point, Record, Summary, Totals},
+use super::{
+    error::{Error, Fault},
+    open::Store,
+    read::find,
+    rows::{Stored, Total},
 };
+use crate::record::{Loss, Missing, Point, Record, Summary, Totals};
 
-/// SQLite's integers are signed. Many threads that wait for weeks could add up to more.
-const LONGEST_NS: u64 = i64::MAX as u64;
-
-/// What has changed in a record since it was last saved, besides its end and its last points.
-#[derive(Debug, Default)]
-pub struct Unsaved {
-    /// Whether one of its lists has.
-    pub lists: bool,
-    pub totals: BTreeSet<Key>,
-    /// Whether the points at hand are all that it has.
-    pub all_points: bool,
+/// How much of a record has changed since it was last saved.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Unsaved {
+    /// Its header, the points at hand, and the totals that those add to.
+    Counts,
+    /// Its lists have grown too.
+    Lists,
+    /// The points at hand are all that it has, and anything may have changed.
+    All,
 }
+
+const PARTS: [&str; 9] =
+    ["workloads", "mounts", "phases", "marks", "gaps", "losses", "files", "totals", "points"];
 
 impl Store {
     /// Adds a whole record, in place of any with its id.
     pub fn add(&self, record: &Record) -> Result<(), Error> {
-        let totals = record.totals.keys().copied().collect();
-        let all = Unsaved { lists: true, totals, all_points: true };
-        self.atomically(|db| {
-            db.execute("DELETE FROM records WHERE id = ?", [&record.header.id])?;
-            save(db, record, &record.summary().totals, &all)
-        })
-    }
-
-    /// Brings records up to date, all or none. Their points replace those that begin at the same time.
-    pub fn update<'a>(
-        &self,
-        records: impl IntoIterator<Item = (&'a Record, &'a Totals, &'a Unsaved)>,
-    ) -> Result<(), Error> {
-        self.atomically(|db| {
-            (records.into_iter())
-                .try_for_each(|(record, sums, unsaved)| save(db, record, sums, unsaved))
-        })
+        self.atomically(|db| save(db, record, &record.summary().totals, Unsaved::All).map(drop))
     }
 
     pub fn remove(&self, id: &str) -> Result<(), Error> {
@@ -62,142 +47,95 @@ impl Store {
             Ok(db.execute(statement, [&missing.node, &missing.cause]).map(drop)?)
         })
     }
-
-    /// Removes the finished records that ended before a time, and then the oldest until the rest fit
-    /// in `most_bytes` beside the write-ahead log.
-    pub fn trim(&self, before_us: Micros, most_bytes: u64) -> Result<(), Error> {
-        let most_bytes = most_bytes - log_bytes(most_bytes);
-        self.atomically(|db| {
-            let mut removed = db
-                .prepare_cached("DELETE FROM records WHERE NOT running AND end_us < ?")?
-                .execute([before_us])?;
-            let oldest = "SELECT record FROM records WHERE NOT running ORDER BY end_us LIMIT 1";
-            while used_bytes(db)? > most_bytes {
-                let found = db.query_row(oldest, [], |row| row.get::<_, i64>(0)).optional()?;
-                let Some(record) = found else { break };
-                removed += db.execute("DELETE FROM records WHERE record = ?", [record])?;
-            }
-            if removed > 0 {
-                // It gives one page back at each step.
-                let mut shrink = db.prepare("PRAGMA incremental_vacuum")?;
-                let mut steps = shrink.query([])?;
-                while steps.next()?.is_some() {}
-            }
-            Ok(())
-        })
-    }
 }
 
-fn used_bytes(db: &Connection) -> Result<u64, Fault> {
-    let pragma = |name| db.pragma_query_value(None, name, |row| row.get::<_, u64>(0));
-    Ok(pragma("page_count")?.saturating_sub(pragma("freelist_count")?) * pragma("page_size")?)
-}
-
-fn save(db: &Connection, record: &Record, sums: &Totals, unsaved: &Unsaved) -> Result<(), Fault> {
-    let header = &record.header;
-    let known = find(db, &header.id)?;
-    let row = match known {
-        Some(row) => row,
-        None => {
-            let summary = Summary { header: header.clone(), totals: sums.clone() };
-            rows::insert(db, "records", &[], &summary)?;
-            db.last_insert_rowid()
-        }
-    };
-    db.prepare_cached(
-        "UPDATE records SET uid = ?, user = ?, end_us = ?, running = ?, resolution_us = ?, reads = ?,
-         read_bytes = ?, writes = ?, write_bytes = ?, metadata_calls = ?, errors = ?, io_ns = ?,
-         cpu_ns = ?, peak_memory_bytes = ? WHERE record = ?",
-    )?
-    .execute(params![
-        header.uid,
-        header.user,
-        header.end_us,
-        header.running,
-        header.resolution_us,
-        sums.reads,
-        sums.read_bytes,
-        sums.writes,
-        sums.write_bytes,
-        sums.metadata_calls,
-        sums.errors,
-        sums.io_ns.min(LONGEST_NS),
-        sums.cpu_ns,
-        sums.peak_memory_bytes,
-        row
-    ])?;
-    if unsaved.lists || known.is_none() {
-        extend(db, "workload", row, &record.workloads)?;
-        extend(db, "mount", row, &record.mounts)?;
-        extend(db, "phase", row, record.phases.iter().map(|name| json!({ "name": name })))?;
-        extend(db, "mark", row, &record.marks)?;
-        extend(db, "gap", row, &record.gaps)?;
-        extend(db, "file", row, &record.files)?;
-    }
-    // After a damaged history was set aside, the new one has none of the record.
-    let totals = record.totals.iter().filter(|it| known.is_none() || unsaved.totals.contains(it.0));
-    for (key, counters) in totals {
-        save_total(db, row, key, counters)?;
-    }
-    if unsaved.all_points {
-        db.execute("DELETE FROM points WHERE record = ?", [row])?;
-    }
-    record.points.iter().try_for_each(|point| save_point(db, row, point))
-}
-
-/// A record's lists only ever grow.
-fn extend(
+/// Returns the record's row. Its points replace those that begin at the same time.
+pub(super) fn save(
     db: &Connection,
-    item: &str,
+    record: &Record,
+    sums: &Totals,
+    unsaved: Unsaved,
+) -> Result<i64, Fault> {
+    let (header, complete) = (record.header.clone(), record.is_complete());
+    let summary = Summary { header, totals: sums.clone(), complete };
+    let known = find(db, &record.header.id)?;
+    let (columns, holes) = (Summary::COLUMNS, holes::<Summary>());
+    let statement = match known {
+        None => format!("INSERT INTO records ({columns}, record) VALUES ({holes}, ?)"),
+        Some(_) => format!("UPDATE records SET ({columns}) = ({holes}) WHERE record = ?"),
+    };
+    let mut statement = db.prepare_cached(&statement)?;
+    summary.put(&mut |values| {
+        statement.execute(params_from_iter(values.iter().chain([&(&known as &dyn ToSql)])))
+    })?;
+    let row = known.unwrap_or_else(|| db.last_insert_rowid());
+
+    // After a damaged history was set aside, the new one may have none of the record.
+    let unsaved = if known.is_some() { unsaved } else { Unsaved::All };
+    if unsaved == Unsaved::All && known.is_some() {
+        for table in PARTS {
+            db.execute(&format!("DELETE FROM {table} WHERE record = ?"), [row])?;
+        }
+    }
+    if unsaved >= Unsaved::Lists {
+        extend(db, row, "workload", &record.workloads)?;
+        extend(db, row, "mount", &record.mounts)?;
+        extend(db, row, "phase", &record.phases)?;
+        extend(db, row, "mark", &record.marks)?;
+        extend(db, row, "gap", &record.gaps)?;
+        extend(db, row, "file", &record.files)?;
+        put::<Loss>(db, row, None, &record.losses)?;
+    }
+    if unsaved == Unsaved::All {
+        put::<Total>(db, row, None, record.totals.iter().map(Total::new))?;
+    } else {
+        let flows = record.points.iter().flat_map(|point| &point.flows);
+        let changed = flows.fold(BTreeSet::new(), |mut keys, flow| {
+            keys.insert(&flow.key);
+            keys
+        });
+        let changed = changed.into_iter().filter_map(|key| record.totals.get_key_value(key));
+        put::<Total>(db, row, None, changed.map(Total::new))?;
+    }
+    put::<Point>(db, row, None, &record.points)?;
+    Ok(row)
+}
+
+fn holes<T: Stored>() -> String {
+    vec!["?"; T::COLUMNS.split(',').count()].join(", ")
+}
+
+/// Between two savings of all, a record's lists only grow. `position` is the column for the place in one.
+fn extend<T: Stored>(db: &Connection, record: i64, position: &str, all: &[T]) -> Result<(), Fault> {
+    if all.is_empty() {
+        return Ok(());
+    }
+    let query =
+        format!("SELECT coalesce(max({position}) + 1, 0) FROM {} WHERE record = ?", T::TABLE);
+    let saved: usize = db.prepare_cached(&query)?.query_row([record], |row| row.get(0))?;
+    put::<T>(db, record, Some((position, saved)), all.iter().skip(saved))
+}
+
+/// With a `position`, the rows are numbered in that column from that number on.
+fn put<T: Stored>(
+    db: &Connection,
     record: i64,
-    all: impl IntoIterator<Item = impl Serialize>,
+    position: Option<(&str, usize)>,
+    parts: impl IntoIterator<Item = impl Borrow<T>>,
 ) -> Result<(), Fault> {
-    let table = format!("{item}s");
-    let saved: usize = db
-        .prepare_cached(&format!("SELECT count(*) FROM {table} WHERE record = ?"))?
-        .query_row([record], |row| row.get(0))?;
-    (0..).zip(all).skip(saved).try_for_each(|(at, value)| {
-        rows::insert(db, &table, &[("record", record), (item, at)], &value)
-    })
-}
-
-fn save_total(db: &Connection, record: i64, key: &Key, counters: &OpCounters) -> Result<(), Fault> {
-    let counts = Counts::new(key.op, counters);
-    db.prepare_cached(
-        "INSERT OR REPLACE INTO totals VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-    )?
-    .execute(params![
-        record,
-        key.workload,
-        key.phase,
-        key.mount,
-        key.op.name(),
-        counts.calls,
-        counts.errors,
-        counts.ns.min(LONGEST_NS),
-        to_string(&counts.latency)?,
-        counts.bytes,
-        counts.bytes_by_interface.as_ref().map(to_string).transpose()?,
-        counts.bytes_by_source.as_ref().map(to_string).transpose()?,
-        counts.size.as_ref().map(to_string).transpose()?,
-        counts.throughput.as_ref().map(to_string).transpose()?,
-    ])?;
-    Ok(())
-}
-
-fn save_point(db: &Connection, record: i64, point: &Point) -> Result<(), Fault> {
-    let memory = point.node_memory;
-    db.prepare_cached("INSERT OR REPLACE INTO points VALUES (?, ?, ?, ?, ?, ?, ?, ?)")?.execute(
-        params![
-            record,
-            point.start_us,
-            point.end_us,
-            to_string(&point.flows.iter().map(rows::flow_row).collect::<Vec<_>>())?,
-            to_string(&point.usage.iter().map(rows::usage_row).collect::<Vec<_>>())?,
-            memory.map(|it| it.used_bytes),
-            memory.map(|it| it.cached_bytes),
-            memory.map(|it| it.swapped_bytes),
-        ],
-    )?;
+    let (column, hole) =
+        position.map_or_else(Default::default, |(it, _)| (format!(", {it}"), ", ?"));
+    let mut statement = db.prepare_cached(&format!(
+        "INSERT OR REPLACE INTO {} ({}, record{column}) VALUES ({}, ?{hole})",
+        T::TABLE,
+        T::COLUMNS,
+        holes::<T>()
+    ))?;
+    for (at, part) in (position.map_or(0, |(_, first)| first)..).zip(parts) {
+        let keys: [&dyn ToSql; 2] = [&record, &at];
+        let keys = &keys[..1 + usize::from(position.is_some())];
+        part.borrow()
+            .put(&mut |values| statement.execute(params_from_iter(values.iter().chain(keys))))?;
+    }
     Ok(())
 }

@@ -1,5 +1,7 @@
 //! Numbers for people: three digits and a unit, in ASCII.
 
+use std::collections::BTreeSet;
+
 /// Such as `512 B` or `1.50 MiB`, in at most 8 characters.
 pub fn bytes(bytes: f64) -> String {
     if bytes < 999.5 {
@@ -33,6 +35,13 @@ pub fn percent(share: f64) -> String {
         percent if percent > 99.0 && percent < 100.0 => ">99%".into(),
         percent => format!("{percent:.0}%"),
     }
+}
+
+/// A few different values, and how many more there are.
+pub fn some_of<T: AsRef<str>>(values: impl IntoIterator<Item = T>) -> String {
+    let all = BTreeSet::from_iter(values.into_iter().map(|value| value.as_ref().to_owned()));
+    let listed = Vec::from_iter(all.iter().take(8).cloned()).join(", ");
+    if all.len() > 8 { format!("{listed} and {} more", all.len() - 8) } else { listed }
 }
 
 fn scaled(mut value: f64, step: f64, units: &[&str]) -> String {

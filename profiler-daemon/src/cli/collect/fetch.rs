@@ -6,10 +6,10 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail};
 use indicatif::ProgressBar;
 use profiler_records::{
-    profile::groups::by_job,
+    profile::{clock, groups::by_job},
     record::{Filter, Header, Kind, Micros, Missing, Record, Summary},
     store::Store,
 };
@@ -87,6 +87,9 @@ impl Fetch {
         }
         let listing = &best.answer.listing;
         let trouble = listing.trouble.as_ref().map(|it| format!("; {it}")).unwrap_or_default();
+        if let Some(damage) = listing.damaged.first() {
+            bail!("{}", damage.cause);
+        }
         let jobs = by_job(listing.jobs.iter().filter(|it| it.header.kind == Kind::Job));
         let mut records = Vec::new();
         for summary in
@@ -94,7 +97,10 @@ impl Fetch {
         {
             let route = format!("{JOBS}/{}", escaped(&summary.header.id));
             let mut record: Record = self.remote.get(host, &route).await?.answer;
-            record.correct_clock(offset(best.asked_us, best.answer.time_us, best.answered_us));
+            clock::correct(
+                &mut record,
+                clock::offset(best.asked_us, best.answer.time_us, best.answered_us),
+            );
             record.check().context("its record does not hold together")?;
             records.push(record);
         }
@@ -105,8 +111,7 @@ impl Fetch {
 /// A node that had no part in the job may remember an earlier one with its id. Returns those nodes,
 /// and notes the others. `hosts` has the host of each record's id.
 fn keep_latest_job(store: &Store, hosts: &HashMap<String, String>) -> Result<Vec<Missing>> {
-    let mut all = store.list(|_| true)?;
-    all.sort_by_key(|it| it.header.start_us);
+    let all = store.list(&Filter::default())?.summaries;
     let mut jobs = by_job(all.iter());
     for Summary { header, .. } in jobs.pop().unwrap_or_default() {
         store.add_answered(&hosts[&header.id])?;
@@ -118,15 +123,6 @@ fn keep_latest_job(store: &Store, hosts: &HashMap<String, String>) -> Result<Vec
     }
     let missing = |node| Missing { node, cause: "it has only an earlier job of that id".into() };
     Ok(earlier.into_iter().map(missing).collect())
-}
-
-/// How far a clock is ahead that read `theirs` between our two readings. One that could be right is taken to be.
-fn offset(asked: Micros, theirs: Micros, answered: Micros) -> Micros {
-    if (asked..=answered).contains(&theirs) {
-        0
-    } else {
-        theirs.saturating_sub(asked.midpoint(answered))
-    }
 }
 
 #[derive(Default)]
@@ -166,14 +162,6 @@ mod tests {
         let missing = keep_latest_job(&file.store, &hosts.into()).unwrap();
         assert_eq!(file.store.answered().unwrap(), ["b:1", "c:1"]);
         assert_eq!(Vec::from_iter(missing.iter().map(|it| &it.node)), ["a:1"]);
-        assert_eq!(file.store.list(|_| true).unwrap().len(), 2);
-    }
-
-    #[test]
-    fn only_a_clock_that_cannot_be_right_is_corrected() {
-        assert_eq!(
-            [1002, 1009, 5005, -995].map(|theirs| offset(1000, theirs, 1010)),
-            [0, 0, 4000, -2000]
-        );
+        assert_eq!(file.store.list(&Filter::default()).unwrap().summaries.len(), 2);
     }
 }

@@ -133,7 +133,7 @@ impl Selection {
 
 impl Item {
     fn row(&self, op: Op, by: By) -> Option<Row> {
-        let buckets = self.ops.get(op.name()).and_then(|counts| match by {
+        let buckets = self.ops.get(&op.into()).and_then(|counts| match by {
             By::Latency => Some(counts.latency),
             By::Throughput => counts.throughput,
             By::Size => counts.size,

@@ -1,7 +1,6 @@
 //! The columns of `iolens jobs`.
 
 use profiler_records::{
-    analysis::local_time,
     record::Summary,
     text::{
         format::{bytes, duration},
@@ -9,6 +8,7 @@ use profiler_records::{
             Align::{self, Left, Right},
             elide,
         },
+        time::local_time,
     },
 };
 
@@ -34,7 +34,9 @@ const ALL: &[Column] = &[
     }),
     column("uid", Right, |it| or_dash(it.header.uid)),
     column("node", Left, |it| elide(&it.header.node.name, 40)),
+    column("cluster", Left, |it| it.header.node.cluster.clone()),
     column("state", Left, |it| if it.header.running { "running" } else { "finished" }.into()),
+    column("complete", Left, |it| if it.complete { "yes" } else { "no" }.into()),
     column("start", Left, |it| local_time(it.header.start_us)),
     column("end", Left, |it| or_dash((!it.header.running).then(|| local_time(it.header.end_us)))),
     column("elapsed", Right, |it| elapsed((it.header.end_us - it.header.start_us) / 1_000_000)),

@@ -59,13 +59,13 @@ impl OwnDaemon {
         let (publish, snapshots) = watch::channel(Snapshot::empty(settings.tuning.interval).into());
         let (commands, inbox) = sampler::channel()?;
         let only_runs = history::Settings { storage: None, ..config.history_settings()? };
-        let history = History::start(only_runs, snapshots.clone(), commands)?;
+        let (history, recorder) = History::start(only_runs, commands)?;
         let router = http::router(config.http_settings(), snapshots);
         let router = router.merge(http::records::routes(history));
         let gate = Arc::new(Gate::new(Credentials::default(), config.munge()));
         let service = Service::new(router, gate, Limits::default());
         tokio::spawn(service.serve_unix(UnixListener::from_std(listener)?));
-        let _sampler = Sampler::start(settings, inbox, publish)?;
+        let _sampler = Sampler::start(settings, inbox, publish, recorder)?;
         drop(entered);
         Ok(Self { _sampler, _runtime: runtime, _socket, folder })
     }

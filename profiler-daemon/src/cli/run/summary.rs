@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use profiler_records::{
-    analysis::Analysis,
+    analysis::Report,
     record::{Record, Totals},
     text::format::{bytes, duration},
 };
@@ -22,7 +22,8 @@ pub fn of(record: &Record) -> Vec<String> {
         calls(writes, "call"),
         calls(metadata_calls, "metadata call")
     )];
-    let findings = Analysis::of(record).finish().findings;
+    let Report { findings, lacks, .. } = Report::of(record);
+    lines.extend(lacks.iter().map(|lack| format!("incomplete: {lack}")));
     let titles = BTreeSet::from_iter(findings.iter().map(|it| it.kind.title().to_lowercase()));
     lines.extend(
         (!titles.is_empty()).then(|| format!("found {}", Vec::from_iter(titles).join(", "))),

@@ -1,50 +1,8 @@
-//! The columns of figures, and what rows can be sorted by.
+//! The columns of figures.
 
-use clap::ValueEnum;
 use profiler_records::text::format;
 
-use super::rows::Row;
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum Sort {
-    Name,
-    Bandwidth,
-    Read,
-    Write,
-    Ops,
-    Metadata,
-    P50,
-    P99,
-    Cache,
-    Stuck,
-}
-
-impl Sort {
-    pub fn value(self, row: &Row) -> Option<f64> {
-        match self {
-            Self::Name => None,
-            Self::Bandwidth => Some(row.read_bytes as f64 + row.write_bytes as f64),
-            Self::Read => Some(row.read_bytes as f64),
-            Self::Write => Some(row.write_bytes as f64),
-            Self::Ops => Some(row.calls as f64),
-            Self::Metadata => Some(row.metadata_calls as f64),
-            Self::P50 => row.p50,
-            Self::P99 => row.p99,
-            Self::Cache => row.cache_share,
-            Self::Stuck => row.pending,
-        }
-    }
-
-    /// The key that is `steps` further right, going round.
-    pub fn moved(self, steps: isize) -> Self {
-        let all = Self::value_variants();
-        all[(self as isize + steps).rem_euclid(all.len() as isize) as usize]
-    }
-
-    pub fn name(self) -> String {
-        self.to_possible_value().map(|it| it.get_name().into()).unwrap_or_default()
-    }
-}
+use super::{query::Sort, rows::Row};
 
 pub struct Column {
     pub heading: &'static str,

@@ -31,7 +31,7 @@ pub fn lines<'a>(
     let bar_width = width.saturating_sub(LABEL_WIDTH).min(60);
     for (op, counters) in counters.iter() {
         lines.push(Line::default());
-        lines.push(vec![op.name().cyan().bold(), summary(counters).into()].into());
+        lines.push(vec![op.name().to_owned().cyan().bold(), summary(counters).into()].into());
         lines.extend(bars(Scale::Latency, &counters.latency, bar_width));
         if let Some(transfers) = &counters.transfers {
             lines.extend(bars(Scale::Size, &transfers.size, bar_width));

@@ -11,8 +11,9 @@ use ratatui::{
 };
 
 use super::{
-    columns::{COLUMNS, Column, Sort},
+    columns::{COLUMNS, Column},
     detail,
+    query::Sort,
     rows::{MOUNT_NAMES, SERIES_NAMES},
     state::{MOUNTS, Mode, SERIES, State},
 };

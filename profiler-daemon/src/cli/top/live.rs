@@ -12,7 +12,7 @@ use ratatui::termion::{event::Key, input::TermRead};
 
 use super::{
     draw,
-    rows::Query,
+    query::Query,
     screen::Screen,
     source::Reading,
     state::{Flow, State},

@@ -1,18 +1,14 @@
-//! The rows of the two tables: filtered, summed and sorted.
+//! The rows of the two tables: sums of series.
 
-use std::{cmp::Ordering, collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
 use profiler_records::{
-    counts::{Counters, Op, OpCounters, Source, quantile::Scale},
+    counts::{Class, Counters, Op, OpCounters, Source, quantile::Scale},
     names::{Mount, Workload},
-    text::terminal::inert,
 };
 use serde::Serialize;
 
-use super::{
-    columns::Sort,
-    source::{Activity, Window},
-};
+use super::source::Activity;
 
 /// The headings above [`Row::names`].
 pub const MOUNT_NAMES: [&str; 2] = ["MOUNT", "TYPE"];
@@ -50,13 +46,12 @@ pub struct Row {
 }
 
 impl Row {
-    fn sum(subject: Subject, series: &[&Activity]) -> Self {
+    pub fn sum(subject: Subject, series: &[&Activity]) -> Self {
         let mut counters = Counters::default();
         series.iter().for_each(|series| counters += &series.recent);
         let mut all = OpCounters::default();
         counters.iter().for_each(|(_, counters)| all += counters);
         let bytes = |op| counters.get(op).map_or(0, OpCounters::bytes);
-        let metadata = counters.iter().filter(|&(op, _)| !op.moves_data() && op != Op::Fault);
         let served = |source| all.transfers.as_ref().map_or(0, |it| it.by_source[source as usize]);
         let known = served(Source::Cache) + served(Source::Storage) + served(Source::Direct);
         Self {
@@ -64,7 +59,7 @@ impl Row {
             read_bytes: bytes(Op::Read),
             write_bytes: bytes(Op::Write),
             calls: all.ops(),
-            metadata_calls: metadata.map(|(_, counters)| counters.ops()).sum(),
+            metadata_calls: counters.of_class(Class::Metadata).ops(),
             p50: Scale::Latency.quantile(&all.latency, 0.5),
             p99: Scale::Latency.quantile(&all.latency, 0.99),
             cache_share: (known > 0).then(|| served(Source::Cache) as f64 / known as f64),
@@ -83,54 +78,5 @@ impl Row {
             Some(workload) => [workload.title(), path],
             None => [path, fstype],
         }
-    }
-}
-
-pub struct Query {
-    pub sort: Sort,
-    pub reversed: bool,
-    pub filter: String,
-}
-
-impl Query {
-    /// The series that have each word of the filter in a name, as it is shown, in any case.
-    pub fn matching<'a>(&self, window: &'a Window) -> impl Iterator<Item = &'a Activity> {
-        let filter = self.filter.to_lowercase();
-        window.series.iter().filter(move |Activity { workload, mount, .. }| {
-            filter.split_whitespace().all(|word| {
-                let Workload { cgroup, image, container_id, pod, namespace, .. } = &**workload;
-                let title = &workload.title();
-                let names = [title, cgroup, image, container_id, pod, namespace];
-                let mut names = names.into_iter().chain([&mount.path, &mount.fstype]);
-                names.any(|name| inert(name).to_lowercase().contains(word))
-            })
-        })
-    }
-
-    /// The mounts, as sums of the matching series, and those series.
-    pub fn tables(&self, window: &Window) -> [Vec<Row>; 2] {
-        let (mut by_mount, mut series) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
-        for one in self.matching(window) {
-            by_mount.entry(Arc::clone(&one.mount)).or_default().push(one);
-            let workload = Some(Arc::clone(&one.workload));
-            series.push(Row::sum(Subject { workload, mount: Arc::clone(&one.mount) }, &[one]));
-        }
-        let mounts = by_mount
-            .into_iter()
-            .map(|(mount, series)| Row::sum(Subject { workload: None, mount }, &series));
-        [mounts.collect(), series].map(|rows| self.sorted(rows))
-    }
-
-    /// Among equals, a stuck row comes first, and an idle one last.
-    fn sorted(&self, mut rows: Vec<Row>) -> Vec<Row> {
-        rows.sort_by_cached_key(Row::names);
-        if self.sort != Sort::Name {
-            let key = |row: &Row| [self.sort, Sort::Stuck, Sort::Ops].map(|sort| sort.value(row));
-            rows.sort_by(|a, b| key(b).partial_cmp(&key(a)).unwrap_or(Ordering::Equal));
-        }
-        if self.reversed {
-            rows.reverse();
-        }
-        rows
     }
 }

@@ -3,7 +3,7 @@
 use std::{collections::HashMap, sync::Arc};
 
 use profiler_records::{
-    counts::{Counters, Interface, Op, OpCounters, Source, Transfers},
+    counts::Counters,
     names::{Mount, Workload},
 };
 use serde::Deserialize;
@@ -65,26 +65,12 @@ impl Window {
                 pending: series.pending.clone(),
             }
         });
-        Self { seconds: (now.sample.time - before.sample.time).max(0.0), series: series.collect() }
+        Self { seconds: now.sample.elapsed - before.sample.elapsed, series: series.collect() }
     }
 }
 
-/// An operation that only a newer daemon knows is left out.
 fn counters(ops: &api::Ops) -> Counters {
     let mut all = Counters::default();
-    for (op, counts) in Op::ALL.into_iter().filter_map(|op| Some((op, ops.get(op.name())?))) {
-        let api::Counts { errors, ns, latency, .. } = *counts;
-        let transfers = counts.size.map(|size| {
-            let [interfaces, sources] = [&counts.bytes_by_interface, &counts.bytes_by_source]
-                .map(|bytes| move |name| *bytes.as_ref().and_then(|it| it.get(name)).unwrap_or(&0));
-            Box::new(Transfers {
-                by_interface: Interface::ALL.map(Interface::name).map(interfaces),
-                by_source: Source::ALL.map(Source::name).map(sources),
-                size,
-                ..Transfers::default()
-            })
-        });
-        *all.entry(op) = OpCounters { errors, ns, latency, transfers };
-    }
+    ops.iter().for_each(|(op, counts)| *all.entry(*op) = counts.counters());
     all
 }

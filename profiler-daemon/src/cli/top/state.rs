@@ -6,7 +6,8 @@ use profiler_records::text::format;
 use ratatui::{termion::event::Key, widgets::TableState};
 
 use super::{
-    rows::{Query, Row, Subject},
+    query::Query,
+    rows::{Row, Subject},
     source::{Reading, Window},
 };
 

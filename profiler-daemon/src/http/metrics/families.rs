@@ -3,7 +3,7 @@
 use std::{cmp::Reverse, collections::HashSet, fmt};
 
 use profiler_records::{
-    counts::{Counters, Histogram, Interface, Op, OpCounters, Source, Transfers},
+    counts::{Counters, Histogram, Interface, Op, OpCounters, Operation, Source, Transfers},
     names::Workload,
 };
 
@@ -35,7 +35,7 @@ fn series_labels(Series { workload, mount, .. }: &Series) -> Labels {
 /// One operation of a series or a mount.
 struct Row<'a> {
     labels: Labels,
-    op: Op,
+    op: Operation,
     counters: &'a OpCounters,
 }
 

@@ -18,7 +18,10 @@
  * @property {Record<string, number>} pending
  */
 
-/** @typedef {{sequence: number, time: number, started: number, interval: number, series: Series[]}} Reading */
+/**
+ * @typedef {Record<"sequence" | "time" | "started" | "elapsed" | "interval", number>} Sample
+ * @typedef {Sample & {classes: Record<string, string>, series: Series[]}} Reading
+ */
 
 const TIMEOUT_MS = 30_000;
 const TOKEN_KEY = "iolens-token";

@@ -46,14 +46,17 @@ export function listen(render) {
   addEventListener("popstate", render);
 }
 
-/** @param {Subject[]} subjects Whose names to offer. */
-export function show(subjects) {
+/**
+ * @param {Subject[]} subjects Whose names to offer.
+ * @param {string[]} classes
+ */
+export function show(subjects, classes) {
   const chosen = current();
   const offered = {
     job: subjects.map((it) => it.job_id),
     container: subjects.map((it) => it.container),
     mount: subjects.map((it) => it.mount),
-    calls: ["read", "write", "fault", "metadata"],
+    calls: classes,
   };
   const order = new Intl.Collator(undefined, { numeric: true }).compare;
   for (const key of KEYS) {

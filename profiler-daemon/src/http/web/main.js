@@ -45,7 +45,7 @@ function render() {
   if (!last) return;
   const summary = new Summary(recording, filters.current());
   const rows = [...summary.rows.values()];
-  filters.show([...subjects.values(), ...rows.map(({ subject }) => subject)]);
+  filters.show([...subjects.values(), ...rows.map(({ subject }) => subject)], Object.values(last.classes));
   say("#period", frames.length > 0 ? `${format.clock(frames[0].start)} to ${format.clock(last.time)}` : "");
 
   const stuck = new Set(rows.filter(({ totals }) => totals.stuck > 0).map(({ subject }) => subject.mount));

@@ -57,7 +57,7 @@ export class RateChart {
   show({ frames, measure }, amounts) {
     this.#frames = frames;
     this.#measure = measure;
-    find(".measure", this.#card).textContent = measure === "bytes" ? "Throughput" : "Metadata calls";
+    find(".measure", this.#card).textContent = measure === "bytes" ? "Throughput" : "Calls";
 
     const ranked = [...amounts].filter(([it]) => it).map(([it, each]) => ({ it, sum: total(each) }));
     const names = ranked.sort((a, b) => b.sum - a.sum).map(({ it }) => it);

@@ -7,7 +7,7 @@ import { growth } from "./buckets.js";
 
 export const KEPT_SECONDS = 300;
 
-/** @typedef {"read" | "write" | "fault" | "metadata"} Kind */
+/** @typedef {string} Kind An operation's class, as the daemon names it. */
 
 /**
  * A workload on a mount. `key` stays the same when the daemon restarts.
@@ -57,40 +57,36 @@ export class Recording {
       // Frames share one copy of the names.
       const subject = known.get(key) ?? { ...workload, key, mount: mount.path };
       this.subjects.set(key, subject);
-      for (const [op, seconds] of Object.entries(pending)) this.stuck.push({ subject, kind: kind(op), seconds });
+      for (const [op, seconds] of Object.entries(pending)) this.stuck.push({ subject, kind: now.classes[op], seconds });
       for (const [op, counts] of Object.entries(ops)) {
         const old = earlier.get(id)?.[op];
-        if (counts.calls > (old?.calls ?? 0)) activities.push(activity(subject, op, counts, old));
+        if (counts.calls > (old?.calls ?? 0)) activities.push(activity(subject, now.classes[op], counts, old));
       }
     }
 
-    // Frames lie in the future if the node's clock was set back.
-    this.frames = this.frames.filter(({ end }) => end > now.time - KEPT_SECONDS && end < now.time);
-    if (before && before.time < now.time) this.frames.push({ start: before.time, end: now.time, activities });
+    // A frame is as long as it really was, though the node's clock may have been stepped meanwhile.
+    const seconds = before ? now.elapsed - before.elapsed : 0;
+    const isSteady = before && Math.abs(now.time - before.time - seconds) < seconds / 100;
+    const start = isSteady ? before.time : now.time - seconds;
+    // Frames lie in the future if it was set back.
+    this.frames = this.frames.filter(({ end }) => end > now.time - KEPT_SECONDS && end <= start);
+    if (seconds > 0) this.frames.push({ start, end: now.time, activities });
     this.last = now;
     return true;
   }
 }
 
 /**
- * @param {string} op
- * @returns {Kind}
- */
-function kind(op) {
-  return op === "read" || op === "write" || op === "fault" ? op : "metadata";
-}
-
-/**
  * @param {Subject} subject
- * @param {string} op
+ * @param {Kind} kind
  * @param {Counts} now
  * @param {Counts} [before]
  * @returns {Activity}
  */
-function activity(subject, op, now, before) {
+function activity(subject, kind, now, before) {
   return {
     subject,
-    kind: kind(op),
+    kind,
     calls: now.calls - (before?.calls ?? 0),
     bytes: (now.bytes ?? 0) - (before?.bytes ?? 0),
     latency: growth(now.latency, before?.latency),

@@ -7,7 +7,8 @@ import { add, empty } from "./buckets.js";
 /** @typedef {Record<"job" | "container" | "mount" | "calls", string>} Filters An empty one lets all pass. */
 
 export class Totals {
-  calls = { read: 0, write: 0, fault: 0, metadata: 0 };
+  /** @type {Record<Kind, number>} */
+  calls = {};
   bytes = { read: 0, write: 0 };
   latency = empty();
   size = { read: empty(), write: empty() };
@@ -18,7 +19,7 @@ export class Totals {
 
   /** @param {Activity} activity */
   add({ kind, calls, bytes, latency, size, sources }) {
-    this.calls[kind] += calls;
+    this.calls[kind] = (this.calls[kind] ?? 0) + calls;
     add(this.latency, latency);
     if (kind === "read" || kind === "write") {
       this.bytes[kind] += bytes;
@@ -53,8 +54,8 @@ export class Summary {
    */
   constructor({ frames, stuck }, filters) {
     this.frames = frames;
-    /** @type {"bytes" | "calls"} What the amounts are. Metadata calls move no bytes. */
-    this.measure = filters.calls === "metadata" ? "calls" : "bytes";
+    /** @type {"bytes" | "calls"} What the amounts are. Only reads and writes move bytes. */
+    this.measure = ["", "read", "write"].includes(filters.calls) ? "bytes" : "calls";
 
     for (const [index, frame] of frames.entries()) {
       this.latencies.push(empty());

@@ -98,6 +98,8 @@ fn an_elder_that_is_gone_counts_until_it_is_forgotten_or_made_anew() {
     fs::remove_dir_all(host.place("cg/gone")).unwrap();
     assert_eq!(among(&elders, &paths), ["/stays", "/gone"]);
     elders.forget_ended();
+    assert_eq!(among(&elders, &paths), ["/stays", "/gone"]);
+    elders.forget_ended();
     assert_eq!(among(&elders, &paths), ["/stays"]);
 }
 
@@ -119,6 +121,6 @@ fn a_namespace_is_an_elder_until_it_is_found_empty() {
     symlink("mnt:[10]", host.place("proc/52/ns/mnt")).unwrap();
     fs::remove_dir_all(host.place("proc/51")).unwrap();
     assert_eq!([8, 9, 10].map(|it| elders.has_namespace(it)), [true, true, false]);
-    elders.forget_ended();
+    (0..2).for_each(|_| elders.forget_ended());
     assert_eq!([8, 9, 10].map(|it| elders.has_namespace(it)), [true, false, false]);
 }

@@ -3,11 +3,12 @@
 //! Real peers all speak first. As a server we wait for the client's proof before giving ours, which
 //! they tolerate, so that a stranger learns nothing that would let them in.
 
+mod exchange;
 mod munge;
 mod ovis;
 
 pub use self::ovis::Secret;
-use super::wire::{Frame, Link, LinkError, Message};
+use super::wire::{Link, LinkError};
 use crate::munge::Munge;
 
 #[derive(Clone, Debug, Default)]
@@ -51,21 +52,4 @@ impl Auth {
             Self::Munge(munge) => munge::as_client(link, munge).await,
         }
     }
-}
-
-async fn send(link: &mut Link, data: Vec<u8>) -> Result<(), LinkError> {
-    link.send(&Message::Auth(data).frame()).await
-}
-
-async fn receive(link: &mut Link) -> Result<Vec<u8>, LinkError> {
-    if let Frame::Message(message) = link.receive_due().await?
-        && let Message::Auth(data) = Message::decode(&message)?
-    {
-        return Ok(data);
-    }
-    Err(LinkError::Unexpected { expected: "authentication" })
-}
-
-fn denied(cause: impl std::fmt::Display) -> LinkError {
-    LinkError::Denied { cause: cause.to_string() }
 }

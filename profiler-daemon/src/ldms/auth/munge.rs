@@ -2,7 +2,7 @@
 
 use std::net::{IpAddr, SocketAddr};
 
-use super::{denied, receive, send};
+use super::exchange::{denied, receive, send};
 use crate::{
     ldms::{
         bytes::{View, c_text},

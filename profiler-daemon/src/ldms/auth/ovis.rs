@@ -6,7 +6,7 @@ use anyhow::{Context, ensure};
 use sha2::{Digest, Sha224};
 use subtle::ConstantTimeEq;
 
-use super::{denied, receive, send};
+use super::exchange::{denied, receive, send};
 use crate::ldms::{
     bytes::{View, until_nul},
     wire::{Link, LinkError},

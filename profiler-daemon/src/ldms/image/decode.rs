@@ -2,7 +2,11 @@
 
 use std::cell::Cell;
 
-use super::{CONSISTENT, LITTLE_ENDIAN, META_HEADER, Place, Scalar, Timestamp, Type};
+use super::{
+    encode::Place,
+    layout::{CONSISTENT, LITTLE_ENDIAN, META_HEADER, Timestamp},
+    types::{Scalar, Type},
+};
 use crate::ldms::bytes::{Malformed, View, until_nul};
 
 /// How deep lists and records may nest.

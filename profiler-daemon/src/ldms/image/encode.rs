@@ -3,8 +3,11 @@
 use bytes::BufMut;
 use sha2::{Digest, Sha256};
 
-use super::{CONSISTENT, DATA_HEADER, LITTLE_ENDIAN, META_HEADER, Scalar, Timestamp};
-use crate::ldms::{VERSION, bytes::put_counted};
+use super::{
+    layout::{CONSISTENT, DATA_HEADER, LITTLE_ENDIAN, META_HEADER, Timestamp, VERSION},
+    types::Scalar,
+};
+use crate::ldms::bytes::put_counted;
 
 /// A reader's fresh copy starts at 1, so 2 makes its first update fetch the metadata's values.
 /// Those never change, so neither does this.

@@ -2,7 +2,10 @@
 
 use std::io::{self, Write};
 
-use super::{Format, Listing, Reading, age, place, seconds, value::scalar_text};
+use super::{
+    format::{Format, Listing, Reading, age, place, seconds},
+    value::scalar_text,
+};
 use crate::ldms::{
     image::{Scalar, Value},
     wire::directory::Entry,

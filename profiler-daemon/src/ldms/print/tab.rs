@@ -4,7 +4,10 @@ use std::io::{self, Write};
 
 use profiler_records::text::terminal::inert;
 
-use super::{Format, Listing, Reading, age, info, names, place, seconds, value};
+use super::{
+    format::{Format, Listing, Reading, age, info, names, place, seconds},
+    value,
+};
 use crate::ldms::wire::directory::Entry;
 
 const HEADINGS: &str = "schema\tinstance\tflags\tmsize\tdsize\thsize\tuid\tgid\tperm\tupdate\t\

@@ -5,9 +5,9 @@ use std::io::{self, Write};
 use profiler_records::text::terminal::inert;
 
 use super::{
-    Failure, Format, Listing, Reading, info, names,
+    format::{Failure, Format, Listing, Reading, info, names, place},
     pad::{left, right},
-    place, value,
+    value,
 };
 use crate::ldms::wire::directory::Entry;
 

@@ -1,5 +1,6 @@
 //! The producer: accepts readers and gives each a task, so that a bad one costs only its own.
 
+mod access;
 mod pushes;
 mod regions;
 mod seats;
@@ -11,32 +12,15 @@ use std::{sync::Arc, time::Duration};
 
 use tokio::{net::TcpListener, time::timeout};
 
-pub use self::seats::MAX_CONNECTIONS;
 use self::seats::Seats;
-use super::{Auth, Settings, sets::Catalog, wire::LinkError};
+pub use self::{access::Access, seats::MAX_CONNECTIONS};
+use super::{
+    sets::{Catalog, Settings},
+    wire::LinkError,
+};
 use crate::{log_limit::LogLimit, snapshot::Snapshots, sockets::Port};
 
 static LOG: LogLimit = LogLimit::new();
-
-/// Who may read, and how slowly.
-#[derive(Clone, Debug)]
-pub struct Access {
-    pub auth: Auth,
-    /// The users besides root who see every set under munge.
-    pub aggregators: Vec<u32>,
-    /// For each step of the handshake, and for taking each reply.
-    pub patience: Duration,
-    /// How long a client that awaits neither changes nor pushes may be silent. One connection of
-    /// an aggregator's rail can be that, and closing it ends the whole rail.
-    pub idle: Duration,
-}
-
-impl Default for Access {
-    fn default() -> Self {
-        let (patience, idle) = (Duration::from_secs(60), Duration::from_secs(24 * 3600));
-        Self { auth: Auth::None, aggregators: Vec::new(), patience, idle }
-    }
-}
 
 /// Offers the sets of the newest snapshot, until it is dropped. That closes every connection.
 pub async fn serve(

@@ -60,7 +60,12 @@ impl Regions {
         read().ok_or(Frame::OUT_OF_RANGE)
     }
 
-    fn follow(&mut self, listing: &Arc<Listing>, now: Instant) {
+    pub fn is_empty(&self) -> bool {
+        self.shared.is_empty()
+    }
+
+    /// Moves on to the newest sample of each set.
+    pub fn follow(&mut self, listing: &Arc<Listing>, now: Instant) {
         if self.listing.as_ptr() == Arc::as_ptr(listing) {
             return;
         }

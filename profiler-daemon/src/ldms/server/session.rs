@@ -9,7 +9,7 @@ use socket2::{SockRef, TcpKeepalive};
 use tokio::{net::TcpStream, time::sleep_until};
 
 use super::{
-    Access,
+    access::Access,
     pushes::Pushes,
     regions::Regions,
     seats::{Party, Seat},
@@ -74,10 +74,14 @@ pub async fn run(
                 }
                 session.answer(frame?).await?;
             }
-            changed = snapshots.changed(), if listens => match changed {
-                Ok(()) => session.announce().await?,
-                Err(_) => return Ok(()),
-            },
+            changed = snapshots.changed(), if listens || !session.regions.is_empty() => {
+                let Ok(()) = changed else { return Ok(()) };
+                // Or each silent connection would keep the series of another sample in memory.
+                session.regions.follow(&session.view.listing(), Instant::now());
+                if listens {
+                    session.announce().await?;
+                }
+            }
             () = sleep_until(deadline.into()), if !listens => {
                 return Err(LinkError::Timeout(access.idle));
             }

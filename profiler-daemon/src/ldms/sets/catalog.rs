@@ -6,7 +6,12 @@ use std::{
     time::UNIX_EPOCH,
 };
 
-use super::{Content, Set, Settings, sampler::Columns, text};
+use super::{
+    sampler::Columns,
+    set::{Content, Set},
+    settings::Settings,
+    text,
+};
 use crate::{
     ldms::image::Sample,
     snapshot::{Snapshot, Snapshots},

@@ -1,172 +1,18 @@
-//! The metric sets that a snapshot stands for. A set is a few pointers until someone reads it.
+//! The metric sets that a snapshot stands for.
 
 mod catalog;
 mod io;
 mod probe;
 mod sampler;
+mod set;
+mod settings;
 mod table;
 #[cfg(test)]
 mod tests;
 mod text;
 
-use std::{ops::Range, sync::Arc, time::Duration};
-
-pub use self::catalog::{Catalog, Listing};
-use profiler_records::counts::Op;
-
-use super::{
-    image::{Identity, META_GENERATION, Room, Sample, Schema},
-    wire::{
-        Found,
-        directory::{Entry, Info},
-    },
+pub use self::{
+    catalog::{Catalog, Listing},
+    set::Set,
+    settings::{Ownership, Settings},
 };
-use crate::snapshot::{ProbeSeries, Series};
-
-/// The owner and permission bits in each set, by which aggregators decide who may read their copy.
-#[derive(Clone, Copy, Debug)]
-pub struct Ownership {
-    pub uid: u32,
-    pub gid: u32,
-    pub mode: u32,
-    /// Whether the set of a user's workload belongs to that user instead of `uid`.
-    pub by_user: bool,
-}
-
-impl Default for Ownership {
-    /// As in LDMS.
-    fn default() -> Self {
-        Self { uid: 0, gid: 0, mode: 0o440, by_user: false }
-    }
-}
-
-#[derive(Clone, Debug)]
-pub struct Settings {
-    /// The producer's name, with which every set's name begins.
-    pub host: String,
-    pub component_id: u64,
-    /// The operations that `<host>/ebpfsampler` counts.
-    pub sampler_ops: Vec<Op>,
-    pub ownership: Ownership,
-}
-
-/// One set at one sample.
-#[derive(Clone)]
-pub struct Set {
-    /// The same for as long as name, shape and owner are; a replacement has another.
-    pub id: u32,
-    pub name: Arc<str>,
-    content: Content,
-    sample: Sample,
-    interval: Duration,
-    settings: Arc<Settings>,
-}
-
-#[derive(Clone)]
-enum Content {
-    Io(Arc<Series>),
-    Probe(Arc<ProbeSeries>),
-    Sampler(Arc<sampler::Columns>),
-}
-
-impl Set {
-    fn schema(&self) -> &Schema {
-        match &self.content {
-            Content::Io(_) => &io::TABLE.schema,
-            Content::Probe(_) => &probe::TABLE.schema,
-            Content::Sampler(columns) => &columns.schema,
-        }
-    }
-
-    pub fn schema_name(&self) -> &'static str {
-        self.schema().name()
-    }
-
-    /// The user whose workload this is.
-    pub fn user(&self) -> Option<u32> {
-        match &self.content {
-            Content::Io(series) => series.workload.uid,
-            Content::Probe(series) => series.workload.uid,
-            Content::Sampler(_) => None,
-        }
-    }
-
-    fn owner(&self) -> u32 {
-        let Ownership { uid, by_user, .. } = self.settings.ownership;
-        self.user().filter(|_| by_user).unwrap_or(uid)
-    }
-
-    /// The size of the whole image.
-    pub fn size(&self) -> usize {
-        self.schema().meta_size(&self.name) + self.schema().data_size()
-    }
-
-    /// Part of the image, or nothing if `range` does not lie within it.
-    pub fn read(&self, range: Range<usize>) -> Option<Vec<u8>> {
-        let schema = self.schema();
-        let fill = |index, room: Room<'_>| match &self.content {
-            Content::Io(series) => io::TABLE.fill(index, room, &self.settings, series),
-            Content::Probe(series) => probe::TABLE.fill(index, room, &self.settings, series),
-            Content::Sampler(columns) => columns.fill(index, room, &self.settings),
-        };
-        let mut image = Vec::new();
-        // Nearly every read is of the data alone.
-        let mut skipped = schema.meta_size(&self.name);
-        if range.start < skipped {
-            skipped = 0;
-            let producer = &self.settings.host;
-            let Ownership { gid, mode, .. } = self.settings.ownership;
-            let identity = Identity { producer, name: &self.name, uid: self.owner(), gid, mode };
-            schema.put_metadata(&mut image, &identity, fill);
-        }
-        schema.put_data(&mut image, &self.name, self.sample, fill);
-        image.get(range.start - skipped..range.end.checked_sub(skipped)?).map(<[u8]>::to_vec)
-    }
-
-    pub fn entry(&self) -> Entry {
-        let schema = self.schema();
-        let Ownership { gid, mode, .. } = self.settings.ownership;
-        let letter =
-            |(at, letter): (usize, _)| if mode & (0o1000_u32 >> at) != 0 { letter } else { '-' };
-        Entry {
-            name: self.name.to_string(),
-            schema: schema.name().into(),
-            digest: schema.digest_hex(),
-            // Consistent and local.
-            flags: "CL ".into(),
-            meta_size: schema.meta_size(&self.name) as u32,
-            data_size: schema.data_size() as u32,
-            heap_size: 0,
-            uid: self.owner().into(),
-            gid: gid.into(),
-            perm: "-rwxrwxrwx".char_indices().map(letter).collect(),
-            card: schema.fields().len() as u32,
-            array_card: 1,
-            meta_gn: META_GENERATION,
-            data_gn: self.sample.generation,
-            timestamp: self.sample.time,
-            duration: self.sample.took,
-            info: vec![Info {
-                key: "updt_hint_us".into(),
-                value: format!("{}:0", self.interval.as_micros()),
-            }],
-        }
-    }
-
-    /// The answer to the lookup with this `token`. With `more`, another follows.
-    pub fn found(&self, token: u64, more: bool) -> Found {
-        let Entry { name, schema, meta_size, data_size, card, array_card, info, .. } = self.entry();
-        Found {
-            token,
-            set_token: self.id.into(),
-            more,
-            meta_size,
-            data_size,
-            metrics: card,
-            blocks: array_card,
-            schema,
-            name,
-            info,
-        }
-    }
-}

@@ -13,7 +13,7 @@ use profiler_records::{
     names::Mount,
 };
 
-use super::{Settings, text};
+use super::{settings::Settings, text};
 use crate::{
     ldms::image::{Field, Place, Room, Schema, Shape},
     snapshot::MountTotals,

@@ -5,7 +5,7 @@ use profiler_records::{
     names::Workload,
 };
 
-use super::{Settings, text};
+use super::{settings::Settings, text};
 use crate::ldms::image::{Field, Place, Room, Schema, Shape};
 
 pub struct Table<T> {

@@ -1,8 +1,8 @@
 //! The greeting in connect and accept frames: the protocol version and the auth method.
 
 use crate::ldms::{
-    VERSION,
     bytes::{Malformed, View, c_text},
+    image::VERSION,
 };
 
 const AUTH_SIZE: usize = 16;

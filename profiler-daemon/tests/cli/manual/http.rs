@@ -18,11 +18,10 @@ const METRICS: &str = "docs/metrics.md";
 fn routes() -> BTreeSet<String> {
     let (snapshots, runtime) = (watch::channel(Arc::new(node())).1, Runtime::new().unwrap());
     let _entered = runtime.enter();
-    let history =
-        History::start(Default::default(), snapshots.clone(), sampler::channel().unwrap().0);
+    let history = History::start(Default::default(), sampler::channel().unwrap().0);
     let router = http::router(http::Settings::default(), snapshots)
         .merge(http::reload::routes(mpsc::channel(1).0))
-        .merge(http::records::routes(history.unwrap()));
+        .merge(http::records::routes(history.unwrap().0));
     // axum has no other way to list them. Its fallback has two paths of its own.
     let shown = format!("{router:?}");
     captures(r#"RouteId\(\d+\): "([^"]+)""#, shown.split("fallback_router").next().unwrap())

@@ -2,8 +2,9 @@
 
 use std::fmt::Debug;
 use std::net::SocketAddr;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, ExitStatus};
 use std::{fs, mem, thread};
 
 use nix::sys::signal::Signal;
@@ -67,6 +68,12 @@ impl DaemonOptions {
         })
     }
 
+    /// With the default interval, and a socket that every user can reach.
+    pub fn by_default(self) -> Self {
+        fs::set_permissions(self.folder(), fs::Permissions::from_mode(0o755)).unwrap();
+        self.without("--interval")
+    }
+
     /// Sets the text of the configuration file. Without this, a guest's daemon hooks only plain reads and writes.
     pub fn config(self, toml: &str) -> Self {
         fs::write(self.folder.path().join("config"), toml).unwrap();
@@ -126,11 +133,22 @@ impl Daemon {
 
     /// Kills it, runs `meanwhile`, and starts another on the same socket and HTTP port.
     pub fn restart(&mut self, meanwhile: impl FnOnce()) {
-        self.process.signal(Signal::SIGKILL);
-        self.process.wait();
+        self.restart_as(Signal::SIGKILL, meanwhile, &mut iolens(&[]));
+    }
+
+    /// The same with any signal, and a command line as for [`DaemonOptions::start_as`]. Gives how the first ended.
+    pub fn restart_as(
+        &mut self,
+        signal: Signal,
+        meanwhile: impl FnOnce(),
+        iolens: &mut Command,
+    ) -> (ExitStatus, String) {
+        self.process.signal(signal);
+        let ending = (self.process.wait(), self.process.stderr());
         meanwhile();
         let options = mem::replace(&mut self.options, DaemonOptions::new(Vec::new()));
-        *self = options.flag("--http", &self.http.to_string()).start();
+        *self = options.flag("--http", &self.http.to_string()).start_as(iolens);
+        ending
     }
 
     pub fn get(&self, path: &str) -> String {

@@ -1,6 +1,7 @@
 //! What node tests are made of. Each test makes its own daemon, cgroups and mounts, so tests run in
 //! parallel, and each of those cleans up when dropped. Anything unexpected panics.
 
+pub mod batch;
 mod browser;
 mod calls;
 mod cases;

@@ -29,7 +29,7 @@ const LABELS: [&str; 11] = [
 ];
 
 impl DaemonOptions {
-    /// A name that takes more than two intervals to find is given up, and test machines are busy.
+    /// A name that takes more than an interval to find is given up, and test machines are busy.
     pub fn patient(self) -> Self {
         self.flag("--interval", if super::in_guest() { "2s" } else { "1s" })
     }

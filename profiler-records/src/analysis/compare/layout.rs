@@ -3,7 +3,7 @@
 use super::{Change, Comparison, PhaseChange, Run, Spread, Variation};
 use crate::{
     analysis::{
-        document::{Cell, Document, Section},
+        document::{Document, Entry, Section},
         layout::phase_label,
     },
     text::{
@@ -44,7 +44,9 @@ pub fn describe(comparison: &Comparison) -> Document {
         }
     };
     let sections = [totals(runs)].into_iter().chain(own).chain([metadata(comparison)]);
-    Document { title, facts, sections: sections.collect() }
+    let lacks =
+        runs.iter().flat_map(|run| run.lacks.iter().map(|it| format!("{}: {it}", run.label)));
+    Document { title, lacks: lacks.collect(), facts, sections: sections.collect() }
 }
 
 /// Such as `+1.20 s (+40%)`.
@@ -57,7 +59,7 @@ fn change([before, after]: [f64; 2], show: fn(f64) -> String) -> String {
     }
 }
 
-fn pair([before, after]: [f64; 2], show: fn(f64) -> String) -> Cell {
+fn pair([before, after]: [f64; 2], show: fn(f64) -> String) -> Entry {
     match before == after {
         true => show(before).into(),
         false => format!("{} to {}", show(before), show(after)).into(),
@@ -73,7 +75,7 @@ fn totals(runs: &[Run]) -> Section {
             .into_iter()
             .chain(times)
             .chain([read, written, sums.metadata_calls.to_string()])
-            .map(Cell::from)
+            .map(Entry::from)
             .collect()
     };
     Section::table(
@@ -100,7 +102,8 @@ fn phases(all: &[PhaseChange]) -> Section {
 
 fn calls(all: &[Change]) -> Section {
     let row = |it: &Change| {
-        let mut row = Vec::from([phase_label(&it.phase), &it.mount.path, it.op].map(Cell::from));
+        let mut row =
+            Vec::from([phase_label(&it.phase), &it.mount.path, it.op.name()].map(Entry::from));
         row.extend([pair(it.seconds, duration), change(it.seconds, duration).into()]);
         row.extend([
             pair(it.calls.map(|it| it as f64), count),
@@ -131,7 +134,7 @@ fn shares(all: &[Variation]) -> Section {
             let [min, max, deviation] =
                 [min, max, deviation].map(|it| format!("{:.1}%", 100.0 * it).into());
             let phase = if at == 0 { phase_label(&it.phase) } else { "" };
-            rows.push(vec![phase.into(), of.into(), min, Cell::Share(mean), max, deviation]);
+            rows.push(vec![phase.into(), of.into(), min, Entry::Share(mean), max, deviation]);
         }
     }
     let note = "Reads and writes are shares of the run's bytes. The most variable phase is first.";
@@ -159,7 +162,7 @@ fn metadata(Comparison { runs, differing, .. }: &Comparison) -> Section {
             );
             rows.push(
                 [if at == 0 { key } else { "" }, &run.label, &elide(&shown, METADATA_COLUMNS)]
-                    .map(Cell::from)
+                    .map(Entry::from)
                     .into(),
             );
         }

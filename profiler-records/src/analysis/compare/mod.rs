@@ -6,6 +6,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
+use crate::counts::Operation;
+
 pub use self::layout::describe;
 use super::{
     figures::Figures,
@@ -21,6 +23,8 @@ const MOST_VARIABLE: usize = 3;
 pub struct Run {
     /// As it was named on the command line.
     pub label: String,
+    pub complete: bool,
+    pub lacks: Vec<String>,
     pub metadata: BTreeMap<String, String>,
     pub total: Figures,
     pub phases: Vec<Phase>,
@@ -28,6 +32,8 @@ pub struct Run {
 
 #[derive(Serialize)]
 pub struct Comparison {
+    /// Whether every run is.
+    pub complete: bool,
     pub runs: Vec<Run>,
     /// The keys of the metadata that is not the same in all.
     pub differing: Vec<String>,
@@ -51,7 +57,7 @@ pub struct PhaseChange {
 pub struct Change {
     pub phase: String,
     pub mount: Mount,
-    pub op: &'static str,
+    pub op: Operation,
     pub seconds: [f64; 2],
     pub calls: [u64; 2],
     pub bytes: [u64; 2],
@@ -108,6 +114,7 @@ impl Run {
             ("nodes", report.nodes.len().to_string()),
             ("missing_nodes", report.missing.len().to_string()),
             ("gaps", report.gaps.len().to_string()),
+            ("cluster", nodes(|node| node.cluster.clone())),
             ("hosts", nodes(|node| node.name.clone())),
             ("kernel", nodes(|node| node.kernel.clone())),
             ("cpu", nodes(|node| format!("{} x {}", node.cpus, node.cpu))),
@@ -120,7 +127,8 @@ impl Run {
         let tags = report.tags.into_iter().map(|(key, value)| (format!("tag:{key}"), value));
         let metadata =
             facts.into_iter().map(|(key, value)| (key.into(), value)).chain(tags).collect();
-        Self { label, metadata, total: report.total, phases: report.phases }
+        let Report { complete, lacks, total, phases, .. } = report;
+        Self { label, complete, lacks, metadata, total, phases }
     }
 
     fn fact(&self, key: &str) -> &str {
@@ -164,7 +172,8 @@ impl Comparison {
         phase_changes.sort_by(|a, b| size(b.seconds).total_cmp(&size(a.seconds)));
         changes.sort_by(|a, b| size(b.seconds).total_cmp(&size(a.seconds)));
         let differing = keys.into_iter().filter(differs).collect();
-        Self { runs, differing, phase_changes, changes, variation, most_variable }
+        let complete = runs.iter().all(|run| run.complete);
+        Self { complete, runs, differing, phase_changes, changes, variation, most_variable }
     }
 }
 
@@ -194,7 +203,7 @@ fn changes_in(phase: &str, both: [&Figures; 2]) -> Vec<Change> {
         Change {
             phase: phase.into(),
             mount: mount.clone(),
-            op: op.name(),
+            op,
             seconds: counters.map(|it| it.ns as f64 / 1e9),
             calls: counters.map(OpCounters::ops),
             bytes: counters.map(OpCounters::bytes),
@@ -207,7 +216,6 @@ fn changes_in(phase: &str, both: [&Figures; 2]) -> Vec<Change> {
 mod tests {
     use super::*;
     use crate::{
-        analysis::Analysis,
         counts::Op,
         record::{Record, testing::calls},
     };
@@ -220,7 +228,7 @@ mod tests {
             record.mark(phase);
             (0..seconds).for_each(|_| record.second(&[(Op::Stat, calls(Op::Stat, 1, 0, 1000))]));
         }
-        Run::new(seconds.to_string(), Analysis::of(&record).finish())
+        Run::new(seconds.to_string(), Report::of(&record))
     }
 
     #[test]

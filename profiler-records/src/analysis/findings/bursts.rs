@@ -4,10 +4,12 @@ use std::collections::BTreeMap;
 
 use super::{Finding, Kind};
 use crate::{
-    analysis::seconds,
     counts::Op,
     record::{Micros, Record},
-    text::format::{bytes, duration},
+    text::{
+        format::{bytes, duration},
+        time::seconds,
+    },
 };
 
 const LEAST_BURSTS: usize = 4;

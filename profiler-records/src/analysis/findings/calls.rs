@@ -2,24 +2,12 @@
 
 use super::{Finding, Kind, Scene};
 use crate::{
-    counts::{Op, OpCounters},
+    counts::{Class, Op, OpCounters},
     text::format::{bytes, count, duration, percent},
 };
 
 /// The last size bucket of small requests: up to 16 KiB.
 const SMALL: usize = 14;
-
-const METADATA: [Op; 9] = [
-    Op::Open,
-    Op::Create,
-    Op::Stat,
-    Op::Readdir,
-    Op::Unlink,
-    Op::Mkdir,
-    Op::Rmdir,
-    Op::Rename,
-    Op::Truncate,
-];
 
 /// Such as `1.20 s, 40% of the time`.
 fn cost(scene: &Scene, ns: u64) -> String {
@@ -68,16 +56,17 @@ pub fn frequent_fsync(scene: &Scene) -> Option<Finding> {
 }
 
 pub fn metadata_time(scene: &Scene) -> Option<Finding> {
-    let all = scene.of(&METADATA);
+    let metadata = Vec::from_iter(Class::Metadata.ops());
+    let all = scene.of(&metadata);
     // Removing one large file is slow too, but has no remedy.
     let is_much = all.ops() >= 2000 || all.ops() >= 100 && all.ns >= 1_000_000_000;
     let (worst, counters) =
-        METADATA.map(|op| (op, scene.of(&[op]))).into_iter().max_by_key(|it| it.1.ns)?;
+        metadata.iter().map(|&op| (op, scene.of(&[op]))).max_by_key(|it| it.1.ns)?;
     (is_much && scene.share(all.ns) >= 0.1).then(|| {
         let evidence = format!(
             "{} metadata calls, most on {}, took {}. The costliest was {}: {} calls of {} each.",
             count(all.ops() as f64),
-            scene.mount(&METADATA, |it| it.ns),
+            scene.mount(&metadata, |it| it.ns),
             cost(scene, all.ns),
             worst.name(),
             count(counters.ops() as f64),

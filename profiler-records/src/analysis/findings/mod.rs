@@ -12,9 +12,9 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{Report, figures::Figures};
+use super::{figures::Figures, spread::NodeShare};
 use crate::{
-    counts::{Counters, Op, OpCounters},
+    counts::{Counters, Op, OpCounters, Operation},
     record::Record,
 };
 
@@ -131,7 +131,7 @@ struct Scene<'a> {
 }
 
 impl Scene<'_> {
-    fn of(&self, ops: &[Op]) -> OpCounters {
+    fn of(&self, ops: &[impl Into<Operation> + Copy]) -> OpCounters {
         sum(&self.all, ops)
     }
 
@@ -145,13 +145,17 @@ impl Scene<'_> {
     }
 
     /// The mount that has the most of some measure.
-    fn mount(&self, ops: &[Op], measure: impl Fn(&OpCounters) -> u64) -> &str {
+    fn mount(
+        &self,
+        ops: &[impl Into<Operation> + Copy],
+        measure: impl Fn(&OpCounters) -> u64,
+    ) -> &str {
         let mounts = self.figures.mounts.iter();
         mounts.max_by_key(|(_, all)| measure(&sum(all, ops))).map_or("", |(mount, _)| &mount.path)
     }
 }
 
-fn sum(all: &Counters, ops: &[Op]) -> OpCounters {
+fn sum(all: &Counters, ops: &[impl Into<Operation> + Copy]) -> OpCounters {
     let mut sum = OpCounters::default();
     ops.iter().filter_map(|&op| all.get(op)).for_each(|counters| sum += counters);
     sum
@@ -159,7 +163,8 @@ fn sum(all: &Counters, ops: &[Op]) -> OpCounters {
 
 pub fn find<'a>(
     phases: impl Iterator<Item = (&'a str, &'a Figures)>,
-    Report { total, spread, .. }: &Report,
+    total: &Figures,
+    spread: &[NodeShare],
     clues: &Clues,
 ) -> Vec<Finding> {
     let phases: Vec<_> = phases.collect();

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Finding, Kind, Scene};
 use crate::{
-    counts::{Op, OpCounters, quantile::Scale},
+    counts::{Op, OpCounters, Operation, quantile::Scale},
     record::Record,
     text::format::{count, duration},
 };
@@ -19,7 +19,7 @@ const FAIR_RATE: f64 = 10e6;
 const UNFINISHED_SECONDS: f64 = 10.0;
 
 pub struct Unfinished {
-    op: Op,
+    op: Operation,
     mount: String,
     seconds: f64,
 }
@@ -34,7 +34,7 @@ pub fn note_unfinished(record: &Record, by_phase: &mut BTreeMap<String, Unfinish
             && flow.ns < flow.pending_ns
             && by_phase.get(phase).is_none_or(|known| known.seconds < seconds)
         {
-            let mount = record.mounts[flow.key.mount as usize].path.clone();
+            let mount = record.mount(&flow.key).path.clone();
             by_phase.insert(phase.clone(), Unfinished { op: flow.key.op, mount, seconds });
         }
     }
@@ -52,8 +52,9 @@ pub fn find(scene: &Scene, unfinished: Option<&Unfinished>) -> Option<Finding> {
         return Some(Finding::new(Kind::Stalls, *seconds, evidence));
     }
     let fair_ns = scene.of(&[Op::Write]).bytes() as f64 / FAIR_RATE * 1e9;
-    let is_writeback =
-        |op, it: &OpCounters| matches!(op, Op::Fsync | Op::Close) && it.ns as f64 <= fair_ns;
+    let is_writeback = |op, it: &OpCounters| {
+        matches!(op, Operation::Known(Op::Fsync | Op::Close)) && it.ns as f64 <= fair_ns
+    };
     let stalled =
         || scene.all.iter().filter(|&(op, it)| slow_calls(it) > 0 && !is_writeback(op, it));
     // Each call counts for the start of its bucket.

@@ -7,14 +7,18 @@ use crate::{
         Op::{self, *},
         OpCounters, Source,
     },
-    record::{FileUse, Record, Usage, testing::calls},
+    record::{
+        FileUse, Record, Usage,
+        testing::calls,
+        usage::{CPU_NS, REFAULT_BYTES},
+    },
 };
 
 const MIB: u64 = 1 << 20;
 const MS: u64 = 1_000_000;
 
 fn report(record: &Record) -> Report {
-    Analysis::of(record).finish()
+    Report::of(record)
 }
 
 fn kinds(record: &Record) -> Vec<Kind> {
@@ -58,7 +62,7 @@ fn metadata_counts_by_its_share_of_all_threads_time() {
     let storm = [(Stat, 1000, 0, MS / 2)];
     assert_eq!(steady(&storm), [MetadataTime]);
     let mut wide = job(10, |_| true, &storm);
-    wide.points[9].add_usage(Usage { cpu_ns: Some(128 * 10_000 * MS), ..Usage::default() });
+    wide.points[9].add_usage(Usage::default().with(CPU_NS, Some(128 * 10_000 * MS)));
     assert_eq!(kinds(&wide), []);
 }
 
@@ -109,14 +113,15 @@ fn rereading_shows_in_a_runs_files_or_in_a_jobs_refaults() {
         Record { files: vec![FileUse { size_bytes: 400 * MIB, ..file }], ..record.clone() };
     let first = once.clone();
     let twice = ["a", "b"].map(|node| {
-        let mut analysis = Analysis::of(&first);
+        let mut analysis = Analysis::new(&first.header, &[]);
+        analysis.add(&first);
         once.header.node.name = node.into();
         analysis.add(&once);
-        analysis.finish().findings.len()
+        analysis.finish(Vec::new()).findings.len()
     });
     assert_eq!(twice, [1, 0]);
 
-    record.points[0].add_usage(Usage { refault_bytes: Some(300 * MIB), ..Usage::default() });
+    record.points[0].add_usage(Usage::default().with(REFAULT_BYTES, Some(300 * MIB)));
     assert_eq!(kinds(&record), [Rereading]);
 }
 
@@ -199,9 +204,9 @@ fn a_node_that_is_far_slower_than_the_median_is_named() {
             record.header.node.name = name.into();
             record
         });
-        let mut analysis = Analysis::new(&nodes[0].header, &[], Vec::new());
+        let mut analysis = Analysis::new(&nodes[0].header, &[]);
         nodes.iter().for_each(|record| analysis.add(record));
-        Vec::from_iter(analysis.finish().findings.into_iter().map(|it| it.evidence))
+        Vec::from_iter(analysis.finish(Vec::new()).findings.into_iter().map(|it| it.evidence))
     };
     assert_eq!(with_slowest(200), [""; 0]);
     let evidence = "Of 3 nodes, b lagged. b spent 5.00 s in I/O to move 10.0 MiB, \

@@ -2,26 +2,25 @@
 
 mod nodes;
 
-use std::{cmp::Reverse, collections::BTreeSet};
+use std::cmp::Reverse;
 
 use serde_json::json;
 
 use super::{
-    document::{Body, Cell, Document, Notice, Section, peak, sparkline},
+    document::{Body, Document, Entry, Notice, Section, peak, sparkline},
     figures::{Figures, cache_share},
     findings::Finding,
-    local_time,
     report::Report,
-    seconds,
     timeline::Timeline,
 };
 use crate::{
-    counts::{Op, OpCounters, quantile::Scale},
+    counts::{Op, OpCounters, Operation, quantile::Scale},
     names::UNKNOWN,
     record::{FileUse, Node},
     text::{
-        format::{bytes, count, duration, percent},
+        format::{bytes, count, duration, percent, some_of},
         table::{Align, Table, elide},
+        time::local_time,
     },
 };
 
@@ -34,9 +33,10 @@ const COMMAND_COLUMNS: usize = 200;
 pub fn describe(report: &Report) -> Document {
     let mut sections = vec![findings(report), phases(report), over_time(&report.timeline)];
     sections.extend(nodes::sections(report));
-    sections.extend([transfers(report), metadata(report), files(report)]);
+    sections.extend([transfers(report), other_calls(report), files(report)]);
     Document {
         title: format!("{} {}", report.kind.name(), report.name),
+        lacks: report.lacks.clone(),
         facts: facts(report),
         sections,
     }
@@ -46,18 +46,9 @@ pub fn phase_label(name: &str) -> &str {
     if name.is_empty() { "(unmarked)" } else { name }
 }
 
-/// A few different values, and how many more there are.
-fn some_of<T: AsRef<str>>(values: impl IntoIterator<Item = T>) -> String {
-    let all = BTreeSet::from_iter(values.into_iter().map(|value| value.as_ref().to_owned()));
-    let listed = Vec::from_iter(all.iter().take(8).cloned()).join(", ");
-    if all.len() > 8 { format!("{listed} and {} more", all.len() - 8) } else { listed }
-}
-
 fn facts(report: &Report) -> Vec<(&'static str, String)> {
     let nodes = |text: fn(&Node) -> String| some_of(report.nodes.iter().map(text));
     let end = if report.running { "now (still running)".into() } else { local_time(report.end_us) };
-    let gap_us = report.gaps.iter().map(|gap| gap.end_us - gap.start_us).sum();
-    let gaps = format!("{} not counted, because the daemon stopped", duration(seconds(gap_us)));
     let uid = report.uid.map(|uid| uid.to_string()).unwrap_or_default();
     let mut facts = vec![
         ("Command", elide(&command_line(&report.command), COMMAND_COLUMNS)),
@@ -67,12 +58,8 @@ fn facts(report: &Report) -> Vec<(&'static str, String)> {
             "Time",
             format!("{} to {end}, {}", local_time(report.start_us), duration(report.total.seconds)),
         ),
-        ("Gaps", if gap_us > 0 { gaps } else { String::new() }),
+        ("Cluster", nodes(|node| node.cluster.clone())),
         ("Nodes", nodes(|node| node.name.clone())),
-        (
-            "Partial",
-            some_of(report.missing.iter().map(|it| format!("lacks {} ({})", it.node, it.cause))),
-        ),
         (
             "Machine",
             nodes(|it| {
@@ -118,7 +105,6 @@ fn size(amount: u64) -> String {
 fn findings(report: &Report) -> Section {
     let all = &report.findings;
     let by_tracepoints = report.nodes.iter().any(|node| node.attach == "tracepoint");
-    let is_whole = report.gaps.is_empty() && report.missing.is_empty();
     let notice = |finding: &Finding| Notice {
         title: match &finding.phase {
             Some(phase) => format!("{} in {}", finding.kind.title(), phase_label(phase)),
@@ -131,7 +117,7 @@ fn findings(report: &Report) -> Section {
             "None in what was counted. Tracepoint mode misses AIO, io_uring and mapped files."
                 .into()
         }
-        0 if is_whole => "None: the I/O looks healthy.".into(),
+        0 if report.complete => "None: the I/O looks healthy.".into(),
         0 => "None in what was counted.".into(),
         1..=FINDINGS_SHOWN => String::new(),
         more => format!("--json has {} more, which cost less.", more - FINDINGS_SHOWN),
@@ -154,7 +140,7 @@ fn phases(report: &Report) -> Section {
         vec![
             name.into(),
             duration(figures.seconds).into(),
-            Cell::Share(figures.seconds / report.total.seconds.max(1e-6)),
+            Entry::Share(figures.seconds / report.total.seconds.max(1e-6)),
             time(totals.io_ns).into(),
             or_dash(totals.cpu_ns, time).into(),
             size(totals.read_bytes).into(),
@@ -205,9 +191,9 @@ fn over_time(timeline: &Timeline) -> Section {
 /// A row for each mount and operation that `wanted` picks: of a phase the `most` costliest, and of the whole all.
 fn per_call(
     report: &Report,
-    (wanted, most): (fn(Op) -> bool, usize),
-    cells: impl Fn(&OpCounters, Option<f64>) -> Vec<Cell>,
-) -> Vec<Vec<Cell>> {
+    (wanted, most): (fn(Operation) -> bool, usize),
+    cells: impl Fn(&OpCounters, Option<f64>) -> Vec<Entry>,
+) -> Vec<Vec<Entry>> {
     let mut rows = Vec::new();
     for (phase, figures) in parts(report) {
         let mounts = figures.mounts.iter();
@@ -218,11 +204,11 @@ fn per_call(
         for (at, (mount, all, (op, counters))) in calls.into_iter().enumerate() {
             let latency = |q| or_dash(Scale::Latency.quantile(&counters.latency, q), duration);
             let names = [if at == 0 { phase } else { "" }, &mount.path, op.name()];
-            let mut row = Vec::from(names.map(Cell::from));
+            let mut row = Vec::from(names.map(Entry::from));
             row.push(counters.ops().to_string().into());
             row.extend(cells(counters, cache_share(all).filter(|_| op == Op::Read)));
-            row.extend([time(counters.ns), latency(0.5), latency(0.99)].map(Cell::from));
-            row.push(Cell::Bars(Scale::Latency, counters.latency.into()));
+            row.extend([time(counters.ns), latency(0.5), latency(0.99)].map(Entry::from));
+            row.push(Entry::Bars(Scale::Latency, counters.latency.into()));
             rows.push(row);
         }
     }
@@ -230,13 +216,13 @@ fn per_call(
 }
 
 fn transfers(report: &Report) -> Section {
-    let rows = per_call(report, (Op::moves_data, usize::MAX), |counters, cached| {
+    let rows = per_call(report, (Operation::moves_data, usize::MAX), |counters, cached| {
         let sizes = counters.transfers.as_ref().map(|it| it.size).unwrap_or_default();
         let calls = sizes.iter().sum::<u64>();
         vec![
             size(counters.bytes()).into(),
             or_dash(counters.bytes().checked_div(calls), size).into(),
-            Cell::Bars(Scale::Size, sizes.into()),
+            Entry::Bars(Scale::Size, sizes.into()),
             or_dash(cached, percent).into(),
         ]
     });
@@ -257,7 +243,7 @@ fn transfers(report: &Report) -> Section {
     Section::table("Reads and writes", "", &headings, rows)
 }
 
-fn metadata(report: &Report) -> Section {
+fn other_calls(report: &Report) -> Section {
     let rows = per_call(report, (|op| !op.moves_data(), CALLS_SHOWN_PER_PHASE), |it, _| {
         vec![it.errors.to_string().into()]
     });
@@ -278,7 +264,7 @@ fn metadata(report: &Report) -> Section {
         (has_unknown, "(unknown) has the calls whose mount the kernel's hooks did not show."),
     ];
     let note = Vec::from_iter(notes.iter().filter(|note| note.0).map(|note| note.1)).join(" ");
-    Section::table("Metadata and faults", &note, &headings, rows)
+    Section::table("Other calls", &note, &headings, rows)
 }
 
 fn files(report: &Report) -> Section {
@@ -298,7 +284,7 @@ fn files(report: &Report) -> Section {
             or_dash(sequential, percent),
             file.path.clone(),
         ];
-        cells.map(Cell::from).into()
+        cells.map(Entry::from).into()
     };
     let rows =
         report.files[..named].iter().chain((report.files.len() > named).then_some(&rest)).map(row);

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::{
     analysis::{
-        document::{Body, Cell, Section, sparkline},
+        document::{Body, Entry, Section, sparkline},
         report::Report,
         spread::NodeShare,
     },
@@ -45,7 +45,7 @@ fn spread(nodes: &[NodeShare]) -> Section {
         known.sort_unstable();
         let (last, node) = (known.len().checked_sub(1)?, known.last()?.1.clone());
         let [low, middle, high] = [0, last / 2, last].map(|at| show(known[at].0 as f64));
-        Some([name.into(), low, middle, high, node].map(Cell::from).into())
+        Some([name.into(), low, middle, high, node].map(Entry::from).into())
     };
     let unmarked = nodes.iter().filter(|node| !node.marked).count();
     let note = match (1..nodes.len()).contains(&unmarked) {

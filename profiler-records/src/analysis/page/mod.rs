@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Write};
 
-use super::document::{Body, Cell, Document, Notice, Section};
+use super::document::{Body, Document, Entry, Notice, Section};
 use crate::{
     assets::{UPLOT_CSS, UPLOT_JS, UPLOT_LICENSE},
     counts::{Histogram, quantile::Scale},
@@ -16,7 +16,13 @@ use crate::{
 const FRAME: &str = include_str!("page.html");
 
 pub fn render(document: &Document) -> Result<String, fmt::Error> {
-    let mut main = format!("<h1>{}</h1>\n<dl>", text(&document.title));
+    let mut main = format!("<h1>{}</h1>\n", text(&document.title));
+    if !document.lacks.is_empty() {
+        main += "<aside id=\"incomplete\"><h2>Incomplete</h2><ul>";
+        document.lacks.iter().try_for_each(|lack| write!(main, "<li>{}</li>", text(lack)))?;
+        main += "</ul></aside>\n";
+    }
+    main += "<dl>";
     for (label, value) in &document.facts {
         write!(main, "<dt>{label}</dt><dd>{}</dd>", text(value))?;
     }
@@ -74,7 +80,7 @@ fn section(out: &mut String, Section { title, note, body }: &Section) -> fmt::Re
     writeln!(out, "</section>")
 }
 
-fn table(out: &mut String, columns: &[(String, Align)], rows: &[Vec<Cell>]) -> fmt::Result {
+fn table(out: &mut String, columns: &[(String, Align)], rows: &[Vec<Entry>]) -> fmt::Result {
     let class = |align: &Align| if matches!(align, Align::Left) { " class=\"name\"" } else { "" };
     out.push_str("<div class=\"wide\"><table><thead><tr>");
     for (heading, align) in columns {
@@ -86,11 +92,11 @@ fn table(out: &mut String, columns: &[(String, Align)], rows: &[Vec<Cell>]) -> f
         for (cell, (_, align)) in row.iter().zip(columns) {
             write!(out, "<td{}>", class(align))?;
             match cell {
-                Cell::Text(own) => out.push_str(&text(own)),
-                Cell::Share(share) => {
+                Entry::Text(own) => out.push_str(&text(own)),
+                Entry::Share(share) => {
                     write!(out, "{} <meter value=\"{share:.4}\"></meter>", text(&percent(*share)))?
                 }
-                Cell::Bars(scale, histogram) => bars(out, *scale, histogram)?,
+                Entry::Bars(scale, histogram) => bars(out, *scale, histogram)?,
             }
             out.push_str("</td>");
         }

@@ -1,0 +1,50 @@
+//! What the history answers.
+
+use profiler_records::{
+    profile::Damage,
+    record::{Outage, Record, Summary},
+};
+use serde::{Deserialize, Serialize};
+
+use crate::sampler;
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Listing {
+    pub jobs: Vec<Summary>,
+    /// Why the list may be incomplete.
+    pub trouble: Option<String>,
+    /// In the range of time that was asked for. A daemon of format 1 has neither these nor the next.
+    #[serde(default)]
+    pub outages: Vec<Outage>,
+    #[serde(default)]
+    pub damaged: Vec<Damage>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct RunRecord {
+    pub record: Record,
+    /// Processes that the kernel had no room to follow. Some may have been this run's.
+    pub missed_processes: u64,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("the history does not answer, as when its disk hangs; see the daemon's log")]
+    Unavailable,
+    #[error("there is no such record, or it is another user's")]
+    NotFound,
+    #[error("{0}")]
+    Damaged(String),
+    #[error("{0}")]
+    Invalid(&'static str),
+    #[error("{0}; its calls count under the phase (overflow)")]
+    Limit(String),
+    #[error(transparent)]
+    Follow(#[from] sampler::Refusal),
+}
+
+impl From<sampler::Stopped> for Error {
+    fn from(_: sampler::Stopped) -> Self {
+        Self::Unavailable
+    }
+}

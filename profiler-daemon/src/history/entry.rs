@@ -1,0 +1,263 @@
+//! A record in memory: whether its subject still runs, and what that uses.
+
+use std::{path::PathBuf, time::Duration};
+
+use profiler_records::{
+    names::Workload,
+    record::{Kind, Record, micros},
+    store::Unsaved,
+};
+
+use super::{
+    caller::{Process, Whereabouts},
+    live::Live,
+    node::Template,
+    subject::{Subject, kind_and_name},
+};
+use crate::{
+    gauges::{Cgroups, Meter, node},
+    increments::{RunSerial, Sample, Scope},
+    uptime::Uptime,
+};
+
+/// A session or service can run for months. It gets a new record this often, so that the old ones
+/// keep points of half a minute, and can expire.
+const LONGEST_BACKGROUND: Duration = Duration::from_secs(8 * 3600);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    Running,
+    /// It was found gone at this moment. The first sample after that has its last calls.
+    Gone(Uptime),
+    Finished,
+}
+
+pub struct Entry {
+    pub live: Live,
+    pub subject: Subject,
+    pub state: State,
+    /// Whether the file shows something that a reader could take for the whole of it, and be wrong.
+    pub is_urgent: bool,
+    /// That of the scope that told its owner.
+    pub serial: u64,
+    /// Of a run: the processes that may have been its own, and were not followed.
+    pub missed: u64,
+    /// The user behind its first task.
+    user: u32,
+    /// Sessions, services and plain cgroups have none.
+    meter: Option<Meter>,
+    /// Its cgroup, while it is known to last as long as that.
+    folder: Option<PathBuf>,
+    /// Whether the sampler has been told of that folder.
+    is_watched: bool,
+}
+
+impl Entry {
+    fn of(live: Live, subject: Subject, meter: Option<Meter>) -> Self {
+        let user = live.header().uid.unwrap_or(0);
+        let (state, is_urgent, is_watched) = (State::Running, false, false);
+        Self {
+            live,
+            subject,
+            state,
+            is_urgent,
+            serial: 0,
+            missed: 0,
+            user,
+            meter,
+            folder: None,
+            is_watched,
+        }
+    }
+
+    /// For a scope whose first calls are in this sample, and come after `start`.
+    pub fn new(scope: &Scope, template: &Template, sample: &Sample, start: Uptime) -> Self {
+        let (kind, name) = kind_and_name(&scope.workload);
+        let start_us = (micros(sample.time) - (sample.end.0 - start.0)).max(0);
+        let mut live = Live::new(Record::new(template.header(kind, name, start_us)), start);
+        // A job's first workload is the job's own cgroup, which holds all its steps.
+        let Workload { job_id, scheduler, uid, user, .. } = Workload::clone(&scope.workload);
+        let job = Workload { job_id, scheduler, uid, user, ..Workload::plain(&scope.job_cgroup) };
+        live.workload(if kind == Kind::Job { &job } else { &scope.workload });
+        let meter = (!kind.is_background()).then(|| Meter::new(start));
+        Self { user: scope.uid, ..Self::of(live, Subject::of(&scope.workload), meter) }
+    }
+
+    /// A run's first workload stands for all of it, and has its resources.
+    pub fn of_run(
+        serial: RunSerial,
+        caller: Process,
+        template: &Template,
+        cgroups: &mut Cgroups,
+    ) -> Self {
+        let (now, header) =
+            (Uptime::now(), template.header(Kind::Run, "", micros(std::time::SystemTime::now())));
+        let mut live = Live::new(Record::new(header), now);
+        live.workload(&Workload { uid: Some(caller.uid), ..Workload::default() });
+        let meter = Meter::of_run(caller.pid, &live.record, cgroups, now);
+        Self::of(live, Subject::Run(serial), Some(meter))
+    }
+
+    /// Goes on with a record from the file, which ends at `end`. None if it has no workload.
+    pub fn resume(record: Record, end: Uptime) -> Option<Self> {
+        let first = record.workloads.first()?;
+        let mut meter =
+            (!record.header.kind.is_background()).then(|| Meter::resuming(&record, end));
+        // Whether a container that has no cgroup of its own still runs shows only when it does I/O.
+        let id = first.container_id.get(..12).unwrap_or(&first.container);
+        if let Some(meter) =
+            meter.as_mut().filter(|_| first.job_id.is_empty() && !first.cgroup.contains(id))
+        {
+            meter.confine_to(None);
+        }
+        let subject = Subject::of(first);
+        Some(Self::of(Live::new(record, end), subject, meter))
+    }
+
+    pub fn kind(&self) -> Kind {
+        self.live.header().kind
+    }
+
+    /// Whose room it takes.
+    pub fn holder(&self) -> u32 {
+        self.live.header().settled_owner().unwrap_or(self.user)
+    }
+
+    /// Whether the scope is of a later job, of another user, that has the same id.
+    pub fn is_before(&self, scope: &Scope) -> bool {
+        let owners = self.live.header().settled_owner().zip(scope.workload.ordinary_owner());
+        self.kind() == Kind::Job
+            && scope.serial > self.serial
+            && owners.is_some_and(|(own, other)| own != other)
+    }
+
+    /// Takes in a scope, and returns the place of its workload.
+    pub fn meet(&mut self, scope: &Scope) -> u32 {
+        if scope.workload.ordinary_owner().is_some() {
+            self.serial = self.serial.max(scope.serial);
+        }
+        let namespace = scope.namespace().filter(|_| self.kind() == Kind::Container);
+        if let Some(meter) = self.meter.as_mut().filter(|_| namespace.is_some()) {
+            meter.confine_to(namespace);
+        }
+        self.live.workload(&scope.workload)
+    }
+
+    /// Runs again after it had finished. Slurm removes a job's cgroup whenever the node has none of
+    /// its steps, and makes it anew, so that one's counters begin again.
+    pub fn reopen(&mut self, start: Uptime) {
+        if self.kind() == Kind::Job {
+            self.meter = Some(Meter::new(start));
+        }
+        (self.state, self.is_urgent, self.live.record.header.running) =
+            (State::Running, true, true);
+        self.live.change(Unsaved::Counts);
+    }
+
+    pub fn finish(&mut self) {
+        (self.state, self.is_urgent, self.live.record.header.running) =
+            (State::Finished, true, false);
+        self.live.change(Unsaved::Counts);
+    }
+
+    /// Whether a process that is there is in it, and may set its marks.
+    pub fn holds(&self, place: &Whereabouts) -> bool {
+        let Some(meter) = self.meter.as_ref().filter(|_| self.state != State::Finished) else {
+            return false;
+        };
+        let Process { pid, uid } = place.process;
+        if self.kind() == Kind::Run {
+            return meter.follows(pid);
+        }
+        let is_inside = |all: &[u32]| place.namespace.is_some_and(|own| all.contains(&own));
+        (uid == 0 || self.live.header().uid.is_none_or(|owner| owner == uid))
+            && place.is_below(self.cgroup())
+            && meter.namespaces().is_none_or(is_inside)
+    }
+
+    fn cgroup(&self) -> &str {
+        self.live.record.workloads.first().map_or("", |top| &top.cgroup)
+    }
+
+    fn is_alive(&mut self, cgroups: &mut Cgroups) -> bool {
+        if self.folder.as_ref().is_some_and(|folder| folder.is_dir()) {
+            return true;
+        }
+        self.is_watched = false;
+        // With no cgroup to look at, only its calls tell.
+        let Some(folders) = cgroups.folders(self.cgroup()) else {
+            return self.live.has_news() || self.kind().is_background();
+        };
+        match self.meter.as_ref().filter(|meter| meter.namespaces().is_some()) {
+            // What does I/O needs no looking for until it stops.
+            Some(meter) => self.live.has_news() || !meter.confined_processes(&folders).is_empty(),
+            None => {
+                self.folder = folders.into_iter().next();
+                self.folder.is_some()
+            }
+        }
+    }
+
+    /// Notes that it is gone, if it is.
+    pub fn look(&mut self, cgroups: &mut Cgroups) {
+        if self.state == State::Running && self.kind() != Kind::Run && !self.is_alive(cgroups) {
+            self.state = State::Gone(Uptime::now());
+        }
+    }
+
+    /// Closes the sample at hand. `outlasted` says that every folder that the sampler watches did.
+    pub fn close(&mut self, sample: &Sample, outlasted: bool, cgroups: &mut Cgroups) {
+        let (kind, has_news) = (self.kind(), self.live.has_news());
+        if let Subject::Run(serial) = self.subject {
+            if sample.end <= self.live.start() {
+                return;
+            }
+            // Without it, its caller has ended.
+            let Some(run) = sample.runs.iter().find(|run| run.serial == serial) else {
+                return self.finish();
+            };
+            self.meter.iter_mut().for_each(|meter| meter.set_processes(&run.processes));
+            self.missed = run.missed;
+        } else if sample.is_tick && !kind.is_background() && !(outlasted && self.is_watched) {
+            self.look(cgroups);
+        }
+        let is_running = self.state == State::Running;
+        if is_running
+            && self.meter.as_ref().is_some_and(|it| it.due(&self.live.record) <= sample.end)
+        {
+            self.read_gauges(cgroups, sample.end);
+        }
+        if has_news || is_running && !kind.is_background() {
+            self.live.advance(sample.start, sample.end);
+        }
+        let is_over = matches!(self.state, State::Gone(found) if found <= sample.end);
+        if is_over
+            || is_running
+                && kind.is_background()
+                && sample.end - self.live.start() >= LONGEST_BACKGROUND
+        {
+            self.finish();
+        }
+    }
+
+    fn read_gauges(&mut self, cgroups: &mut Cgroups, now: Uptime) {
+        if let Some(meter) = &mut self.meter {
+            self.live.add_usage(meter.read(&self.live.record, cgroups, now), node::memory());
+        }
+    }
+
+    /// Reads its resources at once, for the phase or the run that ends with the last sample.
+    pub fn settle(&mut self, cgroups: &mut Cgroups) {
+        let end = self.live.end();
+        self.read_gauges(cgroups, end);
+        self.live.advance(end, end);
+    }
+
+    /// When it next needs the recorder awake, unless this cgroup goes before.
+    pub fn watch(&mut self) -> Option<(Uptime, Option<PathBuf>)> {
+        let meter = self.meter.as_ref().filter(|_| self.state != State::Finished)?;
+        self.is_watched = self.state == State::Running && self.folder.is_some();
+        let due = if self.is_watched { meter.due(&self.live.record) } else { Uptime(0) };
+        Some((due, self.folder.clone()))
+    }
+}

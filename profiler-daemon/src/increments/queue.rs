@@ -1,0 +1,175 @@
+//! The way from the sampler to the recorder. The sampler never waits for it: while the recorder's
+//! disk hangs, samples are merged, and only when even that leaves no room are they refused.
+//!
+//! The recorder sleeps until there is something to do at once, and takes the samples in between
+//! together. That costs a fraction of waking for each.
+
+use std::{
+    path::PathBuf,
+    sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError},
+};
+
+use super::sample::Sample;
+use crate::uptime::Uptime;
+
+/// About 10 MiB.
+const MOST_INCREMENTS: usize = 65_536;
+/// Room for a sample without any, and for the processes of its runs.
+const INCREMENTS_PER_SAMPLE: usize = 16;
+
+/// What the recorder must be woken for, besides a new scope and a sample that was asked for.
+#[derive(Default)]
+pub struct Wake {
+    /// The first sample that ends after this.
+    pub at: Uptime,
+    /// The end of one of these cgroups.
+    pub folders: Vec<PathBuf>,
+}
+
+#[derive(Default)]
+struct State {
+    /// Each with whether all the folders were there just after it.
+    samples: Vec<(Sample, bool)>,
+    size: usize,
+    is_full: bool,
+    wake: Arc<Wake>,
+    is_ringing: bool,
+    is_closed: bool,
+}
+
+#[derive(Clone, Default)]
+pub struct Bell(Arc<(Mutex<State>, Condvar)>);
+
+pub struct Sender(Bell);
+pub struct Receiver(Bell);
+
+pub fn queue() -> (Sender, Receiver) {
+    let bell = Bell::default();
+    (Sender(bell.clone()), Receiver(bell))
+}
+
+impl Bell {
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.0.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Wakes the recorder.
+    pub fn ring(&self) {
+        self.lock().is_ringing = true;
+        self.0.1.notify_one();
+    }
+}
+
+fn size(sample: &Sample) -> usize {
+    let processes: usize = sample.runs.iter().map(|run| run.processes.len()).sum();
+    sample.increments.len() + INCREMENTS_PER_SAMPLE + processes / 32
+}
+
+impl Sender {
+    pub fn has_room(&self) -> bool {
+        !self.0.lock().is_full
+    }
+
+    /// Returns false if there was no room for it.
+    pub fn offer(&self, sample: Sample) -> bool {
+        let wake = Arc::clone(&self.0.lock().wake);
+        let are_there = sample.is_tick && wake.folders.iter().all(|folder| folder.is_dir());
+        let is_urgent = !are_there || sample.has_new_scope || sample.end >= wake.at;
+
+        let mut state = self.0.lock();
+        if state.is_full {
+            return false;
+        }
+        state.size += size(&sample);
+        state.samples.push((sample, are_there));
+        if state.size > MOST_INCREMENTS {
+            state.merge();
+        }
+        let is_urgent = is_urgent || state.size > MOST_INCREMENTS / 8;
+        drop(state);
+        if is_urgent {
+            self.0.ring();
+        }
+        true
+    }
+}
+
+impl State {
+    fn merge(&mut self) {
+        let whole = self.samples.iter().rposition(|(sample, _)| sample.elders.is_some());
+        let mut later = self.samples.split_off(whole.map_or(0, |at| at + 1)).into_iter();
+        let merged = later.next().map(|(first, _)| first.absorb(later.map(|(sample, _)| sample)));
+        self.samples.extend(merged.map(|sample| (sample, false)));
+        self.size = self.samples.iter().map(|(sample, _)| size(sample)).sum();
+        self.is_full = self.size > MOST_INCREMENTS / 2;
+    }
+}
+
+impl Drop for Sender {
+    fn drop(&mut self) {
+        self.0.lock().is_closed = true;
+        self.0.ring();
+    }
+}
+
+impl Receiver {
+    pub fn bell(&self) -> Bell {
+        self.0.clone()
+    }
+
+    /// The samples that wait, each with whether all the folders of the last [`Wake`] outlasted it.
+    pub fn take(&self) -> Vec<(Sample, bool)> {
+        let mut state = self.0.lock();
+        (state.size, state.is_full) = (0, false);
+        std::mem::take(&mut state.samples)
+    }
+
+    /// Returns false once the sampler has stopped.
+    pub fn sleep(&self, wake: Wake) -> bool {
+        let mut state = self.0.lock();
+        // Those were judged by other folders.
+        state.samples.iter_mut().for_each(|(_, are_there)| *are_there = false);
+        state.is_ringing |= !state.samples.is_empty();
+        state.wake = wake.into();
+        let woken = self.0.0.1.wait_while(state, |state| !state.is_ringing);
+        let mut state = woken.unwrap_or_else(PoisonError::into_inner);
+        state.is_ringing = false;
+        !state.is_closed
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use profiler_records::counts::Op;
+
+    use super::*;
+    use crate::increments::testing::{increment, job, sample, volume};
+
+    #[test]
+    fn a_recorder_that_hangs_for_hours_gets_every_count() {
+        let (sender, receiver) = queue();
+        let (scopes, volume) = (Vec::from_iter((0..100).map(|id| job(id, 1))), volume("/a"));
+        for second in 0..10_000 {
+            let all = scopes.iter().map(|scope| increment(scope, &volume, Op::Write, 3));
+            assert!(sender.offer(sample(second, all)));
+        }
+        let samples = Vec::from_iter(receiver.take().into_iter().map(|(sample, _)| sample));
+        let all = Vec::from_iter(samples.iter().flat_map(|sample| &sample.increments));
+        assert_eq!(all.iter().map(|it| it.calls.sums()[2]).sum::<u64>(), 10_000 * 100 * 3);
+        assert!(all.len() <= MOST_INCREMENTS && samples[0].start == Uptime(0));
+        assert!(samples.windows(2).all(|pair| pair[0].end == pair[1].start));
+    }
+
+    #[test]
+    fn what_cannot_be_merged_is_refused_until_the_recorder_is_back() {
+        let ((sender, receiver), volume) = (queue(), volume("/a"));
+        let offer = |second| {
+            let all = (0..1000).map(|_| increment(&job(0, 1), &volume, Op::Write, 1));
+            sender.offer(sample(second, all))
+        };
+        assert!((60..70).contains(&(0..100).take_while(|&second| offer(second)).count()));
+        assert!(!sender.has_room());
+        receiver.take();
+        assert!(offer(100));
+    }
+}

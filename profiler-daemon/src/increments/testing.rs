@@ -1,0 +1,60 @@
+//! Increments made by hand, for the tests of their readers.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+    time::{Duration, UNIX_EPOCH},
+};
+
+use profiler_records::{
+    counts::Op,
+    names::{Mount, Workload},
+    record::testing::{SECOND, START},
+};
+
+use super::sample::{Increment, Sample, Scope, Volume};
+use crate::{
+    calls::Calls,
+    identity::{Anchor, Filesystem},
+    uptime::Uptime,
+};
+
+fn serial() -> u64 {
+    static LAST: AtomicU64 = AtomicU64::new(100);
+    LAST.fetch_add(1, Ordering::Relaxed)
+}
+
+pub fn scope(workload: Workload, job_cgroup: &str) -> Arc<Scope> {
+    let (anchor, uid) = (Some(Anchor::of_cgroup(&workload.cgroup)), workload.uid.unwrap_or(0));
+    let (workload, job_cgroup) = (workload.into(), job_cgroup.into());
+    Arc::new(Scope { workload, anchor, job_cgroup, uid, ..Scope::stand_in(serial(), "") })
+}
+
+/// A new origin in a user's job, whose cgroup is `/job_ID`.
+pub fn job(id: u32, uid: u32) -> Arc<Scope> {
+    let cgroup = format!("/job_{id}");
+    scope(Workload { job_id: id.to_string(), uid: Some(uid), ..Workload::plain(&cgroup) }, &cgroup)
+}
+
+pub fn volume(path: &str) -> Arc<Volume> {
+    let filesystem = Filesystem::Shared(format!("lustre:{}", &path[1..]));
+    Arc::new(Volume { serial: serial(), mount: Mount::new(path, "lustre").into(), filesystem })
+}
+
+/// One call.
+pub fn increment(scope: &Arc<Scope>, volume: &Arc<Volume>, op: Op, bytes: u64) -> Increment {
+    let (scope, volume, calls) = (scope.clone(), volume.clone(), Calls::writes(1, bytes));
+    Increment { scope, volume, op, calls, pending_ns: 0, runs: Box::default() }
+}
+
+/// The tick that ends one second after this many, on a node that booted at [`START`].
+pub fn sample(second: i64, increments: impl IntoIterator<Item = Increment>) -> Sample {
+    let [start, end] = [second, second + 1].map(|it| Uptime(it * SECOND));
+    Sample {
+        time: UNIX_EPOCH + Duration::from_micros((START + end.0) as u64),
+        increments: increments.into_iter().collect(),
+        ..Sample::new(start, end, Duration::from_secs(1), "fentry")
+    }
+}

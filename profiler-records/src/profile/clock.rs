@@ -1,0 +1,37 @@
+//! Putting records of several nodes on one clock.
+
+use crate::record::{Micros, Record};
+
+/// How far a clock is ahead that read `theirs` between our two readings. One that could be right is taken to be.
+pub fn offset(asked: Micros, theirs: Micros, answered: Micros) -> Micros {
+    if (asked..=answered).contains(&theirs) {
+        0
+    } else {
+        theirs.saturating_sub(asked.midpoint(answered))
+    }
+}
+
+/// Takes `offset_us` off every time, for a node whose clock is that far ahead.
+pub fn correct(record: &mut Record, offset_us: Micros) {
+    let Record { header, marks, gaps, losses, points, .. } = record;
+    ([&mut header.start_us, &mut header.end_us].into_iter())
+        .chain(marks.iter_mut().map(|mark| &mut mark.time_us))
+        .chain(losses.iter_mut().map(|loss| &mut loss.since_us))
+        .chain(gaps.iter_mut().flat_map(|gap| [&mut gap.start_us, &mut gap.end_us]))
+        .chain(points.iter_mut().flat_map(|it| [&mut it.start_us, &mut it.end_us]))
+        .for_each(|time| *time = time.saturating_sub(offset_us));
+    header.clock_offset_us = header.clock_offset_us.saturating_add(offset_us);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_clock_that_cannot_be_right_is_corrected() {
+        assert_eq!(
+            [1002, 1009, 5005, -995].map(|theirs| offset(1000, theirs, 1010)),
+            [0, 0, 4000, -2000]
+        );
+    }
+}
