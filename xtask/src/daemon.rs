@@ -24,17 +24,21 @@ impl Daemon {
     /// Starts it on free loopback ports with default settings and `flags`, and waits until it is attached.
     pub fn start(iolens: &Path, flags: &[&str], limit: Duration) -> Result<Self> {
         let folder = TempDir::with_prefix("iolens-")?;
+        fs::write(folder.path().join("config"), "")?;
+        Self::start_in(folder, iolens, flags, limit)
+    }
+
+    /// The same, with the file `config` and the history under `state` in this folder.
+    pub fn start_in(
+        folder: TempDir,
+        iolens: &Path,
+        flags: &[&str],
+        limit: Duration,
+    ) -> Result<Self> {
         let log = folder.path().join("log");
         let mut process = host::command(iolens)
-            .args([
-                "daemon",
-                "--config",
-                "/dev/null",
-                "--http",
-                "127.0.0.1:0",
-                "--ldms",
-                "127.0.0.1:0",
-            ])
+            .args(["daemon", "--http", "127.0.0.1:0", "--ldms", "127.0.0.1:0", "--config"])
+            .arg(folder.path().join("config"))
             .arg("--socket")
             .arg(folder.path().join("socket"))
             .arg("--state-dir")

@@ -9,6 +9,7 @@ mod census;
 mod fio;
 mod footprint;
 mod instructions;
+mod lookup;
 mod memory;
 mod merge;
 mod native;
@@ -55,6 +56,7 @@ const STEPS: &[Step] = &[
     Step { part: "native", guest: None, run: native::run },
     Step { part: "fio", guest: None, run: fio::run },
     Step { part: "daemon", guest: None, run: footprint::run },
+    Step { part: "lookup", guest: None, run: lookup::run },
     Step { part: "merge", guest: None, run: merge::run },
     Step { part: "memory", guest: Some(GUEST), run: memory::run },
     Step {
