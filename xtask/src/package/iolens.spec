@@ -58,6 +58,7 @@ fi
 /usr/share/zsh/site-functions/_iolens
 /usr/share/man/man1/iolens*.1.gz
 %dir /usr/share/doc/iolens
+/usr/share/doc/iolens/CHANGELOG.md
 /usr/share/doc/iolens/README.md
 /usr/share/doc/iolens/deploy
 /usr/share/doc/iolens/docs

@@ -9,8 +9,15 @@ use anyhow::{Context, Result};
 use crate::host::{self, Run};
 
 /// Taken whole. They keep their places in the checkout, so that the manual's links hold.
-const DOCUMENTS: [&str; 6] =
-    ["README.md", "docs", "deploy", "LICENSE-APACHE", "LICENSE-MIT", "profiler-ebpf/LICENSE-GPL2"];
+const DOCUMENTS: [&str; 7] = [
+    "README.md",
+    "CHANGELOG.md",
+    "docs",
+    "deploy",
+    "LICENSE-APACHE",
+    "LICENSE-MIT",
+    "profiler-ebpf/LICENSE-GPL2",
+];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Layout {
