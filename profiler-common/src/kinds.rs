@@ -74,6 +74,17 @@ operations! {
     Mkdir "mkdir" Metadata,
     Rmdir "rmdir" Metadata,
     Rename "rename" Metadata,
+    Setattr "setattr" Metadata,
+    Getxattr "getxattr" Metadata,
+    Setxattr "setxattr" Metadata,
+    Readlink "readlink" Metadata,
+    Access "access" Metadata,
+    Statfs "statfs" Metadata,
+    Link "link" Metadata,
+    Lock "lock" Descriptor,
+    Allocate "allocate" Metadata,
+    Advise "advise" Descriptor,
+    Sync "sync" Sync,
 }
 
 impl Op {
