@@ -1,7 +1,7 @@
 //! Compiles the kernel programs, which the daemon embeds.
 
 use std::{
-    env,
+    env, fs,
     path::{Path, PathBuf},
     process::{Command, ExitCode},
 };
@@ -10,8 +10,9 @@ const TARGET: &str = "bpfel-unknown-none";
 
 fn main() -> ExitCode {
     match build() {
-        Ok(object) => {
-            println!("cargo::rustc-env=IOLENS_PROBES={}", object.display());
+        Ok([typed, untyped]) => {
+            println!("cargo::rustc-env=IOLENS_PROBES={}", typed.display());
+            println!("cargo::rustc-env=IOLENS_UNTYPED_PROBES={}", untyped.display());
             ExitCode::SUCCESS
         }
         Err(message) => {
@@ -25,21 +26,30 @@ fn variable(name: &str) -> Result<String, String> {
     env::var(name).map_err(|error| format!("{name}: {error}"))
 }
 
-fn build() -> Result<PathBuf, String> {
+fn build() -> Result<[PathBuf; 2], String> {
     for input in ["profiler-ebpf", "profiler-common", "Cargo.toml"] {
         println!("cargo::rerun-if-changed=../{input}");
     }
     check_tools("bpf-linker", &variable("RUSTC")?)?;
     // The outer cargo holds the lock on its own target folder.
     let folder = Path::new(&variable("OUT_DIR")?).join("probes");
-    compile(&variable("CARGO")?, &variable("CARGO_CFG_TARGET_ARCH")?, &folder)
+    let (cargo, architecture) = (variable("CARGO")?, variable("CARGO_CFG_TARGET_ARCH")?);
+    Ok([
+        compile(&cargo, &architecture, "", &folder)?,
+        compile(&cargo, &architecture, "untyped", &folder)?,
+    ])
 }
 
 /// Gives the object for kernels of this architecture, somewhere in `folder`.
-pub fn compile(cargo: &str, architecture: &str, folder: &Path) -> Result<PathBuf, String> {
+pub fn compile(
+    cargo: &str,
+    architecture: &str,
+    feature: &str,
+    folder: &Path,
+) -> Result<PathBuf, String> {
     let status = Command::new(cargo)
         .args(["build", "--package=profiler-ebpf", "--profile=probe", "-Zbuild-std=core"])
-        .args(["--target", TARGET, "--target-dir"])
+        .args(["--features", feature, "--target", TARGET, "--target-dir"])
         .arg(folder)
         // No compiled `core` is shipped for BPF, and building it is an unstable feature.
         .env("RUSTC_BOOTSTRAP", "1")
@@ -53,7 +63,11 @@ pub fn compile(cargo: &str, architecture: &str, folder: &Path) -> Result<PathBuf
     if !status.success() {
         return Err("the kernel programs did not compile".into());
     }
-    Ok(folder.join(TARGET).join("probe/libprofiler_ebpf.so"))
+    // Each build takes the place of the one before.
+    let object = folder.join(format!("probes-{feature}.o"));
+    fs::copy(folder.join(TARGET).join("probe/libprofiler_ebpf.so"), &object)
+        .map_err(|error| format!("cannot copy the kernel programs: {error}"))?;
+    Ok(object)
 }
 
 pub fn check_tools(linker: &str, rustc: &str) -> Result<(), String> {

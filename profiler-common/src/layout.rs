@@ -50,6 +50,9 @@ pub struct Constants {
     pub page_bytes: u32,
     /// The inode number of the daemon's pid namespace.
     pub pid_namespace: u32,
+    /// Whether the kernel preempts its own code, so that a hook may have been skipped.
+    pub may_skip: u32,
+    pub padding: u32,
     /// Indexed by [`Field`].
     pub offsets: [u32; Field::COUNT.next_multiple_of(2)],
     /// Indexed by the system call's number.
@@ -71,14 +74,18 @@ pub struct Control {
     pub new_requests: u64,
     /// Set by the daemon while `FOLLOWED` may have entries.
     pub following: u64,
+    /// Set by the daemon if the end of `task_work_run` is hooked.
+    pub sees_task_work: u64,
     /// Keeps the counters below out of the cache line that every call reads.
-    pub padding: [u64; 5],
+    pub padding: [u64; 4],
     /// Announcements that found the ring buffer full.
     pub unannounced: u64,
     /// Calls of threads that found no room in the thread tables.
     pub untracked: u64,
     /// Asynchronous requests that found no room, or whose end was not seen.
     pub lost_requests: u64,
+    /// Calls whose end was not seen.
+    pub lost_ends: u64,
     /// Calls of site probes whose beginning had been evicted.
     pub lost_site_calls: u64,
     /// Processes of runs that found no room in `FOLLOWED`.
@@ -162,11 +169,18 @@ pub struct Call {
     pub interface: u8,
     /// How a read's [`Source`] will be told.
     pub rule: u8,
-    /// Whether its mount is where a path lookup ends.
-    pub by_path: u8,
+    pub traits: u8,
 }
 
-/// An asynchronous read or write in flight: a value of `REQUESTS`, whose key is its address in the kernel.
+impl Call {
+    /// Its mount is where a path lookup ends.
+    pub const BY_PATH: u8 = 1;
+    pub const WAITS_FOR_LOCK: u8 = 2;
+    /// A close that has returned, but whose work is not done.
+    pub const HELD: u8 = 4;
+}
+
+/// An asynchronous request in flight: a value of `REQUESTS`, whose key is its address in the kernel.
 #[derive(Clone, Copy)]
 #[cfg_attr(not(target_arch = "bpf"), derive(zerocopy::FromBytes, zerocopy::IntoBytes))]
 #[repr(C)]
@@ -188,13 +202,10 @@ pub struct Request {
 #[repr(C)]
 pub struct Reading {
     pub file: u64,
-    /// The thread's bytes fetched, or the file's cached pages, when the read began.
+    /// What the thread had fetched, and how often it had slept, when the read began.
     pub before: u64,
-    /// The file in which the thread has read ahead, or 0.
-    pub ahead_file: u64,
-    /// Where a read must begin to be served from that.
-    pub ahead_from: u64,
-    pub ahead_bytes: u64,
+    /// For how many more reads from the cache it may be in the middle of a pass through a cold file.
+    pub patience: u64,
 }
 
 /// What the probes remember of a thread, from its first call until it exits.
@@ -224,7 +235,12 @@ pub struct Thread {
     pub retry_ns: u64,
     /// A [`crate::runs::RunId`].
     pub run: u32,
-    pub padding: u32,
+    /// That of the system call that `call` is, where hooks may be skipped.
+    pub number: u16,
+    /// That of a call that is [`Call::HELD`].
+    pub held_result: i16,
+    /// The address of the AIO or io_uring request that it is working on.
+    pub request: u64,
     /// In a run, the [`crate::runs::file_key`] of `call`; else 0.
     pub file: u64,
     pub second_file: u64,

@@ -4,6 +4,7 @@
 
 pub mod buckets;
 pub mod capacity;
+pub mod errand;
 pub mod events;
 mod fields;
 pub mod hash;

@@ -1,6 +1,6 @@
 //! How the probes read a system call's arguments. The daemon has the table of calls.
 
-/// One row of that table.
+/// One row of that table. Arguments are counted from 0.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[cfg_attr(not(target_arch = "bpf"), derive(zerocopy::FromBytes, zerocopy::IntoBytes))]
 #[repr(C)]
@@ -9,10 +9,20 @@ pub struct Syscall {
     pub shape: u8,
     /// The [`crate::Op`], unless the flags say otherwise.
     pub op: u8,
-    /// The arguments that the shape speaks of, counted from 0.
+    /// The arguments that the shape speaks of.
     pub first: u8,
     pub second: u8,
+    /// Of a call that takes a path: the argument that holds it. Of two, it is the new one.
+    pub path: u8,
+    /// The argument with the descriptor that the path starts from, or [`NO_ARGUMENT`].
+    pub directory: u8,
+    /// The argument that may hold `AT_EMPTY_PATH` and `AT_SYMLINK_NOFOLLOW`, or [`NO_ARGUMENT`].
+    pub flags: u8,
+    /// One of [`ending`].
+    pub ending: u8,
 }
+
+pub const NO_ARGUMENT: u8 = u8::MAX;
 
 pub mod shape {
     /// Not counted.
@@ -22,14 +32,25 @@ pub mod shape {
     /// It reads the descriptor `first` and writes the descriptor `second`. The argument after each
     /// may point to its offset, except after a `second` that is 0.
     pub const COPY: u8 = 2;
-    /// It takes a path.
-    pub const PATH: u8 = 3;
-    /// It takes a path, and `first` holds the flags of `open`.
-    pub const OPEN: u8 = 4;
-    /// It takes a path, and `first` points to the flags of `open`.
-    pub const OPEN_HOW: u8 = 5;
-    /// It takes a path, and `first` may hold `AT_REMOVEDIR`.
-    pub const UNLINK_AT: u8 = 6;
-    /// It takes a descriptor and a path, and `first` may hold `AT_EMPTY_PATH`.
-    pub const STAT_AT: u8 = 7;
+    /// `first` is a descriptor, and `second` a command that may wait for a lock.
+    pub const FCNTL: u8 = 3;
+    /// `first` is an address at which a file may be mapped.
+    pub const MAPPING: u8 = 4;
+    /// It takes a path, as all from here on do. Without one it acts on its `directory`.
+    pub const PATH: u8 = 5;
+    /// `first` holds the flags of `open`.
+    pub const OPEN: u8 = 6;
+    /// `first` points to the flags of `open`.
+    pub const OPEN_HOW: u8 = 7;
+    /// `first` may hold `AT_REMOVEDIR`.
+    pub const UNLINK_AT: u8 = 8;
+}
+
+/// What a call does with the last component of its path.
+pub mod ending {
+    /// If that is a symbolic link it goes on, unless its flags say otherwise.
+    pub const FOLLOW: u8 = 0;
+    pub const STAY: u8 = 1;
+    /// It changes the directory, in which that need not exist.
+    pub const PARENT: u8 = 2;
 }

@@ -1,27 +1,40 @@
 //! Whether a read came from the page cache or from storage. `docs/operations.md` gives the rule and
 //! where it can err. It needs no hook of its own.
 
-use profiler_common::{Field, Source, layout::Reading};
+use profiler_common::{Field, Interface, Source, layout::Reading};
 
 use crate::{
     file::File,
     kernel::{Address, Pointer, Typed},
-    maps::constant,
-    route::Route,
+    maps::{PASSES, Pass, constant, value},
 };
 
 /// A rule below this is the answer itself.
-const BY_FETCHES: u8 = Source::COUNT as u8;
-/// FUSE does not account what it fetches to the task, so the file's cached pages are watched instead.
-const BY_PAGES: u8 = BY_FETCHES + 1;
+const BY_WAITS: u8 = Source::COUNT as u8;
+/// A copy also sleeps for its destination, so only what it fetches tells.
+const BY_FETCHES: u8 = BY_WAITS + 1;
 pub const NO_RULE: u8 = Source::Unknown as u8;
 
-/// For [`Reading::ahead_from`], when the fetching call returned no bytes and so has no end.
+/// Of [`effort`]: the bytes fetched are below this bit, and the sleeps above.
+const SLEEP_BIT: u32 = 44;
+const FETCHED: u64 = (1 << SLEEP_BIT) - 1;
+
+/// A thread's passes are looked for until it has made this many reads from the cache in a row.
+const PATIENCE: u64 = 256;
+
+/// For [`Pass::from`], when the fetching call returned no bytes and so has no end.
 const ANYWHERE: u64 = u64::MAX;
+
+/// Rises whenever the thread fetches or sleeps.
+#[inline(always)]
+fn effort(task: Typed) -> u64 {
+    task.get::<u64>(Field::TaskFetched)
+        .wrapping_add(task.get::<u64>(Field::TaskSleeps) << SLEEP_BIT)
+}
 
 /// Notes the state before a read, and returns the rule to apply after it.
 #[inline(always)]
-pub fn prepare(task: Typed, reading: &mut Reading, file: impl File, route: Route) -> u8 {
+pub fn prepare(task: Typed, reading: &mut Reading, file: impl File) -> u8 {
     let direct = constant!(direct_flag);
     if direct == 0 {
         return NO_RULE;
@@ -29,63 +42,83 @@ pub fn prepare(task: Typed, reading: &mut Reading, file: impl File, route: Route
     if file.flags() & direct != 0 {
         return Source::Direct as u8;
     }
-    reading.file = file.pointer().address(&mut reading.file).0;
-    if route.is_fuse() {
-        reading.before = pages(reading);
-        BY_PAGES
-    } else {
-        reading.before = task.get(Field::TaskFetched);
-        BY_FETCHES
-    }
+    reading.file = file.pointer().key();
+    reading.before = effort(task);
+    BY_WAITS
 }
 
+/// The rule for a read that turns out to be by this interface.
 #[inline(always)]
-fn pages(reading: &Reading) -> u64 {
-    Address(reading.file).follow(Field::FileMapping).get(Field::MappingPages)
+pub fn rule(rule: u8, interface: Interface) -> u8 {
+    if rule == BY_WAITS && interface == Interface::Splice { BY_FETCHES } else { rule }
 }
 
 /// The [`Source`] of the read that the thread has just made.
 #[inline(always)]
 pub fn source(task: Typed, reading: &mut Reading, rule: u8, result: i64) -> usize {
-    if constant!(direct_flag) == 0 || rule < BY_FETCHES {
+    if constant!(direct_flag) == 0 || rule < BY_WAITS {
         return rule.into();
     }
-    let fetched = if rule == BY_FETCHES {
-        task.get::<u64>(Field::TaskFetched).wrapping_sub(reading.before)
+    let spent = effort(task).wrapping_sub(reading.before);
+    if spent | reading.patience == 0 {
+        return Source::Cache as usize;
+    }
+    let spent = if rule == BY_FETCHES { spent & FETCHED } else { spent };
+    if follow_pass(reading.file, spent, result.max(0) as u64) != 0 {
+        reading.patience = PATIENCE;
+        Source::Storage as usize
     } else {
-        match pages(reading) {
-            // The server has the file bypass the cache.
-            0 => return Source::Storage as usize,
-            now => now.abs_diff(reading.before).wrapping_mul(constant!(page_bytes).into()),
-        }
-    };
-    let cached = fetched == 0 && reading.ahead_file != reading.file
-        || !follow_readahead(reading, fetched, result.max(0) as u64);
-    (if cached { Source::Cache } else { Source::Storage }) as usize
+        reading.patience = reading.patience.saturating_sub(1);
+        Source::Cache as usize
+    }
 }
 
-/// A reader that moves forward fetches in a few of its calls what it reads in all of them. Keeps track of
-/// that, and returns whether these bytes came from storage for this thread.
-#[inline(always)]
-fn follow_readahead(reading: &mut Reading, fetched: u64, bytes: u64) -> bool {
-    let end: u64 = Address(reading.file).get(Field::FileReadEnd);
-    // How far it has moved on, with any gap. An end before the last wraps to more than was ever fetched.
-    let progress = match bytes == 0 || reading.ahead_from == ANYWHERE {
-        true => bytes,
-        false => end.wrapping_sub(reading.ahead_from),
-    };
-    let continues = reading.ahead_file == reading.file
-        && (progress != 0 || bytes == 0)
-        && progress < reading.ahead_bytes.wrapping_add(bytes);
-    reading.ahead_bytes = match continues {
-        true => fetched.wrapping_add(reading.ahead_bytes).saturating_sub(progress),
-        false => fetched.saturating_sub(bytes),
-    };
-    reading.ahead_file = if reading.ahead_bytes == 0 { 0 } else { reading.file };
-    if bytes != 0 {
-        reading.ahead_from = end;
-    } else if fetched != 0 {
-        reading.ahead_from = ANYWHERE;
+/// A reader that moves forward waits in a few of its calls for what it reads in all of them, whoever
+/// fetches that. Keeps track of it, and returns 1 if these bytes came from storage for this thread.
+#[unsafe(no_mangle)]
+#[inline(never)]
+extern "C" fn follow_pass(file: u64, spent: u64, bytes: u64) -> u64 {
+    let key = [file, Address::current_task().get::<u32>(Field::TaskTid).into()];
+    let known = value(PASSES.get_ptr_mut(key));
+    if known.is_none() && spent == 0 {
+        return 0;
     }
-    fetched != 0 || continues && bytes != 0
+    let (file, page) = (Address(file), u64::from(constant!(page_bytes)));
+    let (mapping, end) = (file.follow(Field::FileMapping), file.get::<u64>(Field::FileReadEnd));
+    let cached = mapping.get::<u64>(Field::MappingPages).wrapping_mul(page);
+    let size: u64 = mapping.follow(Field::MappingHost).get(Field::InodeSize);
+    // What a writer appends is cached from the start, and leaves this as it is.
+    let absent = ((size + page - 1) & !(page - 1)).saturating_sub(cached);
+    let fetched = spent & FETCHED;
+
+    let left = known.as_deref().filter(|pass| pass.mapping == mapping.0).and_then(|pass| {
+        // How far it has moved on, with any gap. An end before the last wraps to more than any file has.
+        let progress =
+            if bytes == 0 || pass.from == ANYWHERE { bytes } else { end.wrapping_sub(pass.from) };
+        let ahead = pass.ahead + fetched.max(pass.absent.saturating_sub(absent));
+        (ahead != 0 && (progress != 0 || bytes == 0) && progress < ahead + bytes)
+            .then(|| (ahead.saturating_sub(progress), pass.from))
+    });
+    let (ahead, from) = match left {
+        Some(left) => left,
+        None if spent == 0 => {
+            // It is only this thread's, so this cannot fail.
+            let _ = PASSES.remove(key);
+            return 0;
+        }
+        None if fetched != 0 => (fetched.saturating_sub(bytes), ANYWHERE),
+        // It has waited for another's readahead, whose first windows are about this long.
+        None => {
+            let window = u64::from(file.get::<u32>(Field::FileWindow)) * page;
+            (cached.saturating_sub(bytes).min(4 * window.max(bytes)), ANYWHERE)
+        }
+    };
+    let pass =
+        Pass { mapping: mapping.0, from: if bytes == 0 { from } else { end }, ahead, absent };
+    match known {
+        Some(known) => *known = pass,
+        // If this fails, only the calls that wait count as storage.
+        None => _ = PASSES.insert(key, pass, 0),
+    }
+    u64::from(spent != 0 || bytes != 0)
 }

@@ -23,7 +23,9 @@ const FEW: u32 = 64;
 
 #[inline(always)]
 pub fn has_few_files(task: Typed) -> bool {
-    task.follow(Field::TaskFiles).follow(Field::FilesTable).get::<u32>(Field::TableSize) == FEW
+    !cfg!(feature = "untyped")
+        && task.follow(Field::TaskFiles).follow(Field::FilesTable).get::<u32>(Field::TableSize)
+            == FEW
 }
 
 /// Like [`file_of`] for a task that [`has_few_files`], but typed, so that no read takes a helper call.

@@ -1,6 +1,12 @@
 //! Reading kernel structures, at the offsets that the daemon found in BTF.
 
-use aya_ebpf::helpers::generated as helper;
+use core::arch::asm;
+
+use aya_ebpf::{
+    EbpfContext,
+    helpers::generated as helper,
+    programs::{ProbeContext, TracePointContext},
+};
 use profiler_common::{Field, hash};
 
 use crate::maps::{constant, fresh};
@@ -16,15 +22,21 @@ pub trait Pointer: Copy {
     fn follow(self, field: Field) -> Self;
     /// The address as a number, by way of `scratch`, which must lie in a map.
     fn address(self, scratch: &mut u64) -> Address;
+    /// The address, only to be stored or looked up.
+    fn key(self) -> u64;
 }
 
-/// A pointer whose type the verifier knows, so that a read is a plain load.
+/// A pointer whose type the verifier knows, so that a read is a plain load. Before Linux 5.11 there
+/// is none to the current task, so the build with the feature `untyped` reads all through a helper.
 #[derive(Clone, Copy)]
 pub struct Typed(pub *const u8);
 
 impl Typed {
     #[inline(always)]
     pub fn current_task() -> Self {
+        if cfg!(feature = "untyped") {
+            return Self(Address::current_task().0 as _);
+        }
         // SAFETY: the helper has no preconditions.
         Self(unsafe { helper::bpf_get_current_task_btf() }.cast())
     }
@@ -33,6 +45,9 @@ impl Typed {
 impl Pointer for Typed {
     #[inline(always)]
     fn get<T: Copy + Default>(self, field: Field) -> T {
+        if cfg!(feature = "untyped") {
+            return Address(self.key()).get(field);
+        }
         // SAFETY: the verifier checks the access against BTF, and the kernel handles a fault.
         unsafe { self.0.add(offset(field) as usize).cast::<T>().read_volatile() }
     }
@@ -46,6 +61,11 @@ impl Pointer for Typed {
     fn address(self, scratch: &mut u64) -> Address {
         *scratch = self.0 as u64;
         Address(fresh(scratch))
+    }
+
+    #[inline(always)]
+    fn key(self) -> u64 {
+        self.0 as u64
     }
 }
 
@@ -120,6 +140,11 @@ impl Pointer for Address {
     fn address(self, _: &mut u64) -> Address {
         self
     }
+
+    #[inline(always)]
+    fn key(self) -> u64 {
+        self.0
+    }
 }
 
 #[unsafe(no_mangle)]
@@ -166,6 +191,41 @@ pub fn cpu() -> u32 {
 #[inline(always)]
 pub fn plain_argument(context: *const core::ffi::c_void, index: u64) -> Address {
     Address(Address(context as u64).plus(8 * index).read())
+}
+
+#[inline(always)]
+pub fn first_argument(context: &ProbeContext) -> Address {
+    Address(context.arg(0).unwrap_or(0))
+}
+
+/// A word of an event, counted from the end of its header. The daemon checks that one's size.
+#[inline(always)]
+pub fn event_word(context: &TracePointContext, index: usize) -> u64 {
+    // SAFETY: the kernel refuses to attach a program that reads past the event.
+    unsafe { context.as_ptr().cast::<u64>().add(1 + index).read_volatile() }
+}
+
+/// Those with which the current task entered the kernel. This needs Linux 5.15, and only events,
+/// which are for far later kernels, use it.
+#[inline(always)]
+pub fn current_registers() -> Address {
+    // SAFETY: the helpers have no preconditions.
+    let typed = unsafe { helper::bpf_task_pt_regs(helper::bpf_get_current_task_btf()) };
+    plain_argument((&raw const typed).cast(), 0)
+}
+
+/// From Linux 6.13 a program's stack can be one for each CPU, which is safe only if the kernel keeps
+/// a second task out of the program while the first is preempted. It does not for a uprobe, or for
+/// the target of a jump. A program that has a jump of its own, even in dead code, uses its task's stack.
+#[inline(always)]
+pub fn keep_own_stack() {
+    const TAIL_CALL: u32 = 12;
+    if constant!(cells) == 0 {
+        // SAFETY: there are always cells, so the verifier removes this.
+        unsafe {
+            asm!("call {}", const TAIL_CALL, out("r0") _, out("r1") _, out("r2") _, out("r3") _, out("r4") _, out("r5") _)
+        };
+    }
 }
 
 /// Reads the current task's memory. A page that is not mapped gives zero; the helper never waits.

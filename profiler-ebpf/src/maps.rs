@@ -89,6 +89,24 @@ pub const CURSOR_COUNT: u32 = 16_384;
 #[map]
 pub static CURSORS: Array<Cursor> = Array::with_max_entries(CURSOR_COUNT, 0);
 
+/// A thread's way forward through a file, since it last had to wait for it.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Pass {
+    /// Tells the file from an earlier one at its address.
+    pub mapping: u64,
+    /// Where the last read ended.
+    pub from: u64,
+    /// How much beyond that came from storage during the pass.
+    pub ahead: u64,
+    /// How much of the file was not cached after the last read.
+    pub absent: u64,
+}
+
+/// By file and thread. The daemon sizes it.
+#[map]
+pub static PASSES: LruHashMap<[u64; 2], Pass> = LruHashMap::with_max_entries(1, 0);
+
 pub const EVENT_BYTES: u32 = 2 << 20;
 
 #[map]

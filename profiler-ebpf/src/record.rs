@@ -9,7 +9,7 @@ use crate::{
     cache,
     file::File,
     kernel::{Pointer, Typed, now_ns},
-    maps::{CELLS, add, add32, at, constant, value},
+    maps::{CELLS, add, add32, at, constant, control, value},
     route,
     run_files::end_file_call,
     thread,
@@ -22,50 +22,88 @@ pub fn is_counted(inode: impl Pointer) -> bool {
     constant!(file_kinds) >> (inode.get::<u16>(Field::InodeMode) >> 12) & 1 != 0
 }
 
-/// The current thread, and a call on the file that begins now, if both are watched.
-#[inline(always)]
-pub fn call_on(
-    file: impl File,
-    op: u8,
-    interface: Interface,
-) -> Option<(&'static mut Thread, Call)> {
-    call_through(file, |_| file.mount(), op, interface)
-}
-
-/// Like [`call_on`], with the `vfsmount` to charge chosen by `mount`.
+/// The current thread, and a call on the file that begins now, if both are watched. `mount` chooses
+/// the `vfsmount` to charge. A thread that has state is `seen`, whatever the file.
 #[inline(always)]
 pub fn call_through<Vfs: Pointer>(
     file: impl File,
     mount: impl FnOnce(&mut Thread) -> Vfs,
     op: u8,
     interface: Interface,
+    seen: impl FnOnce(&mut Thread),
 ) -> Option<(&'static mut Thread, Call)> {
     let task = Typed::current_task();
-    let thread = thread::watched_if(task, || is_counted(file.inode()))?;
+    let thread = thread::watched_if(task, seen, || is_counted(file.inode()))?;
     let vfs = mount(thread);
-    let route = route::find(task, thread, vfs, op.into())?;
+    let cell = route::find(task, thread, vfs, op.into())?;
     let rule = if op == Op::Read as u8 {
-        cache::prepare(task, &mut thread.reading, file, route)
+        cache::prepare(task, &mut thread.reading, file)
     } else {
         cache::NO_RULE
     };
-    let call = Call {
-        cell: route.cell(),
-        op,
-        interface: interface as u8,
-        rule,
-        by_path: 0,
-        start_ns: now_ns(),
-    };
+    let call = Call { cell, op, interface: interface as u8, rule, traits: 0, start_ns: now_ns() };
     Some((thread, call))
 }
 
 /// The current thread begins a plain call on a file.
 #[inline(always)]
 pub fn begin(file: impl File, op: u8) -> Option<&'static mut Thread> {
-    let (thread, call) = call_on(file, op, Interface::Posix)?;
+    begin_through(file, |_| file.mount(), op)
+}
+
+#[inline(always)]
+pub fn begin_through<Vfs: Pointer>(
+    file: impl File,
+    mount: impl FnOnce(&mut Thread) -> Vfs,
+    op: u8,
+) -> Option<&'static mut Thread> {
+    let (thread, call) = call_through(file, mount, op, Interface::Posix, heal)?;
     thread.call = call;
     Some(thread)
+}
+
+/// The current thread begins a call whose mount is not known yet.
+#[inline(always)]
+pub fn begin_on_path(op: u8) -> Option<&'static mut Thread> {
+    let thread = thread::watched_if(Typed::current_task(), heal, || true)?;
+    let (cell, rule) = (route::without_mount(thread, op.into())?, cache::NO_RULE);
+    thread.call = Call { cell, op, interface: 0, rule, traits: Call::BY_PATH, start_ns: now_ns() };
+    Some(thread)
+}
+
+#[inline(always)]
+pub fn set_interface(call: &mut Call, interface: Interface) {
+    (call.interface, call.rule) = (interface as u8, cache::rule(call.rule, interface));
+}
+
+/// The thread is known to be in no call. If it seems to be, the hook at the end of that was skipped,
+/// and a later one must not end it with another call's result.
+#[inline(always)]
+pub fn heal(thread: &mut Thread) {
+    if thread.call.start_ns != 0 {
+        abandon_call();
+    }
+}
+
+#[unsafe(no_mangle)]
+#[inline(never)]
+extern "C" fn abandon_call() -> u64 {
+    let Some(thread) = thread::current(Typed::current_task()) else { return 0 };
+    if thread.call.traits & Call::HELD != 0 {
+        count(&thread.call, elapsed(&thread.call), thread.held_result.into(), 0);
+    } else {
+        lose_end();
+    }
+    (thread.call.start_ns, thread.second.start_ns) = (0, 0);
+    (thread.file, thread.second_file, thread.request) = (0, 0, 0);
+    0
+}
+
+#[inline(always)]
+pub fn lose_end() {
+    if let Some(control) = control() {
+        add(&mut control.lost_ends, 1);
+    }
 }
 
 /// The current thread, if it is in a call.

@@ -1,4 +1,4 @@
-//! Asynchronous reads and writes, which end in another thread or in an interrupt. The cell is
+//! Asynchronous requests, which end in another thread or in an interrupt. The cell is
 //! chosen at the beginning, so the submitter is charged. io_uring's workers and polling threads are
 //! threads of the submitter's process.
 
@@ -7,7 +7,7 @@ use profiler_common::{Field, Interface, Op, Source, layout::Request};
 
 use crate::{
     cache,
-    kernel::{Pointer, Typed},
+    kernel::{Address, Pointer, Typed},
     maps::{REQUESTS, add, control, value},
     record,
     run_files::{NOWHERE, begin_file_call},
@@ -16,15 +16,22 @@ use crate::{
 
 /// The current thread sets to work on a request, for the first time or again.
 #[inline(always)]
-pub fn attempt(address: Typed, file: Typed, tag: u64, op: Op, interface: Interface) -> Option<()> {
-    let (thread, call) = record::call_on(file, op as u8, interface)?;
-    let key = address.0 as u64;
+pub fn attempt(
+    address: impl Pointer,
+    file: impl Pointer,
+    tag: u64,
+    op: Op,
+    interface: Interface,
+) -> Option<()> {
+    let (thread, call) =
+        record::call_through(file, |_| file.follow(Field::FileMount), op as u8, interface, |_| {})?;
+    let key = address.key();
     let file = match thread.run {
         0 => 0,
         run => begin_file_call(file.address(&mut thread.scratch).0, run, op as u32, NOWHERE),
     };
     let new = Request { call, tag, file, tid: thread.tid, source: Source::Cache as u32 };
-    match find(address) {
+    match find(key) {
         Some(known) if known.tag == tag && interface == Interface::IoUring => {
             known.tid = thread.tid
         }
@@ -54,8 +61,33 @@ fn lose() {
 }
 
 #[inline(always)]
-pub fn find(address: Typed) -> Option<&'static mut Request> {
-    value(REQUESTS.get_ptr_mut(address.0 as u64))
+pub fn find(address: u64) -> Option<&'static mut Request> {
+    value(REQUESTS.get_ptr_mut(address))
+}
+
+/// Lets a request go by another key.
+#[inline(always)]
+pub fn rename(from: u64, to: u64) {
+    if let Some(request) = find(from) {
+        if REQUESTS.insert(to, *request, 0).is_err() {
+            lose();
+        }
+        // It can only fail if the daemon has just given the request up.
+        let _ = REQUESTS.remove(from);
+    }
+}
+
+/// Keeps a request's address for a kretprobe, which sees no arguments.
+#[inline(always)]
+pub fn remember(address: Address) {
+    if let Some(thread) = thread::current(Typed::current_task()) {
+        thread.request = address.0;
+    }
+}
+
+#[inline(always)]
+pub fn recall() -> Address {
+    Address(thread::current(Typed::current_task()).map_or(0, |it| core::mem::take(&mut it.request)))
 }
 
 /// Notes where an attempt's bytes came from, if it was the current thread's. One attempt that
@@ -76,12 +108,12 @@ pub fn note_source(request: &mut Request, result: i64) -> Option<()> {
 }
 
 #[inline(always)]
-pub fn end(address: Typed, request: &mut Request, result: i64) {
+pub fn end(address: u64, request: &mut Request, result: i64) {
     let rule = u32::from(request.call.rule);
     let source = if rule < Source::COUNT as u32 { rule } else { request.source };
     let ns = record::elapsed(&request.call);
     record::count(&request.call, ns, result, source as usize);
     record::count_file(&mut request.file, &request.call, ns, result, source as usize);
     // It can only fail if the daemon has just given the request up.
-    let _ = REQUESTS.remove(address.0 as u64);
+    let _ = REQUESTS.remove(address);
 }

@@ -17,30 +17,11 @@ use crate::{
     mount::find_mount,
 };
 
-/// The bit of a route that marks a FUSE mount.
-const FUSE: u64 = 1 << CELL_BITS;
-const TAG_SHIFT: u32 = CELL_BITS + 1;
-const UNTAGGED: u64 = (1 << TAG_SHIFT) - 1;
+const UNTAGGED: u64 = (1 << CELL_BITS) - 1;
 
-/// A route without its tag.
-#[derive(Clone, Copy)]
-pub struct Route(u64);
-
-impl Route {
-    #[inline(always)]
-    pub fn cell(self) -> u32 {
-        self.0 as u32 & NO_CELL
-    }
-
-    #[inline(always)]
-    pub fn is_fuse(self) -> bool {
-        self.0 & FUSE != 0
-    }
-}
-
-/// The route for an operation on a `vfsmount`, unless the mount is not watched.
+/// The cell for an operation on a `vfsmount`, unless the mount is not watched.
 #[inline(always)]
-pub fn find(task: Typed, thread: &mut Thread, vfs: impl Pointer, op: u32) -> Option<Route> {
+pub fn find(task: Typed, thread: &mut Thread, vfs: impl Pointer, op: u32) -> Option<u32> {
     let address = vfs.address(&mut thread.scratch);
     // Changes with every mount and unmount in the task's namespace, and so whenever an address is reused there.
     let event: u64 =
@@ -50,20 +31,20 @@ pub fn find(task: Typed, thread: &mut Thread, vfs: impl Pointer, op: u32) -> Opt
     cached(thread, address, event, address.0 ^ root.rotate_left(32), op)
 }
 
-/// The route for a call whose mount is not known.
+/// The cell for a call whose mount is not known.
 #[inline(always)]
-pub fn without_mount(thread: &Thread, op: u32) -> Option<Route> {
+pub fn without_mount(thread: &Thread, op: u32) -> Option<u32> {
     cached(thread, Address::NULL, 0, 0, op)
 }
 
 #[inline(always)]
-fn cached(thread: &Thread, vfs: Address, event: u64, mount: u64, op: u32) -> Option<Route> {
+fn cached(thread: &Thread, vfs: Address, event: u64, mount: u64, op: u32) -> Option<u32> {
     let hash = ((thread.context ^ event).wrapping_mul(SPREAD) ^ mount.wrapping_add(u64::from(op)))
         .wrapping_mul(SPREAD);
     let routes = value(ROUTES.get_ptr_mut(0))?;
     // The top bits choose the place; the others are compared.
     let first = (hash >> (64 - ROUTE_BITS)) as usize;
-    let tag = (hash << ROUTE_BITS | 1 << TAG_SHIFT) & !UNTAGGED;
+    let tag = (hash << ROUTE_BITS | 1 << CELL_BITS) & !UNTAGGED;
     let mut route = *at(routes, first) ^ tag;
     if route > UNTAGGED {
         // Each route has two places, so that two which collide do not evict each other on every call.
@@ -74,18 +55,15 @@ fn cached(thread: &Thread, vfs: Address, event: u64, mount: u64, op: u32) -> Opt
             *at(routes, first) = tag | route;
         }
     }
-    (route != u64::from(NO_CELL)).then_some(Route(route))
+    (route != u64::from(NO_CELL)).then_some(route as u32)
 }
 
 #[unsafe(no_mangle)]
 #[inline(never)]
 extern "C" fn find_route(origin: Token, vfs: u64, op: u32, account: u32) -> u64 {
-    const FUSE_SUPER_MAGIC: u64 = 0x6573_5546;
     let mount = if vfs == 0 { token::UNKNOWN } else { find_mount(vfs) };
     if mount == token::IGNORED {
         return NO_CELL.into();
     }
-    let is_fuse =
-        Address(vfs).follow(Field::VfsSuper).get::<u64>(Field::SuperMagic) == FUSE_SUPER_MAGIC;
-    u64::from(cell::find(origin, mount, op, account)) | if is_fuse { FUSE } else { 0 }
+    cell::find(origin, mount, op, account).into()
 }

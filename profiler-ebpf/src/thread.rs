@@ -38,14 +38,21 @@ pub fn existing(tid: u32) -> Option<&'static mut Thread> {
 /// The current thread's state, brought up to date, unless the thread is not watched.
 #[inline(always)]
 pub fn watched(task: Typed) -> Option<&'static mut Thread> {
-    watched_if(task, || true)
+    watched_if(task, |_| {}, || true)
 }
 
 /// The same, if its call is `wanted`. That is not asked of a thread known not to be watched, and a
-/// thread whose calls are never wanted gets no state.
+/// thread whose calls are never wanted gets no state. One that has some is `seen` in any case.
 #[inline(always)]
-pub fn watched_if(task: Typed, wanted: impl FnOnce() -> bool) -> Option<&'static mut Thread> {
-    let known = current(task);
+pub fn watched_if(
+    task: Typed,
+    seen: impl FnOnce(&mut Thread),
+    wanted: impl FnOnce() -> bool,
+) -> Option<&'static mut Thread> {
+    let mut known = current(task);
+    if let Some(thread) = &mut known {
+        seen(thread);
+    }
     if known.as_ref().is_some_and(|it| it.origin == token::IGNORED && has_not_moved(task, it))
         || !wanted()
     {

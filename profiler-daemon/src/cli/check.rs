@@ -118,34 +118,35 @@ fn check_modes(report: &mut Report, mut settings: probe::Settings) {
         // No such cgroup exists, so the check watches nobody.
         settings.cgroups.push(format!("/iolens-check-{}", std::process::id()));
     }
-    let results =
-        [("fentry", Attach::Fentry), ("tracepoint", Attach::Tracepoint)].map(|(name, attach)| {
-            (
-                name,
-                attach,
-                Probe::attach(&probe::Settings { attach, ..settings.clone() })
-                    .map(|probe| probe.hooks()),
-            )
-        });
+    let attach = |attach| Probe::attach(&probe::Settings { attach, ..settings.clone() });
+    // Site probes are judged in the mode that the daemon would use.
+    let own = attach(settings.attach).map(|probe| (probe.mode(), probe.hooks()));
+    let own_mode = own.as_ref().ok().map(|(mode, _)| *mode);
+    let modes = [
+        ("fentry", Attach::Fentry),
+        ("kprobe", Attach::Kprobe),
+        ("tracepoint", Attach::Tracepoint),
+    ];
+    // kprobe mode is of interest only where it is used.
+    let modes = modes.into_iter().filter(|&(name, mode)| {
+        mode != Attach::Kprobe || mode == settings.attach || own_mode == Some(name)
+    });
+    let results = Vec::from_iter(modes.map(|(name, mode)| {
+        let known =
+            own.as_ref().ok().filter(|(own, _)| *own == name).map(|(_, hooks)| Ok(hooks.clone()));
+        (name, mode, known.unwrap_or_else(|| attach(mode).map(|probe| probe.hooks())))
+    }));
     let none_works = results.iter().all(|(_, _, result)| result.is_err());
-    let mut sites = None;
     for (name, attach, result) in results {
         match result {
-            Ok(hooks) => {
-                hooks::add_mode(report, name, &hooks, &settings.disabled);
-                // Site probes are judged in the mode that the daemon would use.
-                if attach == settings.attach || (settings.attach == Attach::Auto && sites.is_none())
-                {
-                    sites = Some(hooks);
-                }
-            }
+            Ok(hooks) => hooks::add_mode(report, name, &hooks, &settings.disabled),
             Err(error) if none_works || attach == settings.attach => {
                 report.add(name, Status::Fail, error.to_string())
             }
             Err(error) => report.add(name, Status::Warn, error.to_string()),
         }
     }
-    hooks::add_sites(report, sites.as_deref().unwrap_or_default());
+    hooks::add_sites(report, own.as_ref().map_or(&[], |(_, hooks)| hooks));
 }
 
 fn check_cgroups(report: &mut Report, settings: &probe::Settings) {

@@ -63,6 +63,36 @@ impl Kernel {
         })
     }
 
+    fn has_type(&self, name: &str) -> bool {
+        self.0.resolve_types_by_name(name).is_ok_and(|found| !found.is_empty())
+    }
+
+    pub fn has_typed_task(&self) -> bool {
+        self.has_type("btf_bpf_get_current_task_btf")
+    }
+
+    /// Until tracepoints that may sleep brought this structure, all of them ran with preemption off.
+    pub fn may_preempt_tracepoints(&self) -> bool {
+        self.has_type("tracepoint_ext")
+    }
+
+    /// Fails unless events are laid out as the probes expect. A program can read one only at fixed offsets.
+    pub fn require_events(&self) -> Result<(), Error> {
+        self.require(&[
+            Field::TaskChildren,
+            Field::TaskLastChild,
+            Field::TaskSibling,
+            Field::TaskState,
+        ])?;
+        let places =
+            [("sys_enter.id", 8), ("sys_exit.ret", 16), ("sched_process_exec.old_pid", 16)];
+        places.into_iter().try_for_each(|(member, offset)| {
+            let field = format!("trace_event_raw_{member}");
+            let is_there = self.locate(&field).is_some_and(|found| found.0 == offset);
+            if is_there { Ok(()) } else { Err(Error::Field { field }) }
+        })
+    }
+
     /// The offset of `structure.member.member`, and the member's size if it has a plain one.
     fn locate(&self, path: &str) -> Option<(usize, Option<usize>)> {
         let (structure, members) = path.split_once('.')?;

@@ -6,18 +6,19 @@ use std::{
     sync::atomic::Ordering::{Relaxed, SeqCst},
 };
 
-use aya::{
-    Ebpf,
-    maps::{HashMap, MapData, Stack},
+use aya::{Ebpf, maps::MapData};
+use profiler_common::{
+    errand::table,
+    layout::{Call, Cell, CellKey, OVERFLOW_CELLS, Token, token},
 };
-use profiler_common::layout::{Call, Cell, CellKey, OVERFLOW_CELLS, Token, token};
 use profiler_records::counts::{BUCKETS, Interface, Op, Source};
 
 use super::{
     Error,
     life::{Life, Step},
     load,
-    memory::{Control, Plain, Value, Window},
+    memory::{Control, Value, Window},
+    tables::{Courier, FreeCells, Table},
 };
 use crate::{
     calls::{Calls, Counter},
@@ -52,8 +53,8 @@ impl What {
 pub struct Cells {
     map: MapData,
     capacity: u32,
-    index: HashMap<MapData, Plain<CellKey>, u32>,
-    free: Stack<MapData, u32>,
+    index: Table<CellKey, u32>,
+    free: FreeCells,
     windows: Vec<Window<Cell>>,
     /// One for each mapped cell.
     lives: Vec<Life>,
@@ -62,13 +63,14 @@ pub struct Cells {
 }
 
 impl Cells {
-    pub fn new(ebpf: &Ebpf) -> Result<Self, Error> {
-        let mut free: Stack<_, u32> = load::open(ebpf, "FREE_CELLS")?;
+    pub fn new(ebpf: &Ebpf, courier: &Courier) -> Result<Self, Error> {
+        let mut free = FreeCells::open(ebpf, courier)?;
         let capacity = free.capacity();
         for cell in (OVERFLOW_CELLS..capacity).rev() {
-            free.push(cell, 0).map_err(Error::failed("fill the list of free cells"))?;
+            free.push(cell)?;
         }
-        let (map, index) = (load::duplicate(ebpf, "CELLS")?, load::open(ebpf, "CELL_INDEX")?);
+        let (map, index) =
+            (load::duplicate(ebpf, "CELLS")?, Table::open(ebpf, table::CELL_INDEX, courier)?);
         Ok(Self { map, capacity, index, free, windows: Vec::new(), lives: Vec::new(), in_use: 0 })
     }
 
@@ -139,7 +141,7 @@ impl Cells {
                 Step::Stay => {}
                 Step::Retire => {
                     // It is not in the index if it lost a race for its key.
-                    let _ = self.index.remove(&Plain(self.cell(index).copy(offset_of!(Cell, key))));
+                    self.index.remove(self.cell(index).copy(offset_of!(Cell, key)));
                     retired = true;
                 }
                 Step::Free => {
@@ -166,7 +168,7 @@ impl Cells {
         let cell = self.cell(index);
         let account = cell.u32(offset_of!(Cell, account)).load(SeqCst);
         cell.u32(offset_of!(Cell, taken)).store(0, SeqCst);
-        self.free.push(index as u32, 0).map_err(Error::failed("free a cell"))?;
+        self.free.push(index as u32)?;
         control.give_back_cell(account);
         Ok(())
     }

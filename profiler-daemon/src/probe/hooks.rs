@@ -6,14 +6,16 @@ use aya::Ebpf;
 use profiler_common::Group;
 
 use super::{
-    Attach, Error, Settings,
     btf::Kernel,
+    error::Error,
     links::{Link, LinkError, Linker, Relays},
     points::{self, Kind, Point},
+    settings::{Attach, Settings},
 };
 use crate::snapshot::Hook;
 
 const FENTRY: &str = "fentry";
+const KPROBE: &str = "kprobe";
 const TRACEPOINT: &str = "tracepoint";
 /// The group of the hooks that cannot be switched off.
 const CORE: &str = "core";
@@ -21,43 +23,66 @@ const CORE: &str = "core";
 pub struct Attached {
     pub mode: &'static str,
     pub hooks: Arc<[Hook]>,
+    /// Beginnings come first, so that they are detached before their ends.
     links: Vec<Link>,
+    site_links: Vec<Link>,
     _relays: Relays,
 }
 
 impl Attached {
-    pub fn sees_forks(&self) -> bool {
-        self.hooks.iter().any(|hook| hook.name == points::FORK && hook.failure.is_none())
+    pub fn has(&self, name: &str) -> bool {
+        self.hooks.iter().any(|hook| hook.name == name && hook.failure.is_none())
     }
 
-    pub fn skipped_runs(&self) -> u64 {
-        self.links.iter().filter_map(Link::skipped_runs).sum()
+    /// Of the programs that count file calls, and of the site probes.
+    pub fn skipped_runs(&self) -> [u64; 2] {
+        [&self.links, &self.site_links].map(|links| links.iter().map(Link::skipped_runs).sum())
     }
 }
 
-pub fn attach(ebpf: &mut Ebpf, kernel: &Kernel, settings: &Settings) -> Result<Attached, Error> {
-    let mut attacher =
-        Attacher { linker: Linker::new(ebpf, kernel)?, hooks: Vec::new(), links: Vec::new() };
+/// `preempts` says that the kernel preempts its own code.
+pub fn attach(
+    ebpf: &mut Ebpf,
+    kernel: &Kernel,
+    settings: &Settings,
+    preempts: bool,
+) -> Result<Attached, Error> {
+    let linker = Linker::new(ebpf, kernel, preempts)?;
+    let mut attacher = Attacher { linker, hooks: Vec::new(), links: Vec::new() };
     attacher.require(CORE, TRACEPOINT, &points::tasks())?;
     attacher.offer(CORE, TRACEPOINT, &[points::forks()]);
-    let mode = attacher.choose_mode(settings)?;
+    let has = &|function: &str| kernel.parameters(function).is_some();
+    let mode = attacher.choose_mode(settings.attach, preempts)?;
+    let by_function = mode == FENTRY && (settings.attach == Attach::Fentry || !preempts);
+    if !by_function {
+        attacher.require(CORE, TRACEPOINT, &points::system_calls())?;
+    } else if preempts {
+        tracing::warn!(
+            "this kernel preempts its own code, so fentry mode misses calls; `auto` does not"
+        );
+        attacher.offer(CORE, TRACEPOINT, &[points::healer()]);
+    }
     for group in Group::ALL.into_iter().filter(|group| !settings.disabled.contains(group)) {
-        match (mode, group) {
-            (FENTRY, Group::ReadWrite) => {}
-            (FENTRY, _) => attacher.offer(group.name(), mode, &points::by_fentry(group)),
-            _ => attacher.offer(group.name(), mode, &points::by_tracepoint(group)),
+        if mode != TRACEPOINT {
+            attacher.offer(group.name(), mode, &points::inner(group, has));
+        }
+        match (by_function, group) {
+            (true, Group::ReadWrite) => {
+                attacher.require(group.name(), mode, &points::by_function(group, has))?
+            }
+            (true, _) => attacher.offer(group.name(), mode, &points::by_function(group, has)),
+            _ => attacher.offer(group.name(), TRACEPOINT, &points::by_tracepoint(group, has)),
         }
     }
+    let mut links = std::mem::take(&mut attacher.links);
+    links.reverse();
     for (number, site) in settings.sites.iter().enumerate() {
-        let point = points::site(number, site, |function| {
-            mode == FENTRY && kernel.parameters(function).is_some()
-        });
+        let point = points::site(number, site, |function| mode == FENTRY && has(function));
         attacher.offer("probe", mode, &[point]);
     }
-    let Attacher { hooks, mut links, linker } = attacher;
-    // Beginnings are detached before their ends.
-    links.reverse();
-    Ok(Attached { mode, hooks: hooks.into(), _relays: linker.relays, links })
+    let Attacher { hooks, links: mut site_links, linker } = attacher;
+    site_links.reverse();
+    Ok(Attached { mode, hooks: hooks.into(), _relays: linker.relays, links, site_links })
 }
 
 struct Attacher<'a> {
@@ -67,30 +92,30 @@ struct Attacher<'a> {
 }
 
 impl Attacher<'_> {
-    /// fentry mode is possible if plain reads and writes can be hooked with it.
-    fn choose_mode(&mut self, settings: &Settings) -> Result<&'static str, Error> {
-        if settings.attach != Attach::Tracepoint {
-            let before = (self.hooks.len(), self.links.len());
-            match self.require(
-                Group::ReadWrite.name(),
-                FENTRY,
-                &points::by_fentry(Group::ReadWrite),
-            ) {
-                Ok(()) => {
-                    if settings.disabled.contains(&Group::ReadWrite) {
-                        self.hooks.truncate(before.0);
-                        self.links.drain(before.1..).rev().for_each(drop);
-                    }
-                    tracing::info!("using fentry mode, which this kernel allows");
-                    return Ok(FENTRY);
+    /// Says how functions are hooked, if at all. Where the kernel preempts, kprobes are exact and fentry is not.
+    fn choose_mode(&mut self, wish: Attach, preempts: bool) -> Result<&'static str, Error> {
+        let modes: &[_] = match wish {
+            Attach::Auto if preempts => &[KPROBE, FENTRY],
+            Attach::Auto | Attach::Fentry => &[FENTRY],
+            Attach::Kprobe => &[KPROBE],
+            Attach::Tracepoint => &[],
+        };
+        for &mode in modes {
+            self.linker.uses_kprobes = mode == KPROBE;
+            let trial = points::trial();
+            match self.linker.link(&trial) {
+                Ok(_) => {
+                    tracing::info!("using {mode} mode, which this kernel allows");
+                    return Ok(mode);
                 }
-                Err(Error::Attach { hook, cause, .. }) if settings.attach == Attach::Auto => {
-                    tracing::info!("using tracepoint mode, since fentry on {hook} failed: {cause}");
+                Err(cause) if wish == Attach::Auto => {
+                    tracing::info!("not using {mode} mode, since {} failed: {cause}", trial.name)
                 }
-                Err(error) => return Err(error),
+                Err(cause) => return Err(refusal(&trial, mode, &cause)),
             }
         }
-        self.require(CORE, TRACEPOINT, &points::system_calls())?;
+        self.linker.uses_kprobes = false;
+        tracing::info!("using tracepoint mode");
         Ok(TRACEPOINT)
     }
 
@@ -101,22 +126,9 @@ impl Attacher<'_> {
         mode: &'static str,
         points: &[Point],
     ) -> Result<(), Error> {
-        let remedy = match mode {
-            FENTRY => {
-                "tracepoint mode needs less of the kernel, and `--attach auto` falls back to it"
-            }
-            _ => {
-                "iolens needs Linux 5.14 or later with CONFIG_BPF_EVENTS and CONFIG_FTRACE_SYSCALLS, and a lockdown mode below `confidentiality`"
-            }
-        };
         let mut links = Vec::new();
         for point in points {
-            links.extend(self.linker.link(point).map_err(|cause| Error::Attach {
-                hook: point.name.clone(),
-                mode,
-                cause: cause.to_string(),
-                remedy,
-            })?);
+            links.extend(self.linker.link(point).map_err(|cause| refusal(point, mode, &cause))?);
         }
         self.links.extend(links);
         self.hooks.extend(points.iter().map(|point| Hook {
@@ -150,4 +162,14 @@ impl Attacher<'_> {
             self.hooks.push(Hook { name: point.name.clone(), group, mode, failure });
         }
     }
+}
+
+fn refusal(point: &Point, mode: &'static str, cause: &LinkError) -> Error {
+    let remedy = match mode {
+        TRACEPOINT => {
+            "iolens needs Linux 5.10 or later with CONFIG_BPF_EVENTS and CONFIG_FTRACE_SYSCALLS, and a lockdown mode below `confidentiality`"
+        }
+        _ => "tracepoint mode needs less of the kernel, and `--attach auto` falls back to it",
+    };
+    Error::Attach { hook: point.name.clone(), mode, cause: cause.to_string(), remedy }
 }

@@ -2,8 +2,7 @@
 
 use std::{
     collections::{HashMap, hash_map::Entry},
-    fs, io,
-    os::fd::{AsFd, AsRawFd},
+    io,
     path::PathBuf,
 };
 
@@ -11,13 +10,15 @@ use aya::{
     Ebpf,
     maps::{MapData, MapError, ProgramArray},
     programs::{
-        FEntry, FExit, KProbe, ProgramError, ProgramFd, RawTracePoint, UProbe, uprobe::UProbeScope,
+        FEntry, FExit, KProbe, ProgramError, ProgramFd, RawTracePoint, TracePoint, UProbe,
+        uprobe::UProbeScope,
     },
 };
 
 use super::{
     Error,
     btf::Kernel,
+    commands,
     error::root_cause,
     library, load,
     points::{Kind, Point},
@@ -66,12 +67,13 @@ pub struct Link {
 }
 
 impl Link {
-    /// How often the kernel has not run the program because it was already running on that CPU, in
-    /// a task that was preempted or interrupted.
-    pub fn skipped_runs(&self) -> Option<u64> {
-        let descriptor = self.program.as_ref()?.as_fd().as_raw_fd();
-        let info = fs::read_to_string(format!("/proc/self/fdinfo/{descriptor}")).ok()?;
-        info.lines().find_map(|line| line.strip_prefix("recursion_misses:")?.trim().parse().ok())
+    pub fn skipped_runs(&self) -> u64 {
+        self.program.as_ref().map_or(0, commands::skipped_runs)
+    }
+
+    /// For one that makes up for another, which makes up for it.
+    fn twin(self) -> Self {
+        Self { program: None, ..self }
     }
 }
 
@@ -84,6 +86,10 @@ pub struct Linker<'a> {
     kernel: &'a Kernel,
     functions: aya::Btf,
     pub relays: Relays,
+    /// Whether functions get kprobes, in place of fentry programs.
+    pub uses_kprobes: bool,
+    /// Whether tracepoints get events, since raw ones can be skipped.
+    uses_events: bool,
 }
 
 macro_rules! program {
@@ -139,8 +145,79 @@ macro_rules! link_function {
 }
 
 impl<'a> Linker<'a> {
-    pub fn new(ebpf: &'a mut Ebpf, kernel: &'a Kernel) -> Result<Self, Error> {
-        Ok(Self { ebpf, kernel, functions: Kernel::for_aya()?, relays: Relays::new() })
+    pub fn new(ebpf: &'a mut Ebpf, kernel: &'a Kernel, preempts: bool) -> Result<Self, Error> {
+        let (functions, relays) = (Kernel::for_aya()?, Relays::new());
+        let uses_events = preempts && kernel.may_preempt_tracepoints();
+        Ok(Self { ebpf, kernel, functions, relays, uses_kprobes: false, uses_events })
+    }
+
+    /// A kprobe's program serves any function, so it is loaded once.
+    fn kprobe(&mut self, name: &str, function: &str) -> Result<Link, LinkError> {
+        let mut attach = || -> Result<_, LinkError> {
+            let program = program!(self.ebpf, KProbe, name);
+            let is_first = program.fd().is_err();
+            if is_first {
+                program.load()?;
+            }
+            let link = program.attach(function, 0).and_then(|id| program.take_link(id))?;
+            Ok(Link {
+                _link: Box::new(link),
+                program: is_first.then_some(program.fd()?.try_clone()?),
+            })
+        };
+        attach()
+            .map_err(|cause| LinkError::Kprobe { function: function.into(), cause: cause.into() })
+    }
+
+    /// The kernel has few kretprobes to spare, and skips one while many threads sleep in its function.
+    /// So an fexit program goes beside it where it can, which is skipped for another reason.
+    fn around_by_kprobe(
+        &mut self,
+        function: &str,
+        entry: Option<&String>,
+        exit: Option<&String>,
+    ) -> Result<Vec<Link>, LinkError> {
+        let mut links = Vec::new();
+        if let Some(exit) = exit {
+            links.push(self.kprobe(&format!("kprobe_{exit}"), function)?.twin());
+            let mut twin = || -> Result<_, LinkError> {
+                Ok(link_function!(self, FExit, exit, function).twin())
+            };
+            links.extend(twin().ok());
+        }
+        // A kretprobe sees no arguments, so it may need something to keep them.
+        let keeper = exit
+            .map(|exit| format!("kprobe_before_{exit}"))
+            .filter(|it| self.ebpf.program(it).is_some());
+        if let Some(entry) = entry.map(|entry| format!("kprobe_{entry}")).or(keeper) {
+            links.push(self.kprobe(&entry, function)?);
+        }
+        Ok(links)
+    }
+
+    fn tracepoint(
+        &mut self,
+        [system, name, program]: [&str; 3],
+        can_repeat: bool,
+    ) -> Result<Vec<Link>, LinkError> {
+        let event = format!("event_{program}");
+        let mut links = Vec::new();
+        if self.uses_events && self.ebpf.program(&event).is_some() {
+            let mut attach = || -> Result<_, LinkError> {
+                self.kernel.require_events()?;
+                Ok(link!(self.ebpf, TracePoint, &event, load(), attach(system, name)))
+            };
+            match attach() {
+                Ok(link) if can_repeat => links.push(link.twin()),
+                Ok(link) => return Ok(vec![link]),
+                Err(cause) => tracing::warn!(
+                    "this kernel preempts its own code and may skip {name}, whose event cannot be used: {cause}; mount tracefs, and let iolens use perf_event_open"
+                ),
+            }
+        }
+        let raw = link!(self.ebpf, RawTracePoint, program, load(), attach(name));
+        links.push(if links.is_empty() { raw } else { raw.twin() });
+        Ok(links)
     }
 
     fn parameters(&self, function: &str) -> Result<usize, LinkError> {
@@ -162,6 +239,9 @@ impl<'a> Linker<'a> {
                         expected,
                     });
                 }
+                if self.uses_kprobes {
+                    return self.around_by_kprobe(function, entry.as_ref(), exit.as_ref());
+                }
                 if let Some(exit) = exit {
                     links.push(link_function!(self, FExit, exit, function));
                 }
@@ -171,28 +251,32 @@ impl<'a> Linker<'a> {
             }
             Kind::Reentered { function, program } => {
                 self.parameters(function)?;
+                if self.uses_kprobes {
+                    links.push(self.kprobe(&format!("kprobe_{program}"), function)?.twin());
+                }
                 for _ in 0..2 {
-                    let link = link!(
-                        self.ebpf,
-                        FEntry,
-                        program,
-                        load(function, &self.functions),
-                        attach()
-                    );
-                    links.push(Link { program: None, ..link });
+                    let mut copy = || -> Result<_, LinkError> {
+                        Ok(link!(
+                            self.ebpf,
+                            FEntry,
+                            program,
+                            load(function, &self.functions),
+                            attach()
+                        ))
+                    };
+                    match copy() {
+                        Ok(link) => links.push(link.twin()),
+                        Err(_) if self.uses_kprobes => {}
+                        Err(error) => return Err(error),
+                    }
                 }
             }
-            Kind::Tracepoint { program } => {
-                links.push(link!(self.ebpf, RawTracePoint, program, load(), attach(&point.name)))
+            Kind::Tracepoint { system, program, can_repeat } => {
+                return self.tracepoint([system, &point.name, program], *can_repeat);
             }
             Kind::Kprobe { function, site } => {
-                for program in [format!("site_kprobe_{site}"), format!("site_kretprobe_{site}")] {
-                    let mut one =
-                        || Ok(link!(self.ebpf, KProbe, &program, load(), attach(function, 0)));
-                    links.push(one().map_err(|cause| LinkError::Kprobe {
-                        function: function.clone(),
-                        cause: Box::new(cause),
-                    })?);
+                for program in [format!("site_kretprobe_{site}"), format!("site_kprobe_{site}")] {
+                    links.push(self.kprobe(&program, function)?);
                 }
             }
             Kind::Uprobe { path, symbol, site } => {
@@ -235,12 +319,23 @@ impl From<ProgramError> for LinkError {
         };
         let log = verifier_log.to_string();
         tracing::debug!("the verifier's log:\n{log}");
-        let statistics = ["processed ", "verification time", "stack depth"];
-        match log.lines().rfind(|line| {
-            !line.is_empty() && !statistics.iter().any(|start| line.starts_with(start))
-        }) {
+        match complaint(&log) {
             Some(line) => Self::Verifier { cause, line: line.into() },
             None => Self::Program { cause },
         }
     }
+}
+
+/// The last line of a verifier's log that is not one of its statistics.
+fn complaint(log: &str) -> Option<&str> {
+    let statistics = [
+        "processed ",
+        "verification time",
+        "stack depth",
+        "insns processed",
+        "subprog ",
+        "max_states",
+    ];
+    log.lines()
+        .rfind(|line| !line.is_empty() && !statistics.iter().any(|start| line.starts_with(start)))
 }

@@ -2,7 +2,6 @@
 
 use std::{
     fs,
-    hash::{BuildHasher, RandomState},
     os::{fd::AsFd, unix::fs::MetadataExt},
 };
 
@@ -10,12 +9,16 @@ use aya::{
     Ebpf, EbpfLoader,
     maps::{HashMap, Map, MapData, MapError},
 };
-use nix::unistd::{SysconfVar, sysconf};
+use nix::{
+    sys::resource::{RLIM_INFINITY, Resource, setrlimit},
+    unistd::{SysconfVar, sysconf},
+};
 use profiler_common::{Group, capacity, events::DEPTH, hash, layout::Constants};
 
 use super::{Error, Settings, btf::Kernel, memory::Plain, points::SOURCE_FIELDS, syscalls};
 
 pub static OBJECT: &[u8] = aya::include_bytes_aligned!(env!("IOLENS_PROBES"));
+pub static UNTYPED_OBJECT: &[u8] = aya::include_bytes_aligned!(env!("IOLENS_UNTYPED_PROBES"));
 
 /// Threads that can be tracked beyond those that have a slot.
 pub const SPILLED_THREADS: u32 = 16_384;
@@ -23,11 +26,20 @@ pub const SPILLED_THREADS: u32 = 16_384;
 /// Asynchronous requests that can be in flight at once.
 pub const REQUESTS: u32 = 32_768;
 
-pub fn load(settings: &Settings, kernel: &Kernel) -> Result<Ebpf, Error> {
+/// With the same `seed`, tokens mean the same.
+pub fn load(
+    settings: &Settings,
+    kernel: &Kernel,
+    seed: u64,
+    preempts: bool,
+) -> Result<Ebpf, Error> {
+    if !kernel.has_typed_task() {
+        // Such a kernel counts maps as locked memory. If this fails and matters, making them fails too.
+        let _ = setrlimit(Resource::RLIMIT_MEMLOCK, RLIM_INFINITY, RLIM_INFINITY);
+    }
     let cpus =
         aya::util::nr_cpus().map_err(|(_, error)| Error::failed("count the CPUs")(error))? as u32;
     let cells = capacity::cells(cpus);
-    let seed = RandomState::new().hash_one(());
     let rules = cgroup_rules(settings, seed)?;
     let tells_sources =
         !settings.disabled.contains(&Group::Cache) && kernel.require(SOURCE_FIELDS).is_ok();
@@ -46,7 +58,9 @@ pub fn load(settings: &Settings, kernel: &Kernel) -> Result<Ebpf, Error> {
             .flatten()
             .map_or(4096, |bytes| bytes as u32),
         pid_namespace: pid_namespace()?,
-        syscalls: syscalls::table(&settings.disabled),
+        syscalls: syscalls::table(&settings.disabled, |it| kernel.parameters(it).is_some()),
+        may_skip: preempts.into(),
+        padding: 0,
     });
     let mut loader = EbpfLoader::new();
     for (map, entries) in capacity::by_cpus(cpus) {
@@ -62,7 +76,7 @@ pub fn load(settings: &Settings, kernel: &Kernel) -> Result<Ebpf, Error> {
             if settings.sites.is_empty() { 1 } else { capacity::lru(16_384, cpus) },
         )
         .map_max_entries("CGROUP_RULES", rules.len().max(1) as u32)
-        .load(OBJECT)
+        .load(if kernel.has_typed_task() { OBJECT } else { UNTYPED_OBJECT })
         .map_err(Error::failed("make the BPF maps"))?;
 
     let mut map: HashMap<_, u64, u32> = open(&ebpf, "CGROUP_RULES")?;

@@ -4,17 +4,13 @@
 //! is reached as an atomic, or copied out.
 
 use std::{
-    collections::BTreeMap,
     marker::PhantomData,
     mem::offset_of,
     os::fd::{AsFd, AsRawFd},
     sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst},
 };
 
-use aya::{
-    Pod,
-    maps::{HashMap, MapData},
-};
+use aya::maps::MapData;
 use memmap2::{MmapOptions, MmapRaw};
 use profiler_common::layout;
 use zerocopy::{FromBytes, IntoBytes};
@@ -32,21 +28,6 @@ unsafe impl<T: FromBytes + IntoBytes + Copy + 'static> aya::Pod for Plain<T> {}
 /// The record at the start of `bytes`, if they hold one.
 pub fn decode<T: FromBytes>(bytes: &[u8]) -> Option<T> {
     T::read_from_prefix(bytes).ok().map(|(record, _)| record)
-}
-
-/// A copy of a hash table. A walk starts again when its current entry is deleted, so it needs a bound.
-pub fn entries<K: Pod + Ord, V>(
-    map: &HashMap<MapData, K, Plain<V>>,
-    capacity: u32,
-) -> BTreeMap<K, V>
-where
-    Plain<V>: Pod,
-{
-    map.iter()
-        .take(2 * capacity as usize)
-        .flatten()
-        .map(|(key, Plain(value))| (key, value))
-        .collect()
 }
 
 /// A run of an array map's values.
@@ -125,10 +106,11 @@ impl Control {
     }
 
     /// Calls that could not be counted, by reason.
-    pub fn lost(&self) -> [(&'static str, u64); 3] {
+    pub fn lost(&self) -> [(&'static str, u64); 4] {
         [
             ("threads", offset_of!(layout::Control, untracked)),
             ("requests", offset_of!(layout::Control, lost_requests)),
+            ("ends", offset_of!(layout::Control, lost_ends)),
             ("probe_calls", offset_of!(layout::Control, lost_site_calls)),
         ]
         .map(|(reason, offset)| (reason, self.word(offset).load(SeqCst)))
@@ -141,6 +123,26 @@ impl Control {
 
     pub fn set_following(&self, following: bool) {
         self.word(offset_of!(layout::Control, following)).store(following.into(), SeqCst);
+    }
+
+    pub fn set_sees_task_work(&self) {
+        self.word(offset_of!(layout::Control, sees_task_work)).store(1, SeqCst);
+    }
+
+    /// Goes on from another's counts of what is lost and of the files in use.
+    pub fn inherit(&self, other: &Self) {
+        use layout::Control as It;
+        for offset in [
+            offset_of!(It, untracked),
+            offset_of!(It, lost_requests),
+            offset_of!(It, lost_ends),
+            offset_of!(It, lost_site_calls),
+            offset_of!(It, unfollowed),
+            offset_of!(It, files),
+            offset_of!(It, following),
+        ] {
+            self.word(offset).fetch_add(other.word(offset).load(SeqCst), SeqCst);
+        }
     }
 
     pub fn is_following(&self) -> bool {

@@ -3,6 +3,7 @@
 
 mod btf;
 mod cells;
+mod commands;
 mod error;
 mod events;
 mod hooks;
@@ -15,21 +16,27 @@ mod pending;
 mod points;
 #[cfg(test)]
 mod portability;
+mod preemption;
 mod runs;
 mod settings;
 mod syscalls;
+mod tables;
 
 use std::{
     collections::{BTreeMap, HashSet},
+    hash::{BuildHasher, RandomState},
     os::fd::{AsFd, BorrowedFd},
     sync::Arc,
     time::Duration,
 };
 
-use aya::maps::{HashMap, MapData};
 use aya_log::EbpfLogger;
 use nix::time::{ClockId, clock_gettime};
-use profiler_common::layout::{Call, verdict};
+use profiler_common::{
+    Op,
+    errand::table,
+    layout::{Call, verdict},
+};
 
 use crate::{calls::Calls, uptime::Uptime};
 pub use profiler_common::{
@@ -47,7 +54,15 @@ pub use self::{
     runs::{Follower, Membership},
     settings::{Attach, Settings, Site, Target},
 };
-use self::{cells::Cells, events::Events, hooks::Attached, memory::Control, pending::Pending};
+use self::{
+    cells::Cells,
+    events::Events,
+    hooks::Attached,
+    memory::Control,
+    pending::Pending,
+    preemption::Preemption,
+    tables::{Courier, Table},
+};
 use crate::{
     heap,
     snapshot::{Hook, TableUse},
@@ -61,34 +76,49 @@ pub struct Probe {
     pending: Pending,
     events: Events,
     follower: Follower,
-    tokens: HashMap<MapData, Token, u32>,
+    tokens: Table<Token, u32>,
     logger: EbpfLogger<&'static dyn log::Log>,
     /// The kernel's count of failed announcements when it was last told to try them again.
     unannounced: u64,
-    /// The kernel's count of skipped runs at the last sweep.
-    skipped: u64,
+    /// The runs that the kernel has skipped, of hooks and of site probes: by the last drain, and in earlier probes.
+    skipped: [u64; 2],
+    skipped_earlier: u64,
+    settings: Settings,
+    seed: u64,
+    preemption: Preemption,
+    /// Whether the hooks were chosen for a kernel that preempts its own code.
+    is_guarded: bool,
 }
 
 impl Probe {
     pub fn attach(settings: &Settings) -> Result<Self, Error> {
-        let probe = Self::load_and_attach(settings);
+        Self::new(settings, RandomState::new().hash_one(()), false)
+    }
+
+    fn new(settings: &Settings, seed: u64, preempts: bool) -> Result<Self, Error> {
+        let probe = Self::load_and_attach(settings, seed, preempts);
         heap::release();
         probe
     }
 
-    fn load_and_attach(settings: &Settings) -> Result<Self, Error> {
+    fn load_and_attach(settings: &Settings, seed: u64, preempts: bool) -> Result<Self, Error> {
         check_privileges()?;
-        let kernel = btf::Kernel::read()?;
-        let mut ebpf = load::load(settings, &kernel)?;
+        let (kernel, preemption) = (btf::Kernel::read()?, Preemption::read());
+        let preempts = preempts || preemption.is_on(false);
+        let mut ebpf = load::load(settings, &kernel, seed, preempts)?;
         // The maps must be ready before the first program runs.
+        let courier = &Courier::new(&mut ebpf, preempts)?;
         let control = Control::new(&load::duplicate(&ebpf, "CONTROL")?)?;
-        let cells = Cells::new(&ebpf)?;
-        let pending = Pending::new(&ebpf)?;
+        let cells = Cells::new(&ebpf, courier)?;
+        let pending = Pending::new(&ebpf, courier)?;
         let events = Events::new(load::open(&ebpf, "EVENTS")?);
-        let follower = Follower::new(&ebpf)?;
-        let tokens = load::open(&ebpf, "TOKENS")?;
+        let follower = Follower::new(&ebpf, courier)?;
+        let tokens = Table::open(&ebpf, table::TOKENS, courier)?;
         let logger = EbpfLogger::init(&mut ebpf).map_err(Error::failed("read the probes' log"))?;
-        let attached = hooks::attach(&mut ebpf, &kernel, settings)?;
+        let attached = hooks::attach(&mut ebpf, &kernel, settings, preempts)?;
+        if attached.has(points::TASK_WORK) {
+            control.set_sees_task_work();
+        }
         Ok(Self {
             attached,
             control,
@@ -99,18 +129,46 @@ impl Probe {
             tokens,
             logger,
             unannounced: 0,
-            skipped: 0,
+            skipped: [0; 2],
+            skipped_earlier: 0,
+            settings: settings.clone(),
+            seed,
+            preemption,
+            is_guarded: preempts,
         })
     }
 
-    /// `fentry` or `tracepoint`.
+    /// Attaches probes for a kernel that has begun to preempt its own code, if it has. They run beside
+    /// these until [`Self::give_way`].
+    pub fn successor(&mut self) -> Option<Result<Self, Error>> {
+        if self.is_guarded || !self.preemption.is_on(self.skipped[0] > 0) {
+            return None;
+        }
+        self.is_guarded = true;
+        Some(Self::new(&self.settings, self.seed, true))
+    }
+
+    /// Call it just after a drain. What `next` has counted so far, these have too.
+    pub fn give_way(&mut self, mut next: Self) -> Result<(), Error> {
+        next.control.inherit(&self.control);
+        next.follower.inherit(&mut self.follower);
+        next.control.advance_epoch();
+        next.skipped_earlier = self.skipped.iter().sum();
+        next.drain(Uptime::now(), |_, _| {})?;
+        let old = std::mem::replace(self, next);
+        // Detaching takes seconds. Without a thread it is done here.
+        let _ = std::thread::Builder::new().spawn(move || drop(old));
+        Ok(())
+    }
+
+    /// `fentry`, `kprobe` or `tracepoint`.
     pub fn mode(&self) -> &'static str {
         self.attached.mode
     }
 
     /// None on a kernel that cannot follow runs.
     pub fn follower(&mut self) -> Option<&mut Follower> {
-        self.attached.sees_forks().then_some(&mut self.follower)
+        self.attached.has(points::FORK).then_some(&mut self.follower)
     }
 
     pub fn hooks(&self) -> Arc<[Hook]> {
@@ -131,6 +189,7 @@ impl Probe {
         count: impl FnMut(Key, Calls),
     ) -> Result<Vec<(Key, Duration)>, Error> {
         self.logger.flush();
+        self.skipped = self.attached.skipped_runs();
         let clock = Duration::from(
             clock_gettime(ClockId::CLOCK_MONOTONIC).map_err(Error::failed("read the clock"))?,
         );
@@ -142,10 +201,12 @@ impl Probe {
             self.control.advance_epoch();
         }
         let age = |call: &Call| clock.saturating_sub(Duration::from_nanos(call.start_ns));
-        Ok(pending
-            .iter()
-            .filter_map(|call| Some((self.cells.key(call.cell as usize)?, age(call))))
-            .collect())
+        let key = |call: &Call| {
+            let key = self.cells.key(call.cell as usize)?;
+            let waits_for_lock = call.traits & Call::WAITS_FOR_LOCK != 0;
+            Some(if waits_for_lock { Key { what: What::Op(Op::Lock), ..key } } else { key })
+        };
+        Ok(pending.iter().filter_map(|call| Some((key(call)?, age(call)))).collect())
     }
 
     /// Whether it should be drained before the next tick, or cells could run out.
@@ -161,10 +222,9 @@ impl Probe {
     /// The chores that need not be done with each sample. The kernel will announce `tokens` again if it meets them.
     pub fn sweep(&mut self, tokens: &[Token]) {
         self.events.drop_abandoned();
-        self.skipped = self.skipped.max(self.attached.skipped_runs());
         for token in tokens {
             // The only failure is that the kernel has evicted it already.
-            let _ = self.tokens.remove(token);
+            self.tokens.remove(*token);
         }
         if !tokens.is_empty() {
             self.control.advance_epoch();
@@ -174,20 +234,21 @@ impl Probe {
     /// Makes the kernel stop counting under a token.
     pub fn ignore(&mut self, token: Token) {
         // If this fails the calls are counted, and thrown away by the caller as they are until it takes effect.
-        let _ = self.tokens.insert(token, verdict::IGNORED, 0);
+        self.tokens.put(token, verdict::IGNORED, 0);
         self.control.advance_epoch();
     }
 
     /// Calls that could not be counted, by reason.
     pub fn lost(&self) -> BTreeMap<&'static str, u64> {
-        self.control.lost().into_iter().chain([("preempted", self.skipped)]).collect()
+        let skipped = self.skipped_earlier + self.skipped.iter().sum::<u64>();
+        self.control.lost().into_iter().chain([("preempted", skipped)]).collect()
     }
 
     /// Those of them that were file calls, and so are missing from some record.
     pub fn lost_calls(&self) -> u64 {
         let of_files =
             self.control.lost().into_iter().filter(|(reason, _)| *reason != "probe_calls");
-        of_files.map(|(_, calls)| calls).sum::<u64>() + self.skipped
+        of_files.map(|(_, calls)| calls).sum::<u64>() + self.skipped_earlier + self.skipped[0]
     }
 
     pub fn tables(&self) -> [TableUse; 3] {

@@ -6,16 +6,17 @@ use std::{
     time::Duration,
 };
 
-use aya::{
-    Ebpf,
-    maps::{HashMap, MapData},
+use aya::Ebpf;
+use profiler_common::{
+    errand::table,
+    layout::{Call, Request, SLOTS, Slot, Thread},
 };
-use profiler_common::layout::{Call, Request, SLOTS, Slot, Thread};
 
 use super::{
     Error,
     load::{self, REQUESTS, SPILLED_THREADS},
-    memory::{Control, Plain, Window, entries},
+    memory::{Control, Window},
+    tables::{Courier, Table},
 };
 use crate::snapshot::TableUse;
 
@@ -24,19 +25,19 @@ const ORPHAN_AGE: Duration = Duration::from_secs(60);
 
 pub struct Pending {
     slots: Window<Slot>,
-    spilled: HashMap<MapData, u32, Plain<Thread>>,
-    requests: HashMap<MapData, u64, Plain<Request>>,
+    spilled: Table<u32, Thread>,
+    requests: Table<u64, Request>,
     /// How many of those two there were at the last look.
     counts: [usize; 2],
 }
 
 impl Pending {
-    pub fn new(ebpf: &Ebpf) -> Result<Self, Error> {
+    pub fn new(ebpf: &Ebpf, courier: &Courier) -> Result<Self, Error> {
         let slots = Window::new(&load::duplicate(ebpf, "THREADS")?, 0, SLOTS as usize)?;
         Ok(Self {
             slots,
-            spilled: load::open(ebpf, "SPILLED")?,
-            requests: load::open(ebpf, "REQUESTS")?,
+            spilled: Table::open(ebpf, table::SPILLED, courier)?,
+            requests: Table::open(ebpf, table::REQUESTS, courier)?,
             counts: [0; 2],
         })
     }
@@ -48,11 +49,10 @@ impl Pending {
         // To find a hash table empty, the kernel looks into each of its buckets.
         let any_requests = control.take_new_requests() || self.counts[1] != 0;
         let spilled = match control.has_spilled_threads() {
-            true => entries(&self.spilled, SPILLED_THREADS),
+            true => self.spilled.entries(SPILLED_THREADS),
             false => BTreeMap::new(),
         };
-        let requests =
-            if any_requests { entries(&self.requests, REQUESTS) } else { BTreeMap::new() };
+        let requests = if any_requests { self.requests.entries(REQUESTS) } else { BTreeMap::new() };
         self.counts = [spilled.len(), requests.len()];
 
         let mut calls = Vec::new();
@@ -71,7 +71,7 @@ impl Pending {
                 || clock.saturating_sub(Duration::from_nanos(request.call.start_ns)) < ORPHAN_AGE
             {
                 calls.push(request.call);
-            } else if self.requests.remove(&address).is_ok() {
+            } else if self.requests.remove(address) {
                 control.lose_request();
             }
         }

@@ -4,7 +4,10 @@ use std::path::PathBuf;
 
 use profiler_common::{Field, Group};
 
-use super::{Site, Target, syscalls};
+use super::{
+    settings::{Site, Target},
+    syscalls,
+};
 
 /// A place in the kernel or in a library, and the programs for it.
 pub struct Point {
@@ -31,7 +34,10 @@ pub enum Kind {
         program: &'static str,
     },
     Tracepoint {
+        system: &'static str,
         program: &'static str,
+        /// Whether a second program there does no harm.
+        can_repeat: bool,
     },
     Kprobe {
         function: String,
@@ -45,6 +51,9 @@ pub enum Kind {
     /// Attaches nothing: it works inside other hooks, if the kernel has its fields.
     Part,
 }
+
+/// Tells whether the kernel has a function.
+pub type Has<'a> = &'a dyn Fn(&str) -> bool;
 
 impl Point {
     fn new(name: &str, kind: Kind) -> Self {
@@ -78,16 +87,16 @@ fn reentered(function: &'static str, program: &'static str) -> Point {
     Point::new(function, Kind::Reentered { function, program })
 }
 
-fn tracepoint(name: &str, program: &'static str) -> Point {
-    Point::new(name, Kind::Tracepoint { program })
+fn tracepoint(system: &'static str, name: &str, program: &'static str) -> Point {
+    Point::new(name, Kind::Tracepoint { system, program, can_repeat: system != "raw_syscalls" })
 }
 
-/// Both modes need these, and first: a thread that gets a slot must lose it when it exits.
+/// Every mode needs these, and first: a thread that gets a slot must lose it when it exits.
 pub fn tasks() -> Vec<Point> {
     vec![
-        tracepoint("sched_process_exit", "task_exit"),
-        tracepoint("sched_process_exec", "task_exec"),
-        tracepoint("cgroup_attach_task", "task_moved"),
+        tracepoint("sched", "sched_process_exit", "task_exit"),
+        tracepoint("sched", "sched_process_exec", "task_exec"),
+        tracepoint("cgroup", "cgroup_attach_task", "task_moved"),
     ]
 }
 
@@ -95,7 +104,7 @@ pub const FORK: &str = "sched_process_fork";
 
 /// Without it everything works but `iolens run`.
 pub fn forks() -> Point {
-    tracepoint(FORK, "task_fork").reading(&[
+    tracepoint("sched", FORK, "task_fork").reading(&[
         Field::TaskLeader,
         Field::TaskSignals,
         Field::SignalsLive,
@@ -112,70 +121,132 @@ pub fn forks() -> Point {
     ])
 }
 
-/// What tracepoint mode attaches, for all groups. Here and below, ends go before beginnings, so
-/// that no call begins whose end would be missed.
+/// The system calls of all groups at once. Here and below, ends go before beginnings, so that no call
+/// begins whose end would be missed.
 pub fn system_calls() -> Vec<Point> {
-    vec![tracepoint("sys_exit", "sys_exit"), tracepoint("sys_enter", "sys_enter")]
+    ["sys_exit", "sys_enter"].map(|name| tracepoint("raw_syscalls", name, name)).into()
+}
+
+/// Shows whether functions can be hooked. Its program does nothing here.
+pub fn trial() -> Point {
+    function("vfs_read", None, None, Some("task_work_exit"))
+}
+
+/// For fentry programs on system calls, where the kernel may skip them.
+pub fn healer() -> Point {
+    tracepoint("raw_syscalls", "sys_enter", "sys_heal")
 }
 
 pub const SOURCE_FIELDS: &[Field] = &[
     Field::TaskFetched,
+    Field::TaskSleeps,
     Field::FileFlags,
     Field::FileMapping,
     Field::FileReadEnd,
+    Field::FileWindow,
+    Field::MappingHost,
     Field::MappingPages,
+    Field::InodeSize,
 ];
 
-/// What a group is in tracepoint mode.
-pub fn by_tracepoint(group: Group) -> Vec<Point> {
+/// What [`system_calls`] sees of a group.
+pub fn by_tracepoint(group: Group, has: Has) -> Vec<Point> {
     match group {
         Group::Cache => vec![Point::new("read_source", Kind::Part).reading(SOURCE_FIELDS)],
-        _ => syscalls::of(group)
-            .iter()
-            .map(|(_, name, _)| Point::new(&format!("sys_{name}"), Kind::Part))
-            .collect(),
+        _ => calls(group, has, |name| Point::new(name, Kind::Part)),
     }
 }
 
-/// What a group is in fentry mode.
-pub fn by_fentry(group: Group) -> Vec<Point> {
-    const LOOKUP: &[Field] =
-        &[Field::LookupMount, Field::LookupDentry, Field::LookupOuter, Field::DentryInode];
-    const FAULT: &[Field] = &[Field::FaultArea, Field::FaultAddress, Field::AreaFile];
-    const AIO: &[Field] = &[Field::AioFile];
-    const URING: &[Field] = &[Field::UringFile, Field::UringTag, Field::UringResult];
-    let calls = syscalls::of(group).into_iter().map(|(_, name, _)| Point {
-        name: format!("sys_{name}"),
-        ..around(&format!("{}{name}", syscalls::PREFIX), 1, "syscall_entry", "syscall_exit")
-    });
+/// The same, by a hook on each call's function.
+pub fn by_function(group: Group, has: Has) -> Vec<Point> {
     match group {
         Group::ReadWrite => vec![
             around("vfs_read", 4, "read_entry", "vfs_exit"),
             around("vfs_write", 4, "write_entry", "vfs_exit"),
         ],
-        Group::Vectored | Group::Splice => calls.collect(),
+        Group::Cache => by_tracepoint(group, has),
+        _ => calls(group, has, |name| {
+            around(&format!("{}{name}", syscalls::PREFIX), 1, "syscall_entry", "syscall_exit")
+        }),
+    }
+}
+
+fn calls(group: Group, has: Has, point: impl Fn(&str) -> Point) -> Vec<Point> {
+    const AREAS: &[Field] =
+        &[Field::MemoryAreas, Field::AreaMemory, Field::AreaStart, Field::AreaEnd, Field::AreaFile];
+    let named = |(_, name, _)| Point {
+        name: format!("sys_{name}"),
+        fields: if name == "msync" { AREAS } else { &[] },
+        ..point(name)
+    };
+    syscalls::of(group, has).into_iter().map(named).collect()
+}
+
+pub const TASK_WORK: &str = "task_work_run";
+
+/// What only hooks inside the kernel see of a group.
+pub fn inner(group: Group, has: Has) -> Vec<Point> {
+    const LOOKUP: &[Field] =
+        &[Field::LookupMount, Field::LookupDentry, Field::LookupOuter, Field::DentryInode];
+    const FAULT: &[Field] = &[Field::FaultArea, Field::FaultAddress, Field::AreaFile];
+    const AIO: &[Field] = &[Field::AioFile];
+    match group {
         Group::Metadata => {
             let lookups = ["complete_walk", "terminate_walk"]
                 .map(|name| function(name, Some(1), Some("lookup_end"), None).reading(LOOKUP));
-            lookups.into_iter().chain(calls).collect()
+            // A kernel that has split this off does all of a close inside the call.
+            let closes = (!has("filp_flush")).then(|| {
+                function(TASK_WORK, None, None, Some("task_work_exit")).reading(&[Field::TaskWork])
+            });
+            lookups.into_iter().chain(closes).collect()
         }
         Group::Aio => vec![
             reentered("aio_complete_rw", "aio_complete").needed(),
             around("aio_read", 4, "aio_read_entry", "aio_exit").reading(AIO),
             around("aio_write", 4, "aio_write_entry", "aio_exit").reading(AIO),
+            function("vfs_fsync", Some(2), None, Some("aio_synced")).needed(),
+            function("aio_fsync_work", Some(1), Some("aio_work_entry"), None)
+                .reading(&[Field::AioSyncWork])
+                .needed(),
+            around("aio_fsync", 3, "aio_fsync_entry", "aio_fsync_exit").reading(AIO),
         ],
-        Group::IoUring => vec![
-            tracepoint("io_uring_complete", "uring_posted").reading(URING).needed(),
-            function("io_req_rw_complete", None, None, Some("uring_complete")),
-            around("io_read", 2, "uring_read_entry", "uring_exit"),
-            around("io_write", 2, "uring_write_entry", "uring_exit"),
-        ],
-        Group::Fault => vec![
-            around("filemap_map_pages", 3, "fault_entry", "map_pages_exit").reading(FAULT),
-            around("__do_fault", 1, "fault_entry", "fault_exit").reading(FAULT),
-        ],
-        Group::Cache => by_tracepoint(group),
+        Group::IoUring => uring(has),
+        Group::Fault => {
+            // Where the compiler has inlined it, the handlers that nearly all filesystems use stand in.
+            let handlers: &[_] =
+                if has("__do_fault") { &["__do_fault"] } else { &["filemap_fault", "shmem_fault"] };
+            let handlers = handlers.iter().map(|name| around(name, 1, "fault_entry", "fault_exit"));
+            let cached = around("filemap_map_pages", 3, "fault_entry", "map_pages_exit");
+            [cached].into_iter().chain(handlers).map(|point| point.reading(FAULT)).collect()
+        }
+        Group::ReadWrite | Group::Vectored | Group::Splice | Group::Cache => Vec::new(),
     }
+}
+
+fn uring(has: Has) -> Vec<Point> {
+    const TRANSFERS: &[Field] = &[Field::UringFile, Field::UringTag, Field::UringResult];
+    const CALLS: &[Field] = &[
+        Field::UringOpcode,
+        Field::UringOpenFlags,
+        Field::UringUnlinkFlags,
+        Field::UringCloseDescriptor,
+        Field::UringCloseSlot,
+        Field::UringSpliceSource,
+        Field::UringSpliceFlags,
+    ];
+    let transfers = [
+        tracepoint("io_uring", "io_uring_complete", "uring_posted").reading(TRANSFERS).needed(),
+        function("io_req_rw_complete", None, None, Some("uring_complete")),
+        around("io_read", 2, "uring_read_entry", "uring_exit"),
+        around("io_write", 2, "uring_write_entry", "uring_exit"),
+    ];
+    let names = "openat openat2 close statx fsync sync_file_range fallocate fadvise splice renameat \
+        unlinkat mkdirat symlinkat linkat getxattr fgetxattr setxattr fsetxattr ftruncate";
+    // A kernel has only those of its time.
+    let calls = names.split_whitespace().map(|name| format!("io_{name}")).filter(|name| has(name));
+    let calls =
+        calls.map(|name| around(&name, 2, "uring_call_entry", "uring_call_exit").reading(CALLS));
+    transfers.into_iter().chain(calls).collect()
 }
 
 /// A site's probe. `by_fentry` says whether fentry can reach a kernel function; a kprobe also reaches those of modules.
@@ -191,4 +262,20 @@ pub fn site(site: usize, Site { name, target }: &Site, by_fentry: impl Fn(&str) 
         Target::Library { path, symbol } => Kind::Uprobe { path, symbol, site },
     };
     Point::new(&format!("probe:{name}"), kind)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn where_the_fault_function_is_inlined_its_handlers_are_hooked_and_never_both() {
+        let names =
+            |has: Has| Vec::from_iter(inner(Group::Fault, has).into_iter().map(|it| it.name));
+        assert_eq!(names(&|_| true), ["filemap_map_pages", "__do_fault"]);
+        assert_eq!(
+            names(&|it| it != "__do_fault"),
+            ["filemap_map_pages", "filemap_fault", "shmem_fault"]
+        );
+    }
 }

@@ -1,15 +1,17 @@
-//! Checks that the built probes use nothing that Linux 5.14 lacks, on x86-64 or arm64.
+//! Checks that the built probes use nothing that Linux 5.10 lacks, on x86-64 or arm64. For later kernels
+//! there is a build with one more helper.
 
 use aya_obj::{Object, generated::bpf_insn};
 
-use super::load::OBJECT;
+use super::load::{OBJECT, UNTYPED_OBJECT};
 
-/// `bpf_sys_close`. Linux 5.15 began with `bpf_timer_init`.
-const LAST_HELPER: i32 = 168;
-/// `BPF_MAP_TYPE_TASK_STORAGE`.
-const LAST_MAP_TYPE: u32 = 29;
+/// `bpf_redirect_peer`.
+const LAST_HELPER: i32 = 155;
+const GET_CURRENT_TASK_BTF: i32 = 158;
+/// `BPF_MAP_TYPE_INODE_STORAGE`.
+const LAST_MAP_TYPE: u32 = 28;
 
-/// Why Linux 5.14 would refuse the instruction.
+/// Why Linux 5.10 would refuse the instruction.
 fn too_new(instruction: &bpf_insn) -> Option<&'static str> {
     let (class, operation, mode) =
         (instruction.code & 7, instruction.code & 0xf0, instruction.code & 0xe0);
@@ -36,15 +38,27 @@ fn too_new(instruction: &bpf_insn) -> Option<&'static str> {
 }
 
 #[test]
-fn the_probes_need_nothing_after_linux_5_14() {
-    let object = Object::parse(OBJECT).unwrap();
-    assert!(object.maps.contains_key("CELLS") && object.programs.contains_key("read_entry"));
-    for (name, map) in &object.maps {
-        assert!(map.map_type() <= LAST_MAP_TYPE, "the map {name} is of type {}", map.map_type());
-    }
-    for function in object.functions.values() {
-        for (at, instruction) in function.instructions.iter().enumerate() {
-            assert_eq!(too_new(instruction), None, "in {} at {at}", function.name);
+fn the_probes_need_nothing_after_linux_5_10() {
+    for (object, has_typed_task) in [(OBJECT, true), (UNTYPED_OBJECT, false)] {
+        let object = Object::parse(object).unwrap();
+        assert!(object.maps.contains_key("CELLS") && object.programs.contains_key("read_entry"));
+        for (name, map) in &object.maps {
+            assert!(
+                map.map_type() <= LAST_MAP_TYPE,
+                "the map {name} is of type {}",
+                map.map_type()
+            );
+        }
+        // Events are loaded only on far later kernels.
+        for function in object.functions.values().filter(|it| !it.name.starts_with("event_")) {
+            for (at, instruction) in function.instructions.iter().enumerate() {
+                if !(has_typed_task
+                    && instruction.code == 0x85
+                    && instruction.imm == GET_CURRENT_TASK_BTF)
+                {
+                    assert_eq!(too_new(instruction), None, "in {} at {at}", function.name);
+                }
+            }
         }
     }
 }

@@ -5,23 +5,22 @@ use std::{
     path::PathBuf,
 };
 
-use aya::{
-    Ebpf,
-    maps::{self, MapData},
-};
+use aya::Ebpf;
+use profiler_common::errand::table;
 pub use profiler_common::runs::Membership;
 use profiler_common::runs::{FILES, FOLLOWED, FileCounts, Followed, RunId, file_key};
 use profiler_records::record::FileUse;
 
 use super::{
     Error, load,
-    memory::{Control, Plain, entries},
+    memory::Control,
+    tables::{Courier, Table},
 };
 
 pub struct Follower {
     control: Control,
-    followed: maps::HashMap<MapData, u32, Plain<Followed>>,
-    files: maps::HashMap<MapData, u64, Plain<FileCounts>>,
+    followed: Table<u32, Followed>,
+    files: Table<u64, FileCounts>,
     /// For each entry of `files`.
     known: HashMap<u64, File>,
 }
@@ -34,24 +33,40 @@ struct File {
 }
 
 impl Follower {
-    pub(super) fn new(ebpf: &Ebpf) -> Result<Self, Error> {
+    pub(super) fn new(ebpf: &Ebpf, courier: &Courier) -> Result<Self, Error> {
         Ok(Self {
             control: Control::new(&load::duplicate(ebpf, "CONTROL")?)?,
-            followed: load::open(ebpf, "FOLLOWED")?,
-            files: load::open(ebpf, "FILES")?,
+            followed: Table::open(ebpf, table::FOLLOWED, courier)?,
+            files: Table::open(ebpf, table::FILES, courier)?,
             known: HashMap::new(),
         })
+    }
+
+    /// Goes on with the runs of other probes.
+    pub(super) fn inherit(&mut self, other: &mut Self) {
+        other
+            .followed
+            .entries(FOLLOWED)
+            .into_iter()
+            .for_each(|(pid, it)| _ = self.followed.put(pid, it, 0));
+        other.files.entries(FILES).into_iter().for_each(|(key, it)| _ = self.files.put(key, it, 0));
+        self.known = std::mem::take(&mut other.known);
     }
 
     /// The children that the process makes from now on are in the run, and so are theirs.
     /// Returns the run that they would have been in otherwise.
     pub fn follow(&mut self, pid: u32, children: Membership) -> Result<Option<RunId>, Error> {
         self.control.set_following(true);
-        let before = self.followed.get(&pid, 0).map(|it| it.0).unwrap_or_default();
+        let before = self.followed.get(pid).unwrap_or_default();
         let rest = file_key::of_the_rest(children.run as RunId);
-        (self.files.insert(rest, Plain(FileCounts::default()), 0))
-            .and_then(|()| self.followed.insert(pid, Plain(Followed { children, ..before }), 0))
-            .map_err(Error::failed("follow one more command"))?;
+        if !(self.files.put(rest, FileCounts::default(), 0)
+            && self.followed.put(pid, Followed { children, ..before }, 0))
+        {
+            return Err(Error::Failed {
+                action: "follow one more command",
+                cause: "the kernel's table is full".into(),
+            });
+        }
         Ok(Some(before.children.run as RunId).filter(|&run| run != 0))
     }
 
@@ -61,16 +76,16 @@ impl Follower {
         const ONLY_IF_PRESENT: u64 = 2;
         let mut found = BTreeMap::new();
         let mut changed = false;
-        for (pid, before) in entries(&self.followed, FOLLOWED) {
+        for (pid, before) in self.followed.entries(FOLLOWED) {
             let [own, children] = [before.own, before.children].map(|it| heir(it.run as RunId));
             let now = Followed { own, children };
             changed |= now != before;
             // These fail only if the process has just ended.
             if now == Followed::default() {
-                let _ = self.followed.remove(&pid);
+                self.followed.remove(pid);
                 continue;
             } else if now != before {
-                let _ = self.followed.insert(pid, Plain(now), ONLY_IF_PRESENT);
+                self.followed.put(pid, now, ONLY_IF_PRESENT);
             }
             found.insert(pid, [own.run as RunId, children.run as RunId]);
         }
@@ -109,7 +124,7 @@ impl Follower {
     ) {
         let is_short = self.is_short_of_files();
         let mut before = std::mem::take(&mut self.known);
-        for (key, counts) in entries(&self.files, FILES) {
+        for (key, counts) in self.files.entries(FILES) {
             let (run, File { path, taken }) =
                 (file_key::run(key), before.remove(&key).unwrap_or_default());
             let is_rest = key == file_key::of_the_rest(run);
@@ -118,7 +133,7 @@ impl Follower {
             }
             if alive(run) && (is_rest || !is_short || counts != taken) {
                 self.known.insert(key, File { path, taken: counts });
-            } else if self.files.remove(&key).is_ok() && !is_rest {
+            } else if self.files.remove(key) && !is_rest {
                 self.control.give_back_file();
             }
         }

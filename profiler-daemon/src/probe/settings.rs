@@ -8,11 +8,13 @@ use profiler_common::Group;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Attach {
-    /// fentry where the kernel allows it, else tracepoint
+    /// The cheapest that is exact here: fentry, or kprobe where the kernel preempts, or else tracepoint
     #[default]
     Auto,
     /// On the kernel's own functions: sees the most and costs the least
     Fentry,
+    /// Sees as much, and stays exact where the kernel preempts its own code
+    Kprobe,
     /// On the entry and exit of system calls
     Tracepoint,
 }

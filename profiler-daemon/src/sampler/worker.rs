@@ -53,8 +53,8 @@ pub struct Worker {
     held: VecDeque<Held>,
     /// When the last sample was taken, and how many increments it had.
     sampled: (Uptime, usize),
-    /// When finished series and unused names were last looked for, and the time before.
-    swept: [Uptime; 2],
+    /// When finished series and unused names were last looked for.
+    swept: Uptime,
     /// The calls that the kernel had not counted, at the last sample.
     lost: u64,
 }
@@ -76,7 +76,7 @@ impl Worker {
             sites: probe.sites.iter().map(|site| site.name.as_str().into()).collect(),
             held: VecDeque::new(),
             sampled: (Uptime::now(), 0),
-            swept: [Uptime::now(); 2],
+            swept: Uptime::now(),
             lost: 0,
         })
     }
@@ -85,6 +85,7 @@ impl Worker {
         loop {
             self.sweep();
             self.sample(true, Vec::new())?;
+            self.follow_preemption()?;
             let mut tick = self.next_tick();
             while let Some(wait) = tick.checked_duration_since(Instant::now()) {
                 let wait = if self.held.is_empty() { wait } else { wait.min(RETRY) };
@@ -110,6 +111,22 @@ impl Worker {
                 self.release(false);
             }
         }
+    }
+
+    /// Changes to hooks that stay exact, once the kernel has been switched to preempt its own code.
+    fn follow_preemption(&mut self) -> anyhow::Result<()> {
+        match self.probe.successor() {
+            None => {}
+            Some(Err(error)) => {
+                tracing::warn!("the kernel has begun to preempt, and calls may be missed: {error}")
+            }
+            Some(Ok(next)) => {
+                self.sample(false, Vec::new())?;
+                self.probe.give_way(next)?;
+                tracing::info!("the kernel has begun to preempt, and the hooks have been changed");
+            }
+        }
+        Ok(())
     }
 
     fn next_tick(&self) -> Instant {
@@ -179,10 +196,10 @@ impl Worker {
     fn sweep(&mut self) {
         let (now, shortest) = (Uptime::now(), Duration::from_secs(1));
         let usual = (self.tuning.keep_finished / 4).clamp(shortest, Duration::from_secs(10));
-        if now - self.swept[0] < if self.names.are_short() { shortest } else { usual } {
+        if now - self.swept < if self.names.are_short() { shortest } else { usual } {
             return;
         }
-        self.swept = [now, self.swept[0]];
+        self.swept = now;
         self.readers.ledger.expire(now, &mut self.names.survey());
         let mut in_use = self.probe.tokens_in_use();
         in_use.extend(self.held.iter().flat_map(Held::tokens));
@@ -210,10 +227,8 @@ impl Worker {
             held.enter_pending(namer, key, age);
         }
         held.sample.runs = probe.follower().map(|kernel| runs.sample(kernel)).unwrap_or_default();
-        // Some losses are read only with a sweep.
         let lost = std::mem::replace(&mut self.lost, self.probe.lost_calls());
-        let since = if self.swept[0] >= start { self.swept[1] } else { start };
-        held.sample.lost_since = (lost != self.lost).then_some(since);
+        held.sample.lost_since = (lost != self.lost).then_some(start);
         self.sampled = (now, held.sample.increments.len());
         held.took = Uptime::now() - now;
         self.held.push_back(held);

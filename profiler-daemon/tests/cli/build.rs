@@ -23,7 +23,7 @@ fn the_probes_compile_for_arm64() {
     let built = Path::new(env!("OUT_DIR")).join("probes/.");
     assert!(Command::new("cp").arg("-a").arg(built).arg(folder.path()).status().unwrap().success());
 
-    let arm64 = script::compile(env!("CARGO"), "aarch64", folder.path()).unwrap();
+    let arm64 = script::compile(env!("CARGO"), "aarch64", "", folder.path()).unwrap();
 
     let [arm64, own] = [&*arm64, env!("IOLENS_PROBES").as_ref()].map(|object| {
         let object = Object::parse(&fs::read(object).unwrap()).unwrap();

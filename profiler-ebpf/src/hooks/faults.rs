@@ -2,14 +2,14 @@
 //! pages around it, or else by `__do_fault`. A fault on anonymous memory passes neither.
 
 use aya_ebpf::{
-    macros::{fentry, fexit},
-    programs::{FEntryContext, FExitContext},
+    macros::{fentry, fexit, kprobe, kretprobe},
+    programs::{FEntryContext, FExitContext, ProbeContext, RetProbeContext},
 };
 use profiler_common::{Field, Interface, Op, layout::Thread};
 
 use crate::{
-    kernel::{Address, Pointer, Typed, offset},
-    record, thread,
+    kernel::{Pointer, Typed, first_argument},
+    mapped, record, thread,
 };
 
 /// Bits of `vm_fault_t`: out of memory, `SIGBUS`, poisoned memory and `SIGSEGV`.
@@ -17,34 +17,18 @@ const FAILED: u32 = 0x73;
 const MAPPED: u32 = 0x100;
 const RETRY: u32 = 0x400;
 
-/// The mount through which a mapped file was opened. On overlayfs newer kernels map the layer's own
-/// file, whose mount is private to the overlay, and keep the opener's path just after it.
 #[inline(always)]
-fn mapped_mount(file: Typed, thread: &mut Thread) -> Address {
-    // `FMODE_BACKING` has been each of these bits, so the filesystem's type has the last word.
-    const MAYBE_BACKING: u32 = 0b11 << 24;
-    const OVERLAYFS_SUPER_MAGIC: u64 = 0x794c_7630;
-    let address = file.address(&mut thread.scratch);
-    if offset(Field::BackingUserMount) != 0 && file.get::<u32>(Field::FileMode) & MAYBE_BACKING != 0
-    {
-        let vfs = address.follow(Field::BackingUserMount);
-        if vfs.follow(Field::VfsSuper).get::<u64>(Field::SuperMagic) == OVERLAYFS_SUPER_MAGIC {
-            return vfs;
-        }
-    }
-    address.follow(Field::FileMount)
-}
-
-#[fentry]
-fn fault_entry(context: FEntryContext) {
-    let fault = Typed(context.arg(0));
+fn begin(fault: impl Pointer) {
     let file = fault.follow(Field::FaultArea).follow(Field::AreaFile);
-    let mount = |thread: &mut Thread| mapped_mount(file, thread);
+    let mount = |thread: &mut Thread| mapped::mount(file, thread);
     let Some((thread, mut call)) =
-        record::call_through(file, mount, Op::Fault as u8, Interface::Posix)
+        record::call_through(file, mount, Op::Fault as u8, Interface::Posix, |_| {})
     else {
         return;
     };
+    if thread.fault.start_ns != 0 {
+        record::lose_end();
+    }
     // A fault that waits for storage lets go of its lock, returns, and is tried again.
     let address = fault.get(Field::FaultAddress);
     if thread.retry_address != address {
@@ -56,12 +40,9 @@ fn fault_entry(context: FEntryContext) {
 }
 
 #[inline(always)]
-fn faulting() -> Option<&'static mut Thread> {
-    thread::current(Typed::current_task()).filter(|thread| thread.fault.start_ns != 0)
-}
-
-#[inline(always)]
-fn end(thread: &mut Thread, served: bool, failed: bool) {
+fn end(served: bool, failed: bool) {
+    let faulting = thread::current(Typed::current_task());
+    let Some(thread) = faulting.filter(|thread| thread.fault.start_ns != 0) else { return };
     let ns = record::elapsed(&thread.fault);
     thread.retry_ns = if served { 0 } else { ns };
     if served {
@@ -70,17 +51,37 @@ fn end(thread: &mut Thread, served: bool, failed: bool) {
     thread.fault.start_ns = 0;
 }
 
+#[fentry]
+fn fault_entry(context: FEntryContext) {
+    begin(Typed(context.arg(0)));
+}
+
+#[kprobe]
+fn kprobe_fault_entry(context: ProbeContext) {
+    begin(first_argument(&context));
+}
+
+#[inline(always)]
+fn end_fault(outcome: u32) {
+    end(outcome & RETRY == 0, outcome & FAILED != 0);
+}
+
 #[fexit]
 fn fault_exit(context: FExitContext) {
-    if let Some(thread) = faulting() {
-        let outcome: u32 = context.arg(1);
-        end(thread, outcome & RETRY == 0, outcome & FAILED != 0);
-    }
+    end_fault(context.arg(1));
+}
+
+#[kretprobe]
+fn kprobe_fault_exit(context: RetProbeContext) {
+    end_fault(context.ret());
 }
 
 #[fexit]
 fn map_pages_exit(context: FExitContext) {
-    if let Some(thread) = faulting() {
-        end(thread, context.arg::<u32>(3) & MAPPED != 0, false);
-    }
+    end(context.arg::<u32>(3) & MAPPED != 0, false);
+}
+
+#[kretprobe]
+fn kprobe_map_pages_exit(context: RetProbeContext) {
+    end(context.ret::<u32>() & MAPPED != 0, false);
 }

@@ -1,21 +1,36 @@
 //! Where a path lookup ends, which is the mount that its call is charged to. `complete_walk` sees
 //! the lookups that succeed, and `terminate_walk` those that fail or create.
 
-use aya_ebpf::{macros::fentry, programs::FEntryContext};
-use profiler_common::{Field, Op, layout::NO_CELL};
+use aya_ebpf::{
+    macros::{fentry, kprobe},
+    programs::{FEntryContext, ProbeContext},
+};
+use profiler_common::{
+    Field, Op,
+    layout::{Call, NO_CELL},
+};
 
 use crate::{
-    kernel::{Address, Pointer, Typed},
+    kernel::{Address, Pointer, Typed, first_argument},
     record, route,
 };
 
 #[fentry]
 fn lookup_end(context: FEntryContext) {
+    end(Typed(context.arg(0)));
+}
+
+#[kprobe]
+fn kprobe_lookup_end(context: ProbeContext) {
+    end(first_argument(&context));
+}
+
+#[inline(always)]
+fn end(lookup: impl Pointer) {
     let task = Typed::current_task();
-    let Some(thread) = record::caller(task).filter(|thread| thread.call.by_path != 0) else {
+    let Some(thread) = record::caller(task).filter(|it| it.call.traits & Call::BY_PATH != 0) else {
         return;
     };
-    let lookup = Typed(context.arg(0));
     let vfs = lookup.follow(Field::LookupMount);
     // A lookup that has handed its result over has no mount, and one inside another is the filesystem's own.
     if vfs.address(&mut thread.scratch) == Address::NULL
@@ -30,5 +45,5 @@ fn lookup_end(context: FEntryContext) {
         && inode.get::<u16>(Field::InodeMode) != 0
         && !record::is_counted(inode);
     let route = if special { None } else { route::find(task, thread, vfs, op.into()) };
-    thread.call.cell = route.map_or(NO_CELL, route::Route::cell);
+    thread.call.cell = route.unwrap_or(NO_CELL);
 }

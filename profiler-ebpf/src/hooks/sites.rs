@@ -10,7 +10,7 @@ use profiler_common::{Field, Op, layout::Call};
 
 use crate::{
     cache,
-    kernel::{Address, Pointer, Typed, now_ns},
+    kernel::{Address, Pointer, Typed, keep_own_stack, now_ns},
     maps::{add, at, control, value},
     record, route, thread,
 };
@@ -68,15 +68,9 @@ fn end(site: u32, now: u64) -> Option<()> {
         return None;
     };
     let op = Op::COUNT as u32 + site;
-    let cell = route::without_mount(thread, op)?.cell();
-    let call = Call {
-        start_ns,
-        cell,
-        op: Op::COUNT as u8,
-        interface: 0,
-        rule: cache::NO_RULE,
-        by_path: 0,
-    };
+    let cell = route::without_mount(thread, op)?;
+    let call =
+        Call { start_ns, cell, op: Op::COUNT as u8, interface: 0, rule: cache::NO_RULE, traits: 0 };
     record::count(&call, now.wrapping_sub(start_ns).max(1), 0, 0)
 }
 
@@ -104,11 +98,13 @@ macro_rules! site_programs {
 
         #[uprobe]
         fn [<site_uprobe_ $site>](_: ProbeContext) {
+            keep_own_stack();
             begin_site_call($site);
         }
 
         #[uretprobe]
         fn [<site_uretprobe_ $site>](_: RetProbeContext) {
+            keep_own_stack();
             end_site_call($site);
         }
     })+

@@ -1,6 +1,9 @@
-//! Raw tracepoints that keep the threads' state true, in both modes.
+//! Tracepoints that keep the threads' state true, in every mode.
 
-use aya_ebpf::{macros::raw_tracepoint, programs::RawTracePointContext};
+use aya_ebpf::{
+    macros::{raw_tracepoint, tracepoint},
+    programs::{RawTracePointContext, TracePointContext},
+};
 use profiler_common::{Field, layout::Control};
 
 use crate::{
@@ -18,24 +21,69 @@ fn task_fork(context: RawTracePointContext) -> i32 {
     0
 }
 
-/// `sched_process_exit`.
-#[raw_tracepoint]
-fn task_exit(_: RawTracePointContext) -> i32 {
-    thread::release(Typed::current_task().get(Field::TaskTid));
-    runs::note_exit();
+/// The event has only the child's id. But it is the last of this thread's children, and has never
+/// run. One made with `CLONE_PARENT` is left to the twin.
+#[tracepoint]
+fn event_task_fork(_: TracePointContext) -> u32 {
+    const TASK_NEW: u32 = 0x800;
+    let task = Address::current_task();
+    let last = task.follow(Field::TaskLastChild);
+    let child = last.container(Field::TaskSibling);
+    if last != task.member(Field::TaskChildren) && child.get::<u32>(Field::TaskState) == TASK_NEW {
+        runs::note_fork(child);
+    }
     0
 }
 
-/// `sched_process_exec`.
+#[inline(always)]
+fn exit() {
+    thread::release(Typed::current_task().get(Field::TaskTid));
+    runs::note_exit();
+}
+
+/// `sched_process_exit`.
 #[raw_tracepoint]
-fn task_exec(context: RawTracePointContext) -> i32 {
-    // By its former id: a thread that is not its process's leader has just taken the leader's.
-    thread::release(context.arg(1));
+fn task_exit(_: RawTracePointContext) -> i32 {
+    exit();
+    0
+}
+
+#[tracepoint]
+fn event_task_exit(_: TracePointContext) -> u32 {
+    exit();
+    0
+}
+
+/// A thread that is not its process's leader has just taken the leader's id.
+#[inline(always)]
+fn execute(former_tid: u32) {
+    thread::release(former_tid);
     if container::note_execution() {
         advance_epoch();
         // The sooner the daemon hears of a container, the likelier its files are still there.
         find_origin(runs::membership().run);
     }
+}
+
+/// `sched_process_exec`.
+#[raw_tracepoint]
+fn task_exec(context: RawTracePointContext) -> i32 {
+    execute(context.arg(1));
+    0
+}
+
+#[tracepoint]
+fn event_task_exec(context: TracePointContext) -> u32 {
+    // SAFETY: the kernel refuses to attach a program that reads past the event.
+    execute(unsafe {
+        aya_ebpf::EbpfContext::as_ptr(&context).cast::<u32>().add(4).read_volatile()
+    });
+    0
+}
+
+#[tracepoint]
+fn event_task_moved(_: TracePointContext) -> u32 {
+    advance_epoch();
     0
 }
 

@@ -2,45 +2,61 @@
 //! sees its end counts it, since none of them sees every way of ending.
 
 use aya_ebpf::{
-    macros::{fentry, fexit, raw_tracepoint},
-    programs::{FEntryContext, FExitContext, RawTracePointContext},
+    EbpfContext,
+    macros::{fentry, fexit, kprobe, kretprobe, raw_tracepoint, tracepoint},
+    programs::{
+        FEntryContext, FExitContext, ProbeContext, RawTracePointContext, RetProbeContext,
+        TracePointContext,
+    },
 };
 use profiler_common::{Field, Interface, Op, Source};
 
 use crate::{
-    kernel::{Address, Pointer, Typed},
+    kernel::{Address, Pointer, Typed, event_word, first_argument, plain_argument},
     request,
 };
 
+/// What an attempt returns if it would have to wait.
+pub const EAGAIN: i32 = -11;
+
 #[inline(always)]
-fn attempt(context: &FEntryContext, op: Op) {
-    let address = Typed(context.arg(0));
+fn attempt(address: impl Pointer, op: Op) {
     let (file, tag) = (address.follow(Field::UringFile), address.get(Field::UringTag));
     request::attempt(address, file, tag, op, Interface::IoUring);
 }
 
 #[fentry]
 fn uring_read_entry(context: FEntryContext) {
-    attempt(&context, Op::Read);
+    attempt(Typed(context.arg(0)), Op::Read);
 }
 
 #[fentry]
 fn uring_write_entry(context: FEntryContext) {
-    attempt(&context, Op::Write);
+    attempt(Typed(context.arg(0)), Op::Write);
 }
 
-#[fexit]
-fn uring_exit(context: FExitContext) {
+#[kprobe]
+fn kprobe_uring_read_entry(context: ProbeContext) {
+    attempt(first_argument(&context), Op::Read);
+    request::remember(first_argument(&context));
+}
+
+#[kprobe]
+fn kprobe_uring_write_entry(context: ProbeContext) {
+    attempt(first_argument(&context), Op::Write);
+    request::remember(first_argument(&context));
+}
+
+#[inline(always)]
+fn attempted(address: impl Pointer, outcome: i32) {
     const DONE: i32 = 0;
-    const EAGAIN: i32 = -11;
     const EIOCBQUEUED: i32 = -529;
-    let (address, outcome) = (Typed(context.arg(0)), context.arg::<i32>(2));
-    let Some(request) = request::find(address) else { return };
+    let Some(request) = request::find(address.key()) else { return };
     match outcome {
         DONE => {
             let result = address.get::<i32>(Field::UringResult).into();
             request::note_source(request, result);
-            request::end(address, request, result);
+            request::end(address.key(), request, result);
         }
         // A buffered read that is queued is waiting for pages.
         EIOCBQUEUED => {
@@ -50,30 +66,54 @@ fn uring_exit(context: FExitContext) {
         EAGAIN => {
             request::note_source(request, 0);
         }
-        error => request::end(address, request, error.into()),
+        error => request::end(address.key(), request, error.into()),
+    }
+}
+
+#[fexit]
+fn uring_exit(context: FExitContext) {
+    attempted(Typed(context.arg(0)), context.arg(2));
+}
+
+#[kretprobe]
+fn kprobe_uring_exit(context: RetProbeContext) {
+    attempted(request::recall(), context.ret());
+}
+
+/// If the request has been posted meanwhile, it is no longer found.
+#[inline(always)]
+fn complete(address: Address) {
+    if let Some(request) = request::find(address.0) {
+        request::end(address.0, request, address.get::<i32>(Field::UringResult).into());
     }
 }
 
 /// The exit of `io_req_rw_complete`, which also sees the requests that ask for no completion entry.
-/// If the request has been posted meanwhile, it is no longer found.
+/// Its first parameter is the request's address, in newer kernels inside a structure.
 #[fexit]
 fn uring_complete(context: FExitContext) {
-    let address = Typed(context.arg(0));
-    if let Some(request) = request::find(address) {
-        request::end(address, request, address.get::<i32>(Field::UringResult).into());
-    }
+    complete(plain_argument(context.as_ptr(), 0));
+}
+
+#[kprobe]
+fn kprobe_before_uring_complete(context: ProbeContext) {
+    request::remember(first_argument(&context));
+}
+
+#[kretprobe]
+fn kprobe_uring_complete(_: RetProbeContext) {
+    complete(request::recall());
 }
 
 /// The tracepoint `io_uring_complete`, which also sees the polled and the cancelled requests.
 #[raw_tracepoint]
 fn uring_posted(context: RawTracePointContext) -> i32 {
-    let address = Typed(context.arg(1));
-    if let Some(request) = request::find(address) {
-        request::end(
-            address,
-            request,
-            Address(context.arg(1)).get::<i32>(Field::UringResult).into(),
-        );
-    }
+    complete(Address(context.arg(1)));
+    0
+}
+
+#[tracepoint]
+fn event_uring_posted(context: TracePointContext) -> u32 {
+    complete(Address(event_word(&context, 1)));
     0
 }
