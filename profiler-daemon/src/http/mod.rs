@@ -169,7 +169,7 @@ impl Page {
         // The encoders write a few bytes at a time, which gzip handles badly.
         let mut out = io::BufWriter::with_capacity(32 << 10, out);
         match self {
-            Self::Metrics(options) => metrics::write(snapshot, options, &mut out)?,
+            Self::Metrics(options) => metrics::write(&snapshot, options, &mut out)?,
             Self::Series => api::write_series(&snapshot, &mut out)?,
             Self::Mounts => api::write_mounts(&snapshot, &mut out)?,
             Self::Probes => api::write_probes(&snapshot, &mut out)?,

@@ -9,7 +9,7 @@ use std::{
     sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError},
 };
 
-use super::sample::Sample;
+use super::{lookout::Lookout, sample::Sample};
 use crate::uptime::Uptime;
 
 /// About 10 MiB.
@@ -40,12 +40,12 @@ struct State {
 #[derive(Clone, Default)]
 pub struct Bell(Arc<(Mutex<State>, Condvar)>);
 
-pub struct Sender(Bell);
+pub struct Sender(Bell, Lookout);
 pub struct Receiver(Bell);
 
 pub fn queue() -> (Sender, Receiver) {
     let bell = Bell::default();
-    (Sender(bell.clone()), Receiver(bell))
+    (Sender(bell.clone(), Lookout::new()), Receiver(bell))
 }
 
 impl Bell {
@@ -71,9 +71,9 @@ impl Sender {
     }
 
     /// Returns false if there was no room for it.
-    pub fn offer(&self, sample: Sample) -> bool {
+    pub fn offer(&mut self, sample: Sample) -> bool {
         let wake = Arc::clone(&self.0.lock().wake);
-        let are_there = sample.is_tick && wake.folders.iter().all(|folder| folder.is_dir());
+        let are_there = sample.is_tick && self.1.are_there(&wake.folders);
         let is_urgent = !are_there || sample.has_new_scope || sample.end >= wake.at;
 
         let mut state = self.0.lock();
@@ -147,7 +147,7 @@ mod tests {
 
     #[test]
     fn a_recorder_that_hangs_for_hours_gets_every_count() {
-        let (sender, receiver) = queue();
+        let (mut sender, receiver) = queue();
         let (scopes, volume) = (Vec::from_iter((0..100).map(|id| job(id, 1))), volume("/a"));
         for second in 0..10_000 {
             let all = scopes.iter().map(|scope| increment(scope, &volume, Op::Write, 3));
@@ -162,14 +162,16 @@ mod tests {
 
     #[test]
     fn what_cannot_be_merged_is_refused_until_the_recorder_is_back() {
-        let ((sender, receiver), volume) = (queue(), volume("/a"));
-        let offer = |second| {
+        let ((mut sender, receiver), volume) = (queue(), volume("/a"));
+        let offer = |sender: &mut Sender, second| {
             let all = (0..1000).map(|_| increment(&job(0, 1), &volume, Op::Write, 1));
             sender.offer(sample(second, all))
         };
-        assert!((60..70).contains(&(0..100).take_while(|&second| offer(second)).count()));
+        assert!(
+            (60..70).contains(&(0..100).take_while(|&second| offer(&mut sender, second)).count())
+        );
         assert!(!sender.has_room());
         receiver.take();
-        assert!(offer(100));
+        assert!(offer(&mut sender, 100));
     }
 }

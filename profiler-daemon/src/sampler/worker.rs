@@ -178,7 +178,7 @@ impl Worker {
     /// Looks for finished series and unused names, if it is time.
     fn sweep(&mut self) {
         let (now, shortest) = (Uptime::now(), Duration::from_secs(1));
-        let usual = (self.tuning.keep_finished / 4).clamp(shortest, Duration::from_secs(10));
+        let usual = (self.tuning.keep_finished / 8).clamp(shortest, Duration::from_secs(30));
         if now - self.swept[0] < if self.names.are_short() { shortest } else { usual } {
             return;
         }

@@ -18,7 +18,7 @@ const JOBS: [u64; 2] = [1000, 100_000];
 const ROUNDS: usize = 41;
 /// Each with what its output must hold.
 const QUESTIONS: [(&str, &str); 3] = [
-    ("report 777 --json", r#""name": "777""#),
+    ("report 777 --json", r#""write_bytes":5,"#),
     ("jobs -j 777 -o jobid,writebytes", "777"),
     ("report 77x", "77x"),
 ];

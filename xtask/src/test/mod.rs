@@ -22,6 +22,8 @@ const UNIT: &str = "unit";
 const NODE_TESTS: &str = "node";
 /// The node tests that need the packages.
 const PACKAGE_TESTS: &str = "packages::";
+/// Optimising each test program as a whole would take minutes.
+const QUICK_LINK: &str = "--config=profile.release.lto=false";
 const GUESTS_AT_ONCE: usize = 2;
 
 #[derive(Default)]
@@ -78,7 +80,7 @@ pub fn parse(mut args: Parser) -> Result<Task> {
 
 fn run(selection: &Selection) -> Result<ExitCode> {
     setup::everything()?;
-    let built = cargo::build(&["test", "--no-run"])?;
+    let built = cargo::build(&["test", "--no-run", QUICK_LINK])?;
     let node_tests =
         built.iter().find(|built| built.name == NODE_TESTS).context("cargo built no tests/node")?;
     let names = node::list(&node_tests.path)?;
@@ -134,7 +136,8 @@ fn plan<'a>(names: &'a [String], selection: &Selection) -> Result<Plan<'a>> {
 }
 
 fn unprivileged(built: &[Executable], filter: &str) -> Result<()> {
-    let mut product = cargo::command(&["test", "--quiet", "--release", "--no-fail-fast", "--lib"]);
+    let mut product =
+        cargo::command(&["test", "--quiet", "--release", "--no-fail-fast", "--lib", QUICK_LINK]);
     for test in built.iter().filter(|built| built.integration_test && built.name != NODE_TESTS) {
         product.args(["--test", &test.name]);
     }

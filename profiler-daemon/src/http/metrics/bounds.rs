@@ -25,24 +25,27 @@ impl Bounds {
 
     /// Only `+Inf`, which leaves a histogram its count and its sum.
     pub fn none() -> Self {
-        Self(vec![(BUCKETS - 1, f64::MAX)])
+        Self(vec![(BUCKETS - 1, f64::INFINITY)])
     }
 
     fn new(all: bool, usual: RangeInclusive<usize>, upper: fn(i32) -> f64) -> Self {
         let last = BUCKETS - 1;
         let shown = if all { (0..=last - 1).step_by(1) } else { usual.step_by(2) };
         let finite = shown.map(|bucket| (bucket, upper(bucket as i32)));
-        // prometheus-client writes the largest float as `+Inf`.
-        Self(finite.chain([(last, f64::MAX)]).collect())
+        Self(finite.chain([(last, f64::INFINITY)]).collect())
     }
 
-    /// Each boundary, with the calls between the previous one and it.
-    pub fn merge(&self, histogram: &Histogram) -> impl Iterator<Item = (f64, u64)> {
-        let mut first = 0;
-        self.0.iter().map(move |&(last, bound)| {
-            let calls = histogram[first..=last].iter().sum();
+    pub fn values(&self) -> impl Iterator<Item = f64> {
+        self.0.iter().map(|&(_, bound)| bound)
+    }
+
+    /// The calls up to each boundary.
+    pub fn cumulate(&self, histogram: &Histogram) -> impl Iterator<Item = u64> {
+        let (mut first, mut calls) = (0, 0);
+        self.0.iter().map(move |&(last, _)| {
+            calls += histogram[first..=last].iter().sum::<u64>();
             first = last + 1;
-            (bound, calls)
+            calls
         })
     }
 }

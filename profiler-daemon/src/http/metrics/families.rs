@@ -1,16 +1,21 @@
 //! Every metric: its name, its help text and where in the snapshot its samples come from.
 
-use std::{cmp::Reverse, collections::HashSet, fmt};
+use std::{cmp::Reverse, collections::HashSet, io};
 
 use profiler_records::{
     counts::{Counters, Histogram, Interface, Op, OpCounters, Operation, Source, Transfers},
     names::Workload,
 };
 
-use super::{Detail, Options, bounds::Bounds, encoder::Encoder, labels::Labels};
+use super::{
+    bounds::Bounds,
+    encoder::Encoder,
+    labels::Labels,
+    options::{Detail, Options},
+};
 use crate::snapshot::{Series, Snapshot};
 
-pub fn encode(snapshot: &Snapshot, options: Options, out: &mut Encoder) -> fmt::Result {
+pub fn encode(snapshot: &Snapshot, options: Options, out: &mut Encoder) -> io::Result<()> {
     let series = snapshot.series.iter().flat_map(|it| rows(series_labels(it), &it.counters));
     let series: Vec<_> = series.collect();
     series_counters(&series, options.detail, out)?;
@@ -69,7 +74,7 @@ impl Row<'_> {
     }
 }
 
-fn series_counters(rows: &[Row], detail: Detail, out: &mut Encoder) -> fmt::Result {
+fn series_counters(rows: &[Row], detail: Detail, out: &mut Encoder) -> io::Result<()> {
     out.counter("iolens_ops_total", "Calls that finished.", rows.iter().map(Row::ops))?;
     let errors = rows.iter().map(|row| (&row.labels, row.counters.errors));
     let errors = errors.filter(|&(_, errors)| errors > 0 || detail == Detail::Full);
@@ -105,7 +110,7 @@ fn split<const N: usize>(
 }
 
 /// Reads and writes show 0 while idle. Other operations are too many to keep a zero for each.
-fn pending(snapshot: &Snapshot, out: &mut Encoder) -> fmt::Result {
+fn pending(snapshot: &Snapshot, out: &mut Encoder) -> io::Result<()> {
     let ages = snapshot.series.iter().flat_map(|series| {
         let labels = series_labels(series);
         Op::ALL.into_iter().filter_map(move |op| {
@@ -121,7 +126,7 @@ fn pending(snapshot: &Snapshot, out: &mut Encoder) -> fmt::Result {
     )
 }
 
-fn series_histograms(rows: &[Row], all_buckets: bool, out: &mut Encoder) -> fmt::Result {
+fn series_histograms(rows: &[Row], all_buckets: bool, out: &mut Encoder) -> io::Result<()> {
     out.histogram(
         "iolens_latency_seconds",
         "Time inside each read, write and fsync.",
@@ -144,7 +149,7 @@ fn series_histograms(rows: &[Row], all_buckets: bool, out: &mut Encoder) -> fmt:
 }
 
 /// No counter repeats a probe's calls and time, so the histogram stays at every detail.
-fn probes(snapshot: &Snapshot, options: Options, out: &mut Encoder) -> fmt::Result {
+fn probes(snapshot: &Snapshot, options: Options, out: &mut Encoder) -> io::Result<()> {
     let bounds = match options.detail {
         Detail::Full => Bounds::latency(options.all_buckets),
         Detail::Counters => Bounds::none(),
@@ -160,7 +165,7 @@ fn probes(snapshot: &Snapshot, options: Options, out: &mut Encoder) -> fmt::Resu
     )
 }
 
-fn mounts(snapshot: &Snapshot, all_buckets: bool, out: &mut Encoder) -> fmt::Result {
+fn mounts(snapshot: &Snapshot, all_buckets: bool, out: &mut Encoder) -> io::Result<()> {
     let mounts = snapshot.mounts.iter().flat_map(|totals| {
         let labels = Labels::new([("mount", &totals.mount.path), ("fstype", &totals.mount.fstype)]);
         rows(labels, &totals.counters)
@@ -178,7 +183,7 @@ fn mounts(snapshot: &Snapshot, all_buckets: bool, out: &mut Encoder) -> fmt::Res
     )
 }
 
-fn workloads(snapshot: &Snapshot, out: &mut Encoder) -> fmt::Result {
+fn workloads(snapshot: &Snapshot, out: &mut Encoder) -> io::Result<()> {
     let series = snapshot.series.iter().map(|it| (it.id, &*it.workload));
     let probes = snapshot.probes.iter().map(|it| (it.id, &*it.workload));
     let mut all: Vec<_> = series.chain(probes).collect();
@@ -209,7 +214,7 @@ fn describe(workload: &Workload) -> Labels {
     ])
 }
 
-fn health(snapshot: &Snapshot, out: &mut Encoder) -> fmt::Result {
+fn health(snapshot: &Snapshot, out: &mut Encoder) -> io::Result<()> {
     let hooks = snapshot.hooks.iter().map(|hook| {
         let labels = [("hook", &*hook.name), ("mode", hook.mode), ("group", hook.group)];
         (Labels::new(labels), u64::from(hook.failure.is_none()))
