@@ -12,18 +12,10 @@ use crate::setup::KernelFiles;
 pub const FILE: &str = "initramfs";
 
 /// Loaded at boot. Others load on demand, except those behind a device node, since guests have no udev.
-const MODULES: &[&str] = &[
-    "virtio_pci",
-    "virtio_blk",
-    "9pnet_virtio",
-    "9p",
-    "overlay",
-    "crc32c_generic",
-    "ext4",
-    "xfs",
-    "loop",
-    "fuse",
-];
+const MODULES: &[&str] =
+    &["virtio_pci", "virtio_blk", "9pnet_virtio", "9p", "overlay", "ext4", "xfs", "loop", "fuse"];
+
+const CRC32C: &str = "crc32c_generic";
 
 /// Writes [`FILE`] into `job`.
 pub fn build(kernel: &KernelFiles, job: &Path) -> Result<()> {
@@ -35,6 +27,9 @@ pub fn build(kernel: &KernelFiles, job: &Path) -> Result<()> {
     fs::set_permissions(tree.join("init"), fs::Permissions::from_mode(0o755))?;
     fs::write(job.join("job.sh"), include_str!("job.sh"))?;
 
+    // ext4 and XFS ask for it only as they mount. Later kernels have no such module.
+    let crc32c = kernel.root.join(format!("lib/modules/{}/modules.dep", kernel.release));
+    let crc32c = fs::read_to_string(crc32c)?.contains(CRC32C).then_some(CRC32C);
     let plan = host::command("modprobe")
         .args([
             "--config",
@@ -46,6 +41,7 @@ pub fn build(kernel: &KernelFiles, job: &Path) -> Result<()> {
             "--dirname",
         ])
         .arg(&kernel.root)
+        .args(crc32c)
         .args(MODULES)
         .read()?;
     let mut packed = Vec::new();

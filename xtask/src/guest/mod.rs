@@ -32,6 +32,8 @@ pub struct Guest {
     pub cgroups: Cgroups,
     /// Whether systemd is PID 1.
     pub systemd: bool,
+    /// Whether the kernel preempts its own code anywhere, as with `preempt=full`.
+    pub preempt: bool,
     /// One CPU whose clock advances a nanosecond per instruction, so that times are instruction counts.
     pub icount: bool,
     /// How many CPUs its kernel must allow for, if more than it uses. Not with `icount`.
@@ -53,6 +55,7 @@ pub fn parse(mut args: Parser) -> Result<Task> {
                 })?;
             }
             Arg::Long("systemd") => guest.systemd = true,
+            Arg::Long("preempt") => guest.preempt = true,
             Arg::Long("icount") => guest.icount = true,
             Arg::Long("timeout") => guest.timeout = Duration::from_secs(args.value()?.parse()?),
             Arg::Value(first) => {
@@ -63,6 +66,10 @@ pub fn parse(mut args: Parser) -> Result<Task> {
             other => bail!(other.unexpected()),
         }
     }
+    ensure!(
+        !guest.preempt || guest.kernel != Kernel::V5_10,
+        "Debian's 5.10 cannot preempt its own code: choose another --kernel"
+    );
     // As with ssh, a single word is a line of shell.
     let script = match words.as_slice() {
         [] => bail!("no command to run in the guest"),
@@ -85,6 +92,7 @@ impl Guest {
             kernel,
             cgroups: Cgroups::V2,
             systemd: false,
+            preempt: false,
             icount: false,
             possible_cpus: None,
             timeout: Duration::from_secs(900),
@@ -149,7 +157,7 @@ impl Guest {
             "none",
         ]);
         qemu.args(["-serial", "file:console", "-serial", "stdio", "-initrd", initramfs::FILE]);
-        qemu.arg("-kernel").arg(kernel.root.join(format!("boot/vmlinuz-{}", kernel.release)));
+        qemu.arg("-kernel").arg(kernel.image());
 
         let mut options = String::from("console=ttyS0 quiet panic=-1 mitigations=off tsc=reliable");
         if self.cgroups == Cgroups::V1 {
@@ -158,6 +166,9 @@ impl Guest {
         if self.possible_cpus.is_some() {
             // They are present but not started: under emulation, Linux does not allow for absent ones.
             options += " maxcpus=2";
+        }
+        if self.preempt {
+            options += " preempt=full";
         }
         if self.systemd {
             options += " guest_init=systemd";

@@ -114,36 +114,6 @@ pub fn apt_install(packages: &[&str]) -> Result<()> {
     Ok(())
 }
 
-/// The packages that the version on offer depends on.
-pub fn dependencies(package: &str) -> Result<Vec<String>> {
-    update_lists()?;
-    let listing = host::command("apt-cache").args(["depends", package]).read()?;
-    let names = listing.lines().filter_map(|line| line.trim().strip_prefix("Depends: "));
-    Ok(names.map(String::from).collect())
-}
-
-/// Puts the packages' files in the new folder `root`, once `complete` has worked on them.
-pub fn unpack(
-    packages: &[&str],
-    root: &Path,
-    complete: impl FnOnce(&Path) -> Result<()>,
-) -> Result<()> {
-    update_lists()?;
-    // Built aside and renamed, so that an interrupted download leaves no half of it.
-    let scratch = host::scratch()?;
-    host::command("apt-get")
-        .args(["download", "-qq"])
-        .args(packages)
-        .current_dir(&scratch)
-        .read()?;
-    let tree = scratch.path().join("tree");
-    for archive in fs::read_dir(&scratch)?.collect::<Vec<_>>() {
-        host::command("dpkg").arg("-x").arg(archive?.path()).arg(&tree).run()?;
-    }
-    complete(&tree)?;
-    Ok(fs::rename(tree, root)?)
-}
-
 /// Services that a package above brings, and that only tests should ever start.
 const UNITS: &[(&str, &str)] = &[
     ("prometheus", "prometheus.service"),
@@ -164,7 +134,7 @@ const UNITS: &[(&str, &str)] = &[
 ];
 
 /// Refreshes apt's lists, once per run.
-fn update_lists() -> Result<()> {
+pub fn update_lists() -> Result<()> {
     static DONE: AtomicBool = AtomicBool::new(false);
     if !DONE.swap(true, Ordering::Relaxed) {
         host::as_root("apt-get").args(["update", "-qq"]).read()?;

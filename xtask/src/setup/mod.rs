@@ -1,6 +1,7 @@
 //! `cargo xtask setup`: installs what is missing, and says so. With nothing missing it prints nothing.
 
 pub mod apptainer;
+mod apt;
 mod conda;
 mod debian;
 mod kernel;
@@ -44,7 +45,7 @@ fn all_but_apptainer() -> Result<()> {
 fn test_bed() -> Result<()> {
     debian::install(&[Need::Guests, Need::Tests])?;
     qemu::install()?;
-    Kernel::ALL.iter().try_for_each(|kernel| kernel.install().map(drop))
+    Kernel::USUAL.iter().try_for_each(|kernel| kernel.install().map(drop))
 }
 
 /// The toolchain takes compiling, and the rest mostly waiting.

@@ -7,6 +7,7 @@ use std::process::Command;
 
 use anyhow::Result;
 
+use super::apt::Apt;
 use super::debian;
 use crate::host::{self, Run};
 
@@ -29,11 +30,11 @@ pub(super) fn install() -> Result<()> {
     let root = root()?;
     if !root.exists() {
         eprintln!("setup: fetching QEMU, which runs the guests, into {}", root.display());
-        debian::unpack(&PACKAGES, &root, |_| Ok(()))?;
+        Apt::system()?.unpack(&PACKAGES, &root, |_| Ok(()))?;
     }
     // The cache can outlive the system's libraries.
     if !command()?.arg("--version").output()?.status.success() {
-        let libraries = debian::dependencies(PACKAGES[0])?;
+        let libraries = Apt::system()?.dependencies(PACKAGES[0])?;
         let libraries: Vec<_> =
             libraries.iter().map(String::as_str).filter(|name| name.starts_with("lib")).collect();
         eprintln!("setup: installing the libraries that QEMU needs");
