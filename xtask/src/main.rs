@@ -24,13 +24,16 @@ Usage: cargo xtask COMMAND
   setup    install what is missing
   demo     watch some real I/O and show the results
   package  make a .deb, an .rpm and a tarball in target/packages
-  test [--only PLACE]... [FILTER]
-           run the tests whose names contain FILTER; places are unit, host, 6.1, 6.12, v1 and systemd
+  test [--only PLACE]... [--every-kernel] [FILTER]
+           run the tests whose names contain FILTER; places are unit, host, 6.1, 6.12, v1, systemd and
+           preempt, and on request 5.10, 6.18 and 7.3
   bench [--only PART]...
-           measure what iolens and its peers cost; parts are instructions, native, fio, daemon and memory
+           measure what iolens and its peers cost; parts are instructions, preempting, native, fio,
+           daemon, lookup, merge and memory
   soak [--minutes N]
            check for 30 minutes of churn that totals stay exact, and memory and descriptors flat
-  guest [--kernel 6.1|6.12] [--cgroups v2|v1] [--systemd] [--icount] [--timeout SECONDS] -- COMMAND
+  guest [--kernel 5.10|6.1|6.12|6.18|7.3] [--preempt] [--cgroups v2|v1] [--systemd] [--icount]
+        [--timeout SECONDS] -- COMMAND
            run a command as root in a throw-away guest that sees this machine's files";
 
 /// A command whose arguments were accepted.

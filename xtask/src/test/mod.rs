@@ -26,8 +26,10 @@ const GUESTS_AT_ONCE: usize = 2;
 
 #[derive(Default)]
 struct Selection {
-    /// Empty for all.
+    /// Empty for all but those on request.
     places: Vec<String>,
+    /// Adds the places on request.
+    every_kernel: bool,
     /// Empty for all.
     filter: String,
 }
@@ -35,6 +37,13 @@ struct Selection {
 impl Selection {
     fn has(&self, place: &str) -> bool {
         self.places.is_empty() || self.places.iter().any(|wanted| wanted == place)
+    }
+
+    fn includes(&self, place: &Place) -> bool {
+        if !place.on_request {
+            return self.has(place.name);
+        }
+        self.every_kernel || self.places.iter().any(|wanted| wanted == place.name)
     }
 }
 
@@ -67,6 +76,7 @@ pub fn parse(mut args: Parser) -> Result<Task> {
                 );
                 selection.places.push(place);
             }
+            Arg::Long("every-kernel") => selection.every_kernel = true,
             Arg::Value(filter) if selection.filter.is_empty() => {
                 selection.filter = filter.string()?
             }
@@ -119,10 +129,10 @@ type Plan<'a> = Vec<(&'static Place, Vec<&'a str>)>;
 /// The selected places that have selected tests, with those tests.
 fn plan<'a>(names: &'a [String], selection: &Selection) -> Result<Plan<'a>> {
     let mut plan = Plan::new();
-    for place in PLACES.iter().filter(|place| selection.has(place.name)) {
+    for place in PLACES.iter().filter(|place| selection.includes(place)) {
         let mut tests = Vec::new();
         for name in names {
-            if places::of(name)?.contains(&place.name) && name.contains(&selection.filter) {
+            if place.runs(name)? && name.contains(&selection.filter) {
                 tests.push(name.as_str());
             }
         }

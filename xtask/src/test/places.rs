@@ -9,15 +9,38 @@ pub struct Place {
     pub name: &'static str,
     /// `None` is this machine.
     pub guest: Option<Guest>,
+    /// Whether it runs only if it is named, or with `--every-kernel`.
+    pub on_request: bool,
+}
+
+impl Place {
+    const fn guest(name: &'static str, guest: Guest) -> Self {
+        Self { name, guest: Some(guest), on_request: false }
+    }
+
+    const fn on_request(kernel: Kernel) -> Self {
+        Self { on_request: true, ..Self::guest(kernel.series, Guest::new(kernel)) }
+    }
+
+    /// Whether the test with the full name `test` runs here.
+    pub fn runs(&self, test: &str) -> Result<bool> {
+        let places = of(test)?;
+        let shared = route(test).is_none_or(|module| module == "on_guests");
+        Ok(places.contains(&self.name) || self.on_request && shared && places.contains(&"6.12"))
+    }
 }
 
 /// Each guest boots once, and only if it has a test to run. They start in this order, so the longest come first.
 pub const PLACES: &[Place] = &[
-    Place { name: "host", guest: None },
-    Place { name: "6.12", guest: Some(Guest::new(Kernel::V6_12)) },
-    Place { name: "6.1", guest: Some(Guest::new(Kernel::V6_1)) },
-    Place { name: "systemd", guest: Some(Guest { systemd: true, ..Guest::new(Kernel::V6_12) }) },
-    Place { name: "v1", guest: Some(Guest { cgroups: Cgroups::V1, ..Guest::new(Kernel::V6_1) }) },
+    Place { name: "host", guest: None, on_request: false },
+    Place::on_request(Kernel::V7_3),
+    Place::on_request(Kernel::V6_18),
+    Place::on_request(Kernel::V5_10),
+    Place::guest("6.12", Guest::new(Kernel::V6_12)),
+    Place::guest("6.1", Guest::new(Kernel::V6_1)),
+    Place::guest("systemd", Guest { systemd: true, ..Guest::new(Kernel::V6_12) }),
+    Place::guest("v1", Guest { cgroups: Cgroups::V1, ..Guest::new(Kernel::V6_1) }),
+    Place::guest("preempt", Guest { preempt: true, ..Guest::new(Kernel::V6_12) }),
 ];
 
 const USUAL: &[&str] = &["host", "6.1", "6.12"];
@@ -44,11 +67,16 @@ const ROUTES: &[(&str, &[&str])] = &[
     ("on_v1", &["v1"]),
     ("on_v1_and_v2", &["v1", "6.12"]),
     ("on_systemd", &["systemd"]),
+    ("on_preempting", &["preempt", "7.3"]),
 ];
 
-/// The names of the places where the test with the full name `test` runs.
-pub fn of(test: &str) -> Result<&'static [&'static str]> {
-    let Some(module) = test.rsplit("::").skip(1).find(|module| module.starts_with("on_")) else {
+fn route(test: &str) -> Option<&str> {
+    test.rsplit("::").skip(1).find(|module| module.starts_with("on_"))
+}
+
+/// The places that the tables give for a test.
+fn of(test: &str) -> Result<&'static [&'static str]> {
+    let Some(module) = route(test) else {
         let listed = ONE_GUEST.iter().find(|(start, _)| test.starts_with(start));
         return Ok(listed.map_or(USUAL, |(_, places)| places));
     };
@@ -73,6 +101,17 @@ mod tests {
     #[test]
     fn a_tests_own_name_does_not_route_it() {
         assert_eq!(of("counts::on_host").unwrap(), USUAL);
+    }
+
+    #[test]
+    fn kernels_on_request_share_what_is_not_for_one_kernel() {
+        let places = |test| -> Vec<_> {
+            PLACES.iter().filter(|place| place.runs(test).unwrap()).map(|it| it.name).collect()
+        };
+        assert_eq!(places("a::b"), ["host", "7.3", "6.18", "5.10", "6.12", "6.1"]);
+        assert_eq!(places("a::on_guests::b"), ["7.3", "6.18", "5.10", "6.12", "6.1"]);
+        assert_eq!(places("a::on_6_12::b"), ["6.12"]);
+        assert_eq!(places("a::on_preempting::b"), ["7.3", "preempt"]);
     }
 
     #[test]
