@@ -1,4 +1,4 @@
-//! The instructions that each probe adds to each kind of call, in fentry mode.
+//! The instructions that each probe adds to each kind of call.
 //!
 //! This runs in a guest whose clock advances one nanosecond per instruction, so timing a loop counts them.
 
@@ -7,7 +7,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 use super::bare::{self, Pair};
 use super::cases::{self, CASES, Case, FILTERED, MOUNTS, PIPE, READ};
@@ -33,6 +33,10 @@ struct Stage {
 
 impl Stage {
     fn new() -> Result<Self> {
+        ensure!(
+            env::var_os("IOLENS_GUEST").is_some(),
+            "this belongs in a guest: run `cargo xtask bench`"
+        );
         let mount = |number| {
             let folder = format!("/mnt/ext4/{number}");
             fs::create_dir(&folder)?;
@@ -68,18 +72,56 @@ impl Stage {
         report::row(name, CASES.iter().map(|case| number(row[case.key])));
         Ok(row)
     }
+
+    /// Begins a table, and gives what the calls take without probes.
+    fn table(&self, remark: &str) -> Result<Row> {
+        let alone = self.measure_all()?;
+        let title = format!("Instructions added to a call, Linux {}{remark}", release()?);
+        report::table(&title, "Probe", CASES.iter().map(|case| case.title));
+        report::row("the call itself", CASES.iter().map(|case| number(alone[case.key])));
+        Ok(alone)
+    }
+
+    fn daemon(&self, iolens: &Path, mode: &str) -> Result<Daemon> {
+        Daemon::start(iolens, &["--attach", mode, "--cgroup", &self.watched.name], NO_LIMIT)
+    }
+
+    /// The row of iolens with `--attach mode`, named for the mode that it then took.
+    fn iolens(&self, iolens: &Path, mode: &str, alone: &Row) -> Result<Row> {
+        let daemon = self.daemon(iolens, mode)?;
+        let metrics = daemon.next_metrics(NO_LIMIT)?;
+        let (labels, _) = samples(&metrics, "iolens_hook_attached").next().context("no hook")?;
+        let row = self.added(&format!("iolens, {} mode", label(labels, "mode")), alone)?;
+        confirm(&daemon, self).map(|()| row)
+    }
+
+    fn ext4dist(&self, alone: &Row) -> Result<Row> {
+        let peer = Peer::ext4dist()?;
+        let row = self.added("`ext4dist`", alone)?;
+        let reads = CASES.iter().filter(|case| case.op == Some("read")).count() as u64;
+        peer.confirm(reads * CALLS, probes::reads_by_ext4dist).map(|()| row)
+    }
+}
+
+/// On a kernel that preempts its own code, where iolens takes other hooks.
+pub fn preempting(iolens: &Path) -> Result<()> {
+    let stage = Stage::new()?;
+    let alone = stage.table(" with `preempt=full`")?;
+    let own = stage.iolens(iolens, "auto", &alone)?;
+    stage.iolens(iolens, "tracepoint", &alone)?;
+    let ext4dist = stage.ext4dist(&alone)?;
+    report::ratio(
+        "Added to a cached 4 KiB read where the kernel preempts, against `ext4dist`",
+        [own[READ], ext4dist[READ]],
+        "instructions",
+        Limits { must: 1.0, aim: 0.5 },
+    );
+    Ok(())
 }
 
 pub fn run(iolens: &Path) -> Result<()> {
-    ensure!(
-        env::var_os("IOLENS_GUEST").is_some(),
-        "this belongs in a guest: run `cargo xtask bench`"
-    );
     let stage = Stage::new()?;
-    let alone = stage.measure_all()?;
-    let title = format!("Instructions added to a call, Linux {}", release()?);
-    report::table(&title, "Probe", CASES.iter().map(|case| case.title));
-    report::row("the call itself", CASES.iter().map(|case| number(alone[case.key])));
+    let alone = stage.table("")?;
 
     let bare = |name, code| {
         let pairs = [Pair::around("vfs_read", code)?, Pair::around("vfs_write", code)?];
@@ -89,18 +131,14 @@ pub fn run(iolens: &Path) -> Result<()> {
     let empty = bare("empty fentry and fexit", bare::EMPTY)?;
     bare("those, reading the clock", bare::READ_CLOCK)?;
 
-    let flags = ["--attach", "fentry", "--cgroup", &stage.watched.name];
-    let daemon = Daemon::start(iolens, &flags, NO_LIMIT)?;
+    let daemon = stage.daemon(iolens, "fentry")?;
     let census = census::take(&daemon, &stage.watched, &stage.mounts[..4])?;
     let own = stage.added("**iolens**", &alone)?;
     confirm(&daemon, &stage)?;
     let crowded = among_many_series(&daemon, &stage)?.round() - alone[READ];
     drop(daemon);
-
-    let peer = Peer::ext4dist()?;
-    let ext4dist = stage.added("`ext4dist`", &alone)?;
-    let reads = CASES.iter().filter(|case| case.op == Some("read")).count() as u64;
-    peer.confirm(reads * CALLS, probes::reads_by_ext4dist)?;
+    stage.iolens(iolens, "tracepoint", &alone)?;
+    let ext4dist = stage.ext4dist(&alone)?;
 
     let target = |measure, figures, must, aim| {
         report::ratio(measure, figures, "instructions", Limits { must, aim });

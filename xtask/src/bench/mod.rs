@@ -53,6 +53,11 @@ const STEPS: &[Step] = &[
         guest: Some(Guest { icount: true, ..GUEST }),
         run: instructions::run,
     },
+    Step {
+        part: "preempting",
+        guest: Some(Guest { icount: true, preempt: true, ..GUEST }),
+        run: instructions::preempting,
+    },
     Step { part: "native", guest: None, run: native::run },
     Step { part: "fio", guest: None, run: fio::run },
     Step { part: "daemon", guest: None, run: footprint::run },
