@@ -131,7 +131,8 @@ pub extern "C" fn hash_text(text: u64) -> u64 {
 }
 
 /// The user behind the current task. In a user namespace that is whoever made the outermost one,
-/// since its owner can act under many ids.
+/// since its owner can act under many ids. Those that root made are passed over: a scheduler runs
+/// every user's tasks in one.
 #[unsafe(no_mangle)]
 #[inline(never)]
 pub extern "C" fn current_user() -> u32 {
@@ -144,7 +145,10 @@ pub extern "C" fn current_user() -> u32 {
         if parent == Address::NULL {
             break;
         }
-        uid = namespace.get(Field::UserNsOwner);
+        // A choice without a branch, which the verifier would follow both ways in every turn.
+        let owner: u32 = namespace.get(Field::UserNsOwner);
+        let is_root = core::hint::black_box(u64::from(owner).wrapping_sub(1)) >> 32;
+        uid = owner | uid & is_root as u32;
         namespace = parent;
     }
     uid

@@ -19,11 +19,23 @@ fn write(folder: &Path, bytes: usize) {
 
 /// For each number: makes a cgroup, writes a byte from it as the user, and removes it.
 fn churn(parent: &Cgroup, mount: &Path, numbers: Range<u32>, uid: u32) {
+    start_churn(parent, mount, numbers, uid, || ()).succeeds();
+}
+
+/// The same, after `prepare` has run as root.
+fn start_churn(
+    parent: &Cgroup,
+    mount: &Path,
+    numbers: Range<u32>,
+    uid: u32,
+    prepare: fn(),
+) -> Child {
     let top = parent.directory();
     let delegated = [top, &top.join("cgroup.procs")]
         .map(|path| std::os::unix::fs::chown(path, Some(uid), None));
     assert!(delegated.iter().all(Result::is_ok));
-    parent.does(|| {
+    parent.start(|| {
+        prepare();
         become_user(uid);
         for own in numbers.map(|number| top.join(format!("c{number}"))) {
             fs::create_dir(&own).unwrap();
@@ -32,7 +44,7 @@ fn churn(parent: &Cgroup, mount: &Path, numbers: Range<u32>, uid: u32) {
             parent.join();
             fs::remove_dir(&own).unwrap();
         }
-    });
+    })
 }
 
 fn entries(metrics: &Metrics, table: &str) -> u64 {
@@ -212,6 +224,31 @@ mod on_host {
             metrics.with("cgroup", "(overflow)").writes().calls_and_bytes().1,
             3000 - under(&greedy)
         );
+    }
+
+    /// As under Slurm's `namespace/linux`.
+    #[test]
+    #[ignore = "needs root: cargo xtask test"]
+    fn a_user_in_a_namespace_that_root_made_keeps_to_their_share() {
+        let (parent, mount) = (Cgroup::new(), Mount::tmpfs());
+        let greedy = parent.child("greedy");
+        let daemon = DaemonOptions::watching(&parent).config("[limits]\nseries = 100").start();
+
+        let child = start_churn(&greedy, &mount, 0..200, 2001, || {
+            nix::sched::unshare(nix::sched::CloneFlags::CLONE_NEWUSER).unwrap();
+            crate::harness::pause();
+        });
+        crate::harness::wait_until_stopped(child.pid());
+        for map in ["uid_map", "gid_map"] {
+            fs::write(format!("/proc/{}/{map}", child.pid()), "0 0 4294967295").unwrap();
+        }
+        nix::sys::signal::kill(child.pid(), nix::sys::signal::SIGCONT).unwrap();
+        child.succeeds();
+
+        let metrics = wait_until(&daemon, "the mount's total", |it| mount_total(it, &mount) == 200);
+        let named = metrics.on(&mount).writes().values("cgroup");
+        let named = named.iter().filter(|path| path.starts_with(&greedy.path)).count();
+        assert!((40..=50).contains(&named), "one user holds {named} of 100 series");
     }
 
     #[test]
