@@ -111,4 +111,21 @@ pub struct Mount {
     pub group: u32,
     pub fstype: [u8; 32],
     pub subtype: [u8; 64],
+    /// How many of `reaches` are in use; more than it holds if they were not all found.
+    pub reach_count: u32,
+    pub padding: u32,
+    /// The host's mounts through which this mount's directory can be reached.
+    pub reaches: [Reach; REACHES],
+}
+
+/// A power of two.
+pub const REACHES: usize = 16;
+
+#[derive(Clone, Copy)]
+#[cfg_attr(not(target_arch = "bpf"), derive(zerocopy::FromBytes, zerocopy::IntoBytes))]
+#[repr(C)]
+pub struct Reach {
+    pub id: u32,
+    /// How many directories below that mount's top it lies.
+    pub depth: u32,
 }

@@ -129,6 +129,11 @@ fields! {
     BlockDeviceDisk 8 "block_device.bd_disk",
     DiskSerial 8 "gendisk.diskseq",
 
+    // The mounts of a filesystem. From Linux 6.18 each points at the next itself, not at its link.
+    SuperMounts 8 "super_block.s_mounts.next" | "super_block.s_mounts",
+    MountSibling 8 "mount.mnt_instance.next" | "mount.mnt_next_for_sb",
+    MountLink 0 "mount.mnt_instance",
+
     LookupMount 8 "nameidata.path.mnt",
     LookupDentry 8 "nameidata.path.dentry",
     LookupOuter 8 "nameidata.saved",

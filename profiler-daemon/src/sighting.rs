@@ -6,7 +6,7 @@ use std::path::PathBuf;
 /// The cgroups of a task, and its mount namespace if that could be a container's.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct OriginSighting {
-    /// The user behind the task. In a user namespace, whoever made the outermost one.
+    /// The user behind the task. In a user namespace, whoever made the outermost one that is not root's.
     pub uid: u32,
     /// The v2 cgroup, and each v1 cgroup that is not its hierarchy's root, in the order of their hierarchies.
     pub cgroups: Vec<CgroupPath>,
@@ -65,6 +65,16 @@ pub struct MountSighting {
     pub point: Option<PathBuf>,
     /// The directory of its filesystem that it shows. None if too long.
     pub root: Option<PathBuf>,
+    /// The host's mounts through which that directory can be reached. None if they were not all found.
+    pub reached_from: Option<Vec<Reach>>,
+}
+
+/// A mount of the host that shows a directory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Reach {
+    pub id: u32,
+    /// How many directories below the mount's top it lies.
+    pub depth: u32,
 }
 
 /// Which mount namespace holds a mount.

@@ -5,15 +5,15 @@
 
 use profiler_common::{
     Field,
-    events::{DEPTH, Mount, kind, place},
+    events::{DEPTH, Mount, REACHES, Reach, kind, place},
     hash::mix,
     layout::{Token, token, verdict},
 };
 
 use crate::{
     announce::{append, conclude, send, send_path, verdict_on},
-    kernel::{Address, Pointer, hash_text},
-    maps::constant,
+    kernel::{Address, Pointer, hash_text, offset},
+    maps::{constant, fresh, within},
 };
 
 /// The token of a `vfsmount`, announced if it is new.
@@ -132,12 +132,13 @@ fn walk(
 #[unsafe(no_mangle)]
 #[inline(never)]
 extern "C" fn hash_path(dentry: u64, mount: u64, top: u64) -> u64 {
-    let mut hash = 0;
+    let (mut hash, mut last) = (0, Address(dentry));
     walk(Address(dentry), Address(mount), Address(top), |dentry| {
-        hash = hash_component(hash, dentry.0);
+        (hash, last) = (hash_component(hash, dentry.0), dentry);
         true
     });
-    hash
+    // One filesystem can have several trees, as NFS has for each folder that was mounted.
+    if mount == 0 { mix(hash, last.follow(Field::DentryParent).0) } else { hash }
 }
 
 #[unsafe(no_mangle)]
@@ -170,5 +171,79 @@ extern "C" fn announce_mount(token: Token, mount: u64, place: u32) -> u64 {
         // A failed copy leaves the buffer zeroed.
         superblock.follow(Field::SuperType).follow(Field::TypeName).copy_text(&mut record.fstype);
         superblock.follow(Field::SuperSubtype).copy_text(&mut record.subtype);
+        record.padding = 0;
+        record.reach_count = u32::MAX;
+        if place == place::OTHER || place == place::DETACHED {
+            list_reaches(record, Address(mount).member(Field::MountVfs));
+        }
     }))
+}
+
+/// Paths and device numbers cannot tell which of the host's mounts a copy stems from: mounts of two
+/// folders of Lustre, NFS or CephFS have one number, and each calls its folder `/`.
+#[inline(always)]
+fn list_reaches(record: &mut Mount, vfs: Address) {
+    const ROUNDS: usize = 48;
+    let (superblock, root) = (vfs.follow(Field::VfsSuper), vfs.follow(Field::VfsRoot));
+    // A list that changes underfoot may lead elsewhere, and then counts as not all found.
+    let end = match offset(Field::MountLink) {
+        0 => Address::NULL,
+        _ => superblock.member(Field::SuperMounts),
+    };
+    let mut link = superblock.follow(Field::SuperMounts);
+    if offset(Field::SuperMounts) == 0 || offset(Field::MountSibling) == 0 {
+        return;
+    }
+    record.reach_count = 0;
+    for _ in 0..ROUNDS {
+        link = Address(skip_to_host(link.0, end.0));
+        if link == end {
+            return;
+        }
+        let mount = link.container(Field::MountLink);
+        let depth = depth_on_host(root.0, mount.0);
+        // Reading the count back from memory makes all rounds look alike to the verifier.
+        let count = fresh(&record.reach_count);
+        if depth != OUT_OF_REACH {
+            record.reach_count = count + 1;
+            record.reaches[within::<REACHES>(count as usize)] =
+                Reach { id: mount.get(Field::MountId), depth };
+        }
+        link = mount.follow(Field::MountSibling);
+    }
+    record.reach_count = u32::MAX;
+}
+
+/// Follows a filesystem's mounts for a while, and stops at one of the host or at the `end`.
+#[unsafe(no_mangle)]
+#[inline(never)]
+extern "C" fn skip_to_host(mut link: u64, end: u64) -> u64 {
+    for _ in 0..64 {
+        let mount = Address(link).container(Field::MountLink);
+        if link == end || place_of(mount.0) == place::HOST {
+            break;
+        }
+        link = mount.get(Field::MountSibling);
+    }
+    link
+}
+
+const OUT_OF_REACH: u32 = u32::MAX;
+
+/// How far `dentry` lies below the top of `mount`, if that is one of the host's.
+#[unsafe(no_mangle)]
+#[inline(never)]
+extern "C" fn depth_on_host(dentry: u64, mount: u64) -> u32 {
+    if place_of(mount) != place::HOST {
+        return OUT_OF_REACH;
+    }
+    let top = Address(mount).member(Field::MountVfs).follow(Field::VfsRoot);
+    let mut dentry = Address(dentry);
+    for depth in 0..DEPTH as u32 {
+        if dentry == top {
+            return depth;
+        }
+        dentry = dentry.follow(Field::DentryParent);
+    }
+    OUT_OF_REACH
 }

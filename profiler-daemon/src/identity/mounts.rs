@@ -1,6 +1,7 @@
 //! Naming a mount as the host knows it.
 
 use std::{
+    cmp::Reverse,
     collections::{HashSet, VecDeque},
     io,
     os::unix::ffi::OsStrExt,
@@ -152,13 +153,7 @@ fn own_entry<'a>(table: &'a [Entry], seen: &MountSighting) -> Option<&'a Entry> 
 /// The name of a mount in another namespace.
 fn elsewhere(table: &[Entry], seen: &MountSighting) -> Option<String> {
     let top = Path::new("/");
-    let is_host_root = || {
-        table.iter().any(|entry| {
-            entry.point == top
-                && entry.device == seen.device
-                && Some(&entry.root) == seen.root.as_ref()
-        })
-    };
+    let is_host_root = || table.iter().any(|it| it.point == top && depth(it, seen) == Some(0));
     match source(table, seen) {
         // A container's root is often mounted on the host as well, under a name that means nothing.
         Some(entry) if seen.point.as_deref() != Some(top) || is_host_root() => {
@@ -171,20 +166,30 @@ fn elsewhere(table: &[Entry], seen: &MountSighting) -> Option<String> {
 /// The host's mount that this one was copied or bound from. Of several that show its directory, a
 /// shared peer group proves which; then the same place speaks for one, then the nearest directory.
 fn source<'a>(table: &'a [Entry], seen: &MountSighting) -> Option<&'a Entry> {
-    let shows_it = |entry: &&Entry| {
-        entry.device == seen.device
-            && entry.fstype == seen.fstype
-            && seen.root.as_ref().is_none_or(|root| root.starts_with(&entry.root))
-    };
+    let showing = table.iter().rev().filter_map(|entry| Some((entry, depth(entry, seen)?)));
     // `max_by_key` takes the last of equals, and the oldest mount comes first.
-    table.iter().rev().filter(shows_it).max_by_key(|entry| {
+    let best = showing.max_by_key(|&(entry, depth)| {
         let same_group = seen.group.is_some_and(|group| entry.groups.contains(&group));
         let same_place = seen
             .point
             .as_ref()
             .is_some_and(|point| point.starts_with(&entry.point) && entry.point.parent().is_some());
-        (same_group, same_place, entry.root.components().count())
-    })
+        (same_group, same_place, Reverse(depth))
+    });
+    best.map(|(entry, _)| entry)
+}
+
+/// How many directories below the top of the host's mount this one's lies, if it does.
+fn depth(entry: &Entry, seen: &MountSighting) -> Option<usize> {
+    if entry.device != seen.device || entry.fstype != seen.fstype {
+        return None;
+    }
+    match (&seen.reached_from, &seen.root) {
+        (Some(all), _) => all.iter().find(|it| it.id == entry.id).map(|it| it.depth as usize),
+        // This cannot tell apart mounts of a server's folders, each of which calls its own `/`.
+        (None, Some(root)) => Some(root.strip_prefix(&entry.root).ok()?.components().count()),
+        (None, None) => Some(usize::MAX - entry.root.components().count()),
+    }
 }
 
 #[cfg(test)]

@@ -19,7 +19,7 @@ use profiler_common::{
 
 use super::memory::decode;
 use crate::sighting::{
-    CgroupPath, Device, Directory, MountSighting, NamespaceSighting, OriginSighting, Place,
+    CgroupPath, Device, Directory, MountSighting, NamespaceSighting, OriginSighting, Place, Reach,
 };
 
 /// What a token stands for.
@@ -181,6 +181,8 @@ fn mount(record: &events::Mount, parts: impl Iterator<Item = Part>) -> MountSigh
     let text =
         |bytes: &[u8]| bytes.iter().copied().take_while(|&byte| byte != 0).collect::<Vec<_>>();
     let (fstype, subtype) = (text(&record.fstype), text(&record.subtype));
+    // The probes look no further up than a path can be long.
+    let reaches = record.reaches.get(..record.reach_count as usize).filter(|_| root.is_some());
     MountSighting {
         uid: record.header.uid,
         place: match record.place {
@@ -195,5 +197,7 @@ fn mount(record: &events::Mount, parts: impl Iterator<Item = Part>) -> MountSigh
         fstype: if subtype.is_empty() { fstype } else { [fstype, subtype].join(&b'.') },
         point,
         root,
+        reached_from: reaches
+            .map(|all| all.iter().map(|it| Reach { id: it.id, depth: it.depth }).collect()),
     }
 }

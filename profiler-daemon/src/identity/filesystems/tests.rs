@@ -22,7 +22,17 @@ v4 7f000001  801 0:46         0:0                               no
 
 fn sighting(fstype: &[u8], device: Device) -> MountSighting {
     let (place, fstype) = (Place::Host, fstype.into());
-    MountSighting { uid: 0, place, id: 1, device, group: None, fstype, point: None, root: None }
+    MountSighting {
+        uid: 0,
+        place,
+        id: 1,
+        device,
+        group: None,
+        fstype,
+        point: None,
+        root: None,
+        reached_from: None,
+    }
 }
 
 /// `tail` is the type, source and options.

@@ -1,7 +1,7 @@
 //! Naming mounts against a table under a replaced root.
 
 use super::*;
-use crate::sighting::Device;
+use crate::sighting::{Device, Reach};
 
 const TABLE: &str = "\
 1 1 8:1 / / rw shared:1 - ext4 /dev/sda1 rw
@@ -9,6 +9,8 @@ const TABLE: &str = "\
 3 1 0:40 / /mirror rw shared:3 - lustre mgs:/s rw
 4 1 0:40 /projects /proj rw shared:4 - lustre mgs:/s rw
 5 1 0:50 / /var/lib/containers/storage/overlay/0a1b/merged rw - overlay overlay rw
+6 1 9:9 / /home rw - lustre mgs:/t rw
+7 1 9:9 / /work rw - lustre mgs:/t rw
 ";
 
 fn name(seen: &MountSighting) -> String {
@@ -28,6 +30,7 @@ fn inside(fstype: &str, (major, minor): (u32, u32), root: &str, point: &str) -> 
         fstype: fstype.into(),
         point: Some(point.into()),
         root: Some(root.into()),
+        reached_from: None,
     }
 }
 
@@ -42,6 +45,18 @@ fn of_two_host_mounts_the_peer_group_or_the_place_picks_one() {
     let bound = inside("lustre", (0, 40), "/projects/x", "/data");
     assert_eq!(name(&MountSighting { group: Some(3), ..bound }), "/mirror");
     assert_eq!(name(&inside("lustre", (0, 40), "/", "/mirror")), "/mirror");
+}
+
+#[test]
+fn of_mounts_that_look_alike_the_kernel_says_which_reach_the_directory() {
+    let reached = |reaches: &[(u32, u32)]| {
+        let reached_from = Some(reaches.iter().map(|&(id, depth)| Reach { id, depth }).collect());
+        name(&MountSighting { reached_from, ..inside("lustre", (9, 9), "/alice", "/data") })
+    };
+    assert_eq!(reached(&[(7, 1)]), "/work");
+    assert_eq!(reached(&[(6, 2), (7, 1)]), "/work");
+    assert_eq!(reached(&[(6, 1), (7, 1)]), "/home");
+    assert_eq!(reached(&[]), "container:/data");
 }
 
 #[test]
