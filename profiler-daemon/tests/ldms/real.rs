@@ -1,4 +1,4 @@
-//! Our server against real LDMS programs. Each test says so when it is skipped for want of them.
+//! Our server against real LDMS programs. `cargo xtask test` runs these if it is given a build.
 
 use std::{
     fs,
@@ -13,14 +13,14 @@ use iolens::snapshot::Series;
 use crate::{
     ls::{ageless, printed, run},
     node::{Node, PATIENCE, SAMPLER, busy, writer},
-    site::{Server, Site, installed},
+    site::{Server, Site, program},
 };
 
 /// Checks that both programs print the same, which must hold `mark`.
 #[track_caller]
 fn assert_same(port: u16, auth: &[String], args: &str, mark: &str) {
     let args: Vec<_> = auth.iter().map(String::as_str).chain(args.split_whitespace()).collect();
-    let mut command = Command::new("ldms_ls");
+    let mut command = Command::new(program("ldms_ls"));
     command.args(["-x", "sock", "-h", "127.0.0.1", "-p", &port.to_string()]);
     let real = command.args(&args).env("TZ", "UTC").output().unwrap();
     assert!(real.status.success(), "{args:?}: {real:?}");
@@ -31,10 +31,8 @@ fn assert_same(port: u16, auth: &[String], args: &str, mark: &str) {
 }
 
 #[test]
+#[ignore = "needs IOLENS_LDMS: cargo xtask test"]
 fn ldms_ls_prints_our_sets_as_we_do() {
-    if !installed("ldms_ls") {
-        return;
-    }
     let node = Node::start(&(0..600).map(busy).collect::<Vec<_>>());
     node.add_probe(600, 3);
     for args in ["", "-v", "-l -v", "-l n1/ebpf.*"] {
@@ -44,10 +42,8 @@ fn ldms_ls_prints_our_sets_as_we_do() {
 }
 
 #[test]
+#[ignore = "needs IOLENS_LDMS: cargo xtask test"]
 fn ldms_ls_and_we_agree_with_each_auth_method_and_format() {
-    if !installed("ldms_ls") {
-        return;
-    }
     let site = Site::new("right-secret");
     for method in ["none", "ovis", "munge"] {
         let node = Node::guarded(&[busy(1)], site.access(method));
@@ -61,10 +57,8 @@ fn ldms_ls_and_we_agree_with_each_auth_method_and_format() {
 }
 
 #[test]
+#[ignore = "needs IOLENS_LDMS: cargo xtask test"]
 fn we_read_a_real_ldmsd_with_each_auth_method() {
-    if !installed("ldmsd") {
-        return;
-    }
     let (site, folder) = (Site::new("right-secret"), tempfile::tempdir().unwrap());
     for method in ["none", "ovis", "munge"] {
         // An aggregator, because not every build of LDMS has samplers.
@@ -79,7 +73,7 @@ fn we_read_a_real_ldmsd_with_each_auth_method() {
         );
         fs::write(folder.path().join("conf"), configuration).unwrap();
         let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-        let mut command = Command::new("ldmsd");
+        let mut command = Command::new(program("ldmsd"));
         command.args(["-x", &format!("sock:{port}:127.0.0.1"), "-c", "conf", "-l", "log"]);
         let _ldmsd = Server(command.args(site.flags(method)).current_dir(&folder).spawn().unwrap());
         let deadline = Instant::now() + PATIENCE;
@@ -94,19 +88,18 @@ fn we_read_a_real_ldmsd_with_each_auth_method() {
 }
 
 #[test]
+#[ignore = "needs IOLENS_LDMS: cargo xtask test"]
 fn aggregator_on_a_rail_pulls_sets_that_come_go_and_change_shape() {
     aggregate("rail=3", "");
 }
 
 #[test]
+#[ignore = "needs IOLENS_LDMS: cargo xtask test"]
 fn aggregator_is_pushed_sets_that_come_go_and_change_shape() {
     aggregate("", "push=onchange");
 }
 
 fn aggregate(producer_option: &str, updater_option: &str) {
-    if !installed("ldmsd") {
-        return;
-    }
     let node = Node::start(&[writer(1, "/a", 1)]);
     let folder = tempfile::tempdir().unwrap();
     let (path, port) = (folder.path().display(), node.port);
@@ -127,7 +120,7 @@ fn aggregate(producer_option: &str, updater_option: &str) {
          strgp_start name=fs\n"
     );
     fs::write(folder.path().join("ldmsd.conf"), configuration).unwrap();
-    let mut command = Command::new("ldmsd");
+    let mut command = Command::new(program("ldmsd"));
     command.args(["-c", &format!("{path}/ldmsd.conf"), "-l", &format!("{path}/log")]);
     let _aggregator = Server(command.stdout(Stdio::null()).spawn().unwrap());
 

@@ -1,10 +1,10 @@
 //! What a site provides: LDMS's programs, a secret and a munged. The node tests use this too.
 
 use std::{
+    env,
     fs::{self, Permissions},
-    io::{self, Write},
     os::unix::{fs::PermissionsExt, net::UnixStream},
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::{Child, Command, Stdio},
     thread,
     time::{Duration, Instant},
@@ -12,13 +12,12 @@ use std::{
 
 use tempfile::TempDir;
 
-#[expect(clippy::explicit_write, reason = "the test harness would hide `eprintln!`")]
-pub fn installed(program: &str) -> bool {
-    let found = Command::new(program).arg("-V").output().is_ok();
-    if !found {
-        writeln!(io::stderr(), "skipped: {program} is not on PATH").unwrap();
-    }
-    found
+/// One of LDMS's programs, in the installation that `IOLENS_LDMS` names.
+pub fn program(name: &str) -> PathBuf {
+    let prefix = env::var_os("IOLENS_LDMS").expect("IOLENS_LDMS, the path of a build of LDMS");
+    let paths = ["sbin", "bin"].map(|folder| Path::new(&prefix).join(folder).join(name));
+    let found = paths.into_iter().find(|path| path.is_file());
+    found.unwrap_or_else(|| panic!("there is no {name} in {prefix:?}: check IOLENS_LDMS"))
 }
 
 /// A process that is killed when dropped.

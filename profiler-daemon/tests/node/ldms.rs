@@ -1,14 +1,14 @@
-//! The daemon against real LDMS programs. Each test says so when it is skipped for want of them.
+//! The daemon against real LDMS programs. `cargo xtask test` runs these if it is given a build.
 
 #[path = "../ldms/site.rs"]
 mod site;
 
-mod on_host {
+mod on_ldms {
     use std::collections::BTreeMap;
     use std::fs;
     use std::path::Path;
 
-    use super::site::{Site, installed};
+    use super::site::{Site, program};
     use crate::harness::{Cgroup, DaemonOptions, Mount, Run, become_user, command, scratch};
 
     const AGGREGATOR: &str = include_str!("../../../deploy/ldms/aggregator.conf");
@@ -33,9 +33,6 @@ mod on_host {
     #[test]
     #[ignore = "needs root: cargo xtask test"]
     fn ldms_ls_lists_reads_and_is_pushed_to_with_each_auth_method() {
-        if !installed("ldms_ls") {
-            return;
-        }
         let (site, top, mount) = (Site::new("right-secret"), Cgroup::new(), Mount::tmpfs());
         let scope = top.child("slurmstepd.scope");
         for (id, auth) in (7..).zip(["none", "ovis", "munge"]) {
@@ -44,7 +41,8 @@ mod on_host {
             daemon.settles_at((1, 123_456), |it| it.on(&mount).writes().calls_and_bytes());
             let port = daemon.ldms.port().to_string();
             for (flags, mark) in [("-I", "n1/iolens/"), ("-lv", "iolens_io"), ("-P", "PUSH LAST")] {
-                let mut ls = command("ldms_ls", &["-x", "sock", "-h", "127.0.0.1", "-p", &port]);
+                let mut ls =
+                    command(program("ldms_ls"), &["-x", "sock", "-h", "127.0.0.1", "-p", &port]);
                 let text = ls.args(site.flags(auth)).arg(flags).succeeds();
                 let shown = |line: &&str| line.contains("n1/") || line.contains(" write_bytes ");
                 let lines: Vec<_> = text.lines().filter(shown).collect();
@@ -69,9 +67,6 @@ mod on_host {
     #[test]
     #[ignore = "needs root: cargo xtask test"]
     fn aggregator_stores_each_jobs_bytes_in_one_file_across_a_restart() {
-        if !installed("ldmsd") {
-            return;
-        }
         let (site, top, mount) = (Site::new("right-secret"), Cgroup::new(), Mount::tmpfs());
         let (scope, folder) = (top.child("slurmstepd.scope"), scratch());
         let daemon = options(&top, &site, "munge").start();
@@ -81,7 +76,8 @@ mod on_host {
             .replace("plugin=munge", &format!("plugin=munge socket={}", site.socket.display()))
             .replace("/var/lib/ldms", folder.path().to_str().unwrap());
         fs::write(folder.path().join("conf"), configuration).unwrap();
-        let mut ldmsd = command("ldmsd", &["-c", "conf"]).current_dir(&folder).in_background();
+        let mut ldmsd =
+            command(program("ldmsd"), &["-c", "conf"]).current_dir(&folder).in_background();
 
         let (store, mut expected) = (folder.path().join("iolens"), BTreeMap::new());
         let mut run_and_find = |jobs: &[(u64, u64)]| {

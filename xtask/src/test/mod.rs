@@ -12,7 +12,7 @@ use std::time::Instant;
 use anyhow::{Context, Result, bail, ensure};
 use lexopt::{Arg, Parser, ValueExt};
 
-use self::places::{PLACES, Place};
+use self::places::{LDMS, PLACES, Place};
 use crate::cargo::{self, Executable};
 use crate::host::Run;
 use crate::{Task, package, setup};
@@ -20,6 +20,8 @@ use crate::{Task, package, setup};
 /// What `--only` calls the tests that need no root.
 const UNIT: &str = "unit";
 const NODE_TESTS: &str = "node";
+/// Those of them that are ignored need real LDMS.
+const LDMS_TESTS: &str = "ldms";
 /// The node tests that need the packages.
 const PACKAGE_TESTS: &str = "packages::";
 const GUESTS_AT_ONCE: usize = 2;
@@ -74,6 +76,10 @@ pub fn parse(mut args: Parser) -> Result<Task> {
                     "no place {place:?}: expected one of {}",
                     known.join(", ")
                 );
+                if let Some(name) = PLACES.iter().find(|it| it.name == place).and_then(Place::lacks)
+                {
+                    bail!("the place {place} needs {name}: docs/development.md says what it names");
+                }
                 selection.places.push(place);
             }
             Arg::Long("every-kernel") => selection.every_kernel = true,
@@ -89,16 +95,23 @@ pub fn parse(mut args: Parser) -> Result<Task> {
 fn run(selection: &Selection) -> Result<ExitCode> {
     setup::everything()?;
     let built = cargo::build(&["test", "--no-run"])?;
-    let node_tests =
-        built.iter().find(|built| built.name == NODE_TESTS).context("cargo built no tests/node")?;
-    let names = node::list(&node_tests.path)?;
-    let plan = plan(&names, selection)?;
+    let binary = |name| {
+        let found = built.iter().find(|built| built.integration_test && built.name == name);
+        found.map(|it| it.path.as_path()).with_context(|| format!("cargo built no tests/{name}"))
+    };
+    let mut plan = plan(binary(NODE_TESTS)?, selection)?;
+    if selection.includes(&LDMS) {
+        let binary = binary(LDMS_TESTS)?;
+        plan.extend(Batch::of(binary, &LDMS, node::ignored(binary)?, selection));
+    }
     if plan.is_empty() {
         ensure!(selection.has(UNIT), "no test in those places matches {:?}", selection.filter);
         eprintln!("xtask: no node test matches");
     }
 
-    if plan.iter().flat_map(|(_, tests)| tests).any(|test| test.starts_with(PACKAGE_TESTS)) {
+    let (not_run, plan): (Vec<_>, Vec<_>) =
+        plan.into_iter().partition(|batch| batch.place.lacks().is_some());
+    if plan.iter().flat_map(|batch| &batch.tests).any(|test| test.starts_with(PACKAGE_TESTS)) {
         package::build()?;
     }
 
@@ -107,15 +120,20 @@ fn run(selection: &Selection) -> Result<ExitCode> {
         outcomes.push(Outcome::of(UNIT.into(), || unprivileged(&built, &selection.filter)));
     }
     let (guests, host): (Vec<_>, Vec<_>) =
-        plan.into_iter().partition(|(place, _)| place.guest.is_some());
-    outcomes.extend(run_places(&node_tests.path, host));
-    outcomes.extend(run_places(&node_tests.path, guests));
+        plan.into_iter().partition(|batch| batch.place.guest.is_some());
+    outcomes.extend(run_places(host));
+    outcomes.extend(run_places(guests));
 
     println!();
     for Outcome { what, seconds, result } in &outcomes {
         let verdict =
             result.as_ref().map_or_else(|error| format!("FAILED: {error:#}"), |()| "ok".into());
         println!("{what:<20} {seconds:>4} s  {verdict}");
+    }
+    for batch in &not_run {
+        let lacking = batch.place.lacks().unwrap_or_default();
+        println!("{:<28} NOT RUN: {lacking} is not set", batch.title());
+        batch.tests.iter().for_each(|test| println!("    {test}"));
     }
     Ok(if outcomes.iter().all(|outcome| outcome.result.is_ok()) {
         ExitCode::SUCCESS
@@ -124,21 +142,44 @@ fn run(selection: &Selection) -> Result<ExitCode> {
     })
 }
 
-type Plan<'a> = Vec<(&'static Place, Vec<&'a str>)>;
+/// The tests of one binary that run in one place.
+struct Batch<'a> {
+    binary: &'a Path,
+    place: &'static Place,
+    tests: Vec<String>,
+}
 
-/// The selected places that have selected tests, with those tests.
-fn plan<'a>(names: &'a [String], selection: &Selection) -> Result<Plan<'a>> {
-    let mut plan = Plan::new();
+impl<'a> Batch<'a> {
+    /// Those of `tests` that are selected, if any are.
+    fn of(
+        binary: &'a Path,
+        place: &'static Place,
+        mut tests: Vec<String>,
+        selection: &Selection,
+    ) -> Option<Self> {
+        tests.retain(|name| name.contains(&selection.filter));
+        (!tests.is_empty()).then_some(Self { binary, place, tests })
+    }
+
+    fn title(&self) -> String {
+        format!("{}, tests: {}", self.place.name, self.tests.len())
+    }
+
+    fn run(self) -> Outcome {
+        let tests: Vec<_> = self.tests.iter().map(String::as_str).collect();
+        Outcome::of(self.title(), || node::run(self.binary, self.place, &tests))
+    }
+}
+
+/// The selected node tests, in the selected places.
+fn plan<'a>(binary: &'a Path, selection: &Selection) -> Result<Vec<Batch<'a>>> {
+    let (names, mut plan) = (node::list(binary)?, Vec::new());
     for place in PLACES.iter().filter(|place| selection.includes(place)) {
         let mut tests = Vec::new();
-        for name in names {
-            if place.runs(name)? && name.contains(&selection.filter) {
-                tests.push(name.as_str());
-            }
+        for name in &names {
+            tests.extend(place.runs(name)?.then(|| name.clone()));
         }
-        if !tests.is_empty() {
-            plan.push((place, tests));
-        }
+        plan.extend(Batch::of(binary, place, tests, selection));
     }
     Ok(plan)
 }
@@ -153,17 +194,10 @@ fn unprivileged(built: &[Executable], filter: &str) -> Result<()> {
     cargo::command(&["test", "--quiet", "--package", "xtask", "--", filter]).run()
 }
 
-fn run_places(binary: &Path, plan: Plan) -> Vec<Outcome> {
+fn run_places(plan: Vec<Batch>) -> Vec<Outcome> {
     let queue = Mutex::new(plan.into_iter());
     let next = || queue.lock().ok()?.next();
-    let work = || -> Vec<_> {
-        let run = |(place, tests): (&Place, Vec<_>)| {
-            Outcome::of(format!("{}, tests: {}", place.name, tests.len()), || {
-                node::run(binary, place, &tests)
-            })
-        };
-        std::iter::from_fn(next).map(run).collect()
-    };
+    let work = || -> Vec<_> { std::iter::from_fn(next).map(Batch::run).collect() };
     thread::scope(|scope| {
         let workers = [(); GUESTS_AT_ONCE].map(|()| scope.spawn(work));
         workers

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead, BufReader, PipeWriter};
 use std::path::Path;
-use std::thread;
+use std::{env, fs, thread};
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -11,13 +11,19 @@ use crate::guest::shell_words;
 use crate::host::{self, Run};
 use crate::setup::{apptainer, python, sysroot};
 
+fn names(binary: &Path, flags: &[&str]) -> Result<Vec<String>> {
+    let listing = host::command(binary).arg("--list").args(flags).read()?;
+    Ok(listing.lines().filter_map(|line| Some(line.strip_suffix(": test")?.into())).collect())
+}
+
+/// The names of the tests that a plain `cargo test` leaves out.
+pub fn ignored(binary: &Path) -> Result<Vec<String>> {
+    names(binary, &["--ignored"])
+}
+
 /// The names of all its tests.
 pub fn list(binary: &Path) -> Result<Vec<String>> {
-    let names = |flags: &[&str]| -> Result<Vec<String>> {
-        let listing = host::command(binary).arg("--list").args(flags).read()?;
-        Ok(listing.lines().filter_map(|line| Some(line.strip_suffix(": test")?.into())).collect())
-    };
-    let (all, ignored) = (names(&[])?, names(&["--ignored"])?);
+    let (all, ignored) = (names(binary, &[])?, ignored(binary)?);
     if let Some(test) = all.iter().find(|test| !ignored.contains(test)) {
         bail!(
             "{test} lacks #[ignore = \"needs root: cargo xtask test\"], so a plain `cargo test` would run it"
@@ -51,6 +57,13 @@ pub fn run(binary: &Path, place: &Place, tests: &[&str]) -> Result<()> {
     Ok(())
 }
 
+/// `NAME=PATH`, from this process's environment, for a test that may start in another folder.
+fn setting(name: &str) -> Result<String> {
+    let path = env::var(name).with_context(|| format!("cannot read {name}"))?;
+    let path = fs::canonicalize(&path).with_context(|| format!("{name} names {path}"))?;
+    Ok(format!("{name}={}", path.display()))
+}
+
 fn launch(binary: &Path, place: &Place, tests: &[&str], output: PipeWriter) -> Result<()> {
     let binary = binary.to_str().context("the checkout's path is not UTF-8")?;
     let apptainer = format!("IOLENS_APPTAINER={}", apptainer::program()?.display());
@@ -59,7 +72,10 @@ fn launch(binary: &Path, place: &Place, tests: &[&str], output: PipeWriter) -> R
     let python = format!("IOLENS_PYTHON={}", python::program()?.display());
     // A failure is told at once, since a guest that dies later would take it along.
     let flags = ["--ignored", "--color=never", "--no-capture", "--exact"];
-    let words = [&["env", &apptainer, &old_glibc, &python, binary], &flags[..], tests].concat();
+    let build = place.needs.map(setting).transpose()?;
+    let mut words = vec!["env", &apptainer, &old_glibc, &python];
+    words.extend(build.as_deref().into_iter().chain([binary]).chain(flags));
+    words.extend(tests);
     let succeeded = match &place.guest {
         Some(guest) => guest.run(&shell_words(&words), output.into())? == 0,
         None => {

@@ -1,5 +1,7 @@
 //! Where the node tests run, and which tests run where.
 
+use std::env;
+
 use anyhow::{Result, bail};
 
 use crate::guest::{Cgroups, Guest};
@@ -11,15 +13,26 @@ pub struct Place {
     pub guest: Option<Guest>,
     /// Whether it runs only if it is named, or with `--every-kernel`.
     pub on_request: bool,
+    /// The environment variable that names a build which its tests need.
+    pub needs: Option<&'static str>,
 }
 
 impl Place {
+    const fn host(name: &'static str) -> Self {
+        Self { name, guest: None, on_request: false, needs: None }
+    }
+
     const fn guest(name: &'static str, guest: Guest) -> Self {
-        Self { name, guest: Some(guest), on_request: false }
+        Self { guest: Some(guest), ..Self::host(name) }
     }
 
     const fn on_request(kernel: Kernel) -> Self {
         Self { on_request: true, ..Self::guest(kernel.series, Guest::new(kernel)) }
+    }
+
+    /// The variable that it needs, if that is not set.
+    pub fn lacks(&self) -> Option<&'static str> {
+        self.needs.filter(|name| env::var_os(name).is_none_or(|path| path.is_empty()))
     }
 
     /// Whether the test with the full name `test` runs here.
@@ -30,14 +43,18 @@ impl Place {
     }
 }
 
+pub const LDMS: Place = Place { needs: Some("IOLENS_LDMS"), ..Place::host("ldms") };
+
 /// Each guest boots once, and only if it has a test to run. They start in this order, so the longest come first.
 pub const PLACES: &[Place] = &[
-    Place { name: "host", guest: None, on_request: false },
+    Place::host("host"),
+    LDMS,
     Place::on_request(Kernel::V7_3),
     Place::on_request(Kernel::V6_18),
     Place::on_request(Kernel::V5_10),
     Place::guest("6.12", Guest::new(Kernel::V6_12)),
     Place::guest("6.1", Guest::new(Kernel::V6_1)),
+    Place { needs: Some("IOLENS_LUSTRE"), ..Place::guest("lustre", Guest::new(Kernel::V6_12)) },
     Place::guest("systemd", Guest { systemd: true, ..Guest::new(Kernel::V6_12) }),
     Place::guest("v1", Guest { cgroups: Cgroups::V1, ..Guest::new(Kernel::V6_1) }),
     Place::guest("preempt", Guest { preempt: true, ..Guest::new(Kernel::V6_12) }),
@@ -68,6 +85,8 @@ const ROUTES: &[(&str, &[&str])] = &[
     ("on_v1_and_v2", &["v1", "6.12"]),
     ("on_systemd", &["systemd"]),
     ("on_preempting", &["preempt", "7.3"]),
+    ("on_lustre", &["lustre"]),
+    ("on_ldms", &["ldms"]),
 ];
 
 fn route(test: &str) -> Option<&str> {
