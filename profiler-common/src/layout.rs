@@ -1,6 +1,6 @@
 //! The keys and values of the maps. `docs/architecture.md` tells how they work together.
 
-use crate::{Field, Interface, Op, Source, buckets::BUCKETS, syscall::Syscall};
+use crate::{Field, Interface, Op, Source, buckets::BUCKETS, errnos::Errnos, syscall::Syscall};
 
 /// Stands for an origin (a task's cgroups and container) or a mount. The kernel announces once
 /// what each token means.
@@ -132,7 +132,8 @@ pub struct Cell {
     pub errors: u64,
     /// The sum of `buckets::rate`.
     pub rates: u64,
-    pub padding: u64,
+    /// Its first keys end this cache line. The rest fills the next, which only a failure touches.
+    pub errnos: Errnos,
     pub by_interface: [u64; Interface::COUNT],
     pub by_source: [u64; Source::COUNT],
     pub latency: [u32; BUCKETS],
@@ -242,4 +243,4 @@ pub struct Slot {
     pub thread: Thread,
 }
 
-const _: () = assert!(size_of::<Cell>() == 512 && size_of::<Slot>() == 192);
+const _: () = assert!(size_of::<Cell>() == 576 && size_of::<Slot>() == 192);

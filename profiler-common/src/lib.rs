@@ -4,6 +4,7 @@
 
 pub mod buckets;
 pub mod capacity;
+pub mod errnos;
 pub mod events;
 mod fields;
 pub mod hash;

@@ -1,6 +1,7 @@
 //! What one cell counted between two samples. Few of its counters are not zero, so only those are kept.
 
-use profiler_records::counts::{BUCKETS, Interface, OpCounters, Source};
+use profiler_common::errnos;
+use profiler_records::counts::{BUCKETS, Errno, ErrorsByNumber, OpCounters, Source};
 use smallvec::SmallVec;
 
 /// One of the counters of an [`OpCounters`]. Those with a number are of a list.
@@ -14,12 +15,18 @@ pub enum Counter {
     Latency(usize),
     Size(usize),
     Throughput(usize),
+    /// Those of the errors that had this number.
+    Errno(Errno),
 }
 
-/// A word holds three bits for the counter, five for its number, and the amount.
-const AMOUNT_BITS: u32 = 56;
+/// A word holds four bits for the counter, ten for its number, and the amount.
+const AMOUNT_BITS: u32 = 50;
+const NUMBER_BITS: u32 = 10;
 const MOST: u64 = (1 << AMOUNT_BITS) - 1;
-const _: () = assert!(BUCKETS <= 32 && Interface::COUNT <= 32 && Source::COUNT <= 32);
+const _: () = assert!(BUCKETS <= 1 << NUMBER_BITS && errnos::LIMIT <= 1 << NUMBER_BITS);
+
+/// The error numbers that one total of a record keeps. A user's own FUSE server could give hundreds.
+const MOST_ERRNOS: usize = 16;
 
 impl Counter {
     fn packed(self) -> u64 {
@@ -32,13 +39,14 @@ impl Counter {
             Self::Latency(at) => (5, at),
             Self::Size(at) => (6, at),
             Self::Throughput(at) => (7, at),
+            Self::Errno(Errno(number)) => (8, number.into()),
         };
-        (list << 5 | at as u64) << AMOUNT_BITS
+        (list << NUMBER_BITS | at as u64) << AMOUNT_BITS
     }
 
     fn of(word: u64) -> Self {
-        let at = (word >> AMOUNT_BITS & 31) as usize;
-        match word >> (AMOUNT_BITS + 5) {
+        let at = (word >> AMOUNT_BITS & ((1 << NUMBER_BITS) - 1)) as usize;
+        match word >> (AMOUNT_BITS + NUMBER_BITS) {
             0 => Self::Ns,
             1 => Self::Errors,
             2 => Self::ThroughputSum,
@@ -46,7 +54,8 @@ impl Counter {
             4 => Self::Source(at),
             5 => Self::Latency(at),
             6 => Self::Size(at),
-            _ => Self::Throughput(at),
+            7 => Self::Throughput(at),
+            _ => Self::Errno(Errno(at as u16)),
         }
     }
 }
@@ -89,7 +98,7 @@ impl Calls {
 
     /// `moves_data` gives the counters their transfers, even if every call failed.
     pub fn add_to(&self, counters: &mut OpCounters, moves_data: bool) {
-        let OpCounters { errors, ns, latency, transfers } = counters;
+        let OpCounters { errors, ns, latency, transfers, errors_by_number: _ } = counters;
         let mut transfers = moves_data.then(|| transfers.get_or_insert_default());
         for (counter, amount) in self.iter() {
             let sum = match (counter, &mut transfers) {
@@ -101,9 +110,20 @@ impl Calls {
                 (Counter::Source(at), Some(it)) => &mut it.by_source[at],
                 (Counter::Size(at), Some(it)) => &mut it.size[at],
                 (Counter::Throughput(at), Some(it)) => &mut it.throughput[at],
-                (_, None) => continue,
+                (Counter::Errno(_), _) | (_, None) => continue,
             };
             *sum = sum.saturating_add(amount);
+        }
+    }
+
+    /// Apart from [`Self::add_to`], since records keep these and series do not.
+    pub fn add_errnos_to(&self, errors: &mut ErrorsByNumber) {
+        for (counter, amount) in self.iter() {
+            if let Counter::Errno(errno) = counter
+                && (errors.iter().count() < MOST_ERRNOS || errors.iter().any(|it| it.0 == errno))
+            {
+                errors.add(errno, amount);
+            }
         }
     }
 
@@ -155,5 +175,17 @@ mod tests {
         assert_eq!(calls.sums(), [6, 0, 600, 10 * MOST + 6000]);
         assert_eq!([counters.ops(), counters.errors, counters.bytes(), counters.ns], calls.sums());
         assert_eq!(counters.transfers.unwrap().throughput[31], 6);
+    }
+
+    #[test]
+    fn a_total_keeps_counting_its_first_sixteen_error_numbers() {
+        let mut calls = Calls::default();
+        (500..530).for_each(|number| calls.push(Counter::Errno(Errno(number)), 3));
+        let mut errors = ErrorsByNumber::default();
+        (0..2).for_each(|_| calls.add_errnos_to(&mut errors));
+        assert_eq!(
+            Vec::from_iter(errors.iter()),
+            Vec::from_iter((500..516).map(|it| (Errno(it), 6)))
+        );
     }
 }

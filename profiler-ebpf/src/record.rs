@@ -1,7 +1,7 @@
 //! The one path on which every hook records a call.
 
 use profiler_common::{
-    Field, Interface, Op, buckets,
+    Field, Interface, Op, buckets, errnos,
     layout::{Call, Thread},
 };
 
@@ -9,7 +9,7 @@ use crate::{
     cache,
     file::File,
     kernel::{Pointer, Typed, now_ns},
-    maps::{CELLS, add, add32, at, constant, value},
+    maps::{CELLS, add, add32, at, constant, fresh, value},
     route,
     run_files::end_file_call,
     thread,
@@ -106,6 +106,7 @@ pub fn count(call: &Call, ns: u64, result: i64, source: usize) -> Option<()> {
     add32(at(&mut cell.latency, buckets::latency(ns)), 1);
     if result < 0 {
         add(&mut cell.errors, 1);
+        count_errno(call.cell, result.wrapping_neg() as u64);
     } else if call.op <= Op::Write as u8 {
         let bytes = result as u64;
         add32(at(&mut cell.size, buckets::size(bytes)), 1);
@@ -121,4 +122,25 @@ pub fn count(call: &Call, ns: u64, result: i64, source: usize) -> Option<()> {
     }
     add(&mut cell.ns, ns);
     Some(())
+}
+
+/// Counts a failure under its number, and returns 1 if a slot was left for that.
+#[unsafe(no_mangle)]
+#[inline(never)]
+extern "C" fn count_errno(cell: u32, number: u64) -> u32 {
+    let Some(cell) = value(CELLS.get_ptr_mut(cell)).filter(|_| number < errnos::LIMIT.into())
+    else {
+        return 0;
+    };
+    for slot in 0..errnos::SLOTS {
+        let word = &mut cell.errnos.keys[slot / 2];
+        if errnos::key(fresh(word), slot) == 0 {
+            add32(word, errnos::claim(number as u32, slot) as i32);
+        }
+        if errnos::number(errnos::key(fresh(word), slot)) == Some(number as u32) {
+            add32(&mut cell.errnos.counts[slot], 1);
+            return 1;
+        }
+    }
+    0
 }

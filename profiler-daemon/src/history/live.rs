@@ -164,7 +164,9 @@ impl Live {
         let sums @ [calls, errors, bytes, ns] = counted.sums();
         self.next.add_flow(Flow { key, calls, errors, bytes, ns, pending_ns: *pending_ns });
         if !counted.is_empty() {
-            counted.add_to(self.record.totals.entry(key).or_default(), op.moves_data());
+            let total = self.record.totals.entry(key).or_default();
+            counted.add_to(total, op.moves_data());
+            counted.add_errnos_to(&mut total.errors_by_number);
             self.sums.count(key.op, sums);
         }
     }

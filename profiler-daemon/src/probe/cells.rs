@@ -10,8 +10,11 @@ use aya::{
     Ebpf,
     maps::{HashMap, MapData, Stack},
 };
-use profiler_common::layout::{Call, Cell, CellKey, OVERFLOW_CELLS, Token, token};
-use profiler_records::counts::{BUCKETS, Interface, Op, Source};
+use profiler_common::{
+    errnos,
+    layout::{Call, Cell, CellKey, OVERFLOW_CELLS, Token, token},
+};
+use profiler_records::counts::{BUCKETS, Errno, Interface, Op, Source};
 
 use super::{
     Error,
@@ -165,6 +168,9 @@ impl Cells {
     fn give_back(&mut self, index: usize, control: &Control) -> Result<(), Error> {
         let cell = self.cell(index);
         let account = cell.u32(offset_of!(Cell, account)).load(SeqCst);
+        for word in 0..errnos::SLOTS / 2 {
+            cell.u32(offset_of!(Cell, errnos.keys) + 4 * word).store(0, Relaxed);
+        }
         cell.u32(offset_of!(Cell, taken)).store(0, SeqCst);
         self.free.push(index as u32, 0).map_err(Error::failed("free a cell"))?;
         control.give_back_cell(account);
@@ -180,7 +186,7 @@ fn take_counts(cell: &Value<'_, Cell>, what: What) -> Calls {
     let moves_data = matches!(what, What::Op(op) if op.moves_data());
     // A swap holds up the loads after it, so all of the cell's cache lines are fetched first, side by side.
     let end = if moves_data { size_of::<Cell>() } else { offset_of!(Cell, size) };
-    for line in (0..end).step_by(64) {
+    for line in (offset_of!(Cell, by_interface)..end).step_by(64) {
         cell.u64(line).load(Relaxed);
     }
     // Most counters are 0, and a load is far cheaper than a swap.
@@ -199,6 +205,8 @@ fn take_counts(cell: &Value<'_, Cell>, what: What) -> Calls {
     let mut calls = Calls::default();
     // The time goes first: a call that is half counted now adds its time later, and the rest is taken then.
     calls.push(Counter::Ns, word(offset_of!(Cell, ns)));
+    // Before the errors, to which the kernel adds first, so that the numbers never add up to more.
+    take_errnos(cell, &mut calls);
     calls.push(Counter::Errors, word(offset_of!(Cell, errors)));
     if moves_data {
         for at in 0..Interface::COUNT {
@@ -214,4 +222,18 @@ fn take_counts(cell: &Value<'_, Cell>, what: What) -> Calls {
     }
     histogram(&mut calls, offset_of!(Cell, latency), Counter::Latency);
     calls
+}
+
+fn take_errnos(cell: &Value<'_, Cell>, calls: &mut Calls) {
+    for slot in 0..errnos::SLOTS {
+        let word = cell.u32(offset_of!(Cell, errnos.keys) + 4 * (slot / 2)).load(SeqCst);
+        let key = errnos::key(word, slot);
+        if key == 0 {
+            return;
+        }
+        let count = cell.u32(offset_of!(Cell, errnos.counts) + 4 * slot).swap(0, SeqCst);
+        if let Some(number) = errnos::number(key) {
+            calls.push(Counter::Errno(Errno(number as u16)), count.into());
+        }
+    }
 }

@@ -56,7 +56,7 @@ pub struct Window<T> {
 }
 
 impl<T> Window<T> {
-    /// The value `first` must begin a page. All mapped pages count as resident, used or not.
+    /// All mapped pages count as resident, used or not.
     pub fn new(map: &MapData, first: usize, count: usize) -> Result<Self, Error> {
         let memory = (MmapOptions::new()
             .offset((first * size_of::<T>()) as u64)

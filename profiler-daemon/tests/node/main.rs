@@ -10,6 +10,7 @@ mod collect;
 mod containers;
 mod counts;
 mod dashboards;
+mod errors;
 mod exports;
 mod faults;
 mod fio;

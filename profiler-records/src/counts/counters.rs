@@ -4,7 +4,10 @@ use std::ops::AddAssign;
 
 use profiler_common::{Class, Interface, Source, buckets::BUCKETS};
 
-use super::operation::Operation;
+use super::{
+    errno::{Errno, ErrorsByNumber},
+    operation::Operation,
+};
 
 /// Calls per bucket, not cumulative. `profiler_common::buckets` defines the ranges.
 pub type Histogram = [u64; BUCKETS];
@@ -48,6 +51,8 @@ impl Counters {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct OpCounters {
     pub errors: u64,
+    /// Those of the errors whose number was kept. Empty in a series.
+    pub errors_by_number: ErrorsByNumber,
     /// Time inside the calls.
     pub ns: u64,
     /// Every call, failed ones too.
@@ -59,6 +64,13 @@ pub struct OpCounters {
 impl OpCounters {
     pub fn ops(&self) -> u64 {
         self.latency.iter().sum()
+    }
+
+    /// All the errors: by number, and then any whose number was not kept.
+    pub fn failures(&self) -> impl Iterator<Item = (Option<Errno>, u64)> {
+        let numbered = || self.errors_by_number.iter().map(|(errno, calls)| (Some(errno), calls));
+        let rest = numbered().map(|it| it.1).fold(self.errors, u64::saturating_sub);
+        numbered().chain((rest > 0).then_some((None, rest)))
     }
 
     /// Bytes really moved.
@@ -96,6 +108,7 @@ impl AddAssign<&Self> for Counters {
 impl AddAssign<&Self> for OpCounters {
     fn add_assign(&mut self, other: &Self) {
         self.errors += other.errors;
+        self.errors_by_number += &other.errors_by_number;
         self.ns = self.ns.saturating_add(other.ns);
         add(&mut self.latency, &other.latency);
         if let Some(other) = &other.transfers {

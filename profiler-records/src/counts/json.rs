@@ -7,14 +7,17 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     counters::{Histogram, OpCounters, Transfers},
+    errno::ErrorsByNumber,
     operation::Operation,
 };
 
-/// Finished calls of one operation. Only reads and writes have the optional fields.
+/// Finished calls of one operation. Only reads and writes have the fields that are `Option`s.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Counts {
     pub calls: u64,
     pub errors: u64,
+    #[serde(default, skip_serializing_if = "ErrorsByNumber::is_empty")]
+    pub errors_by_number: ErrorsByNumber,
     pub ns: u64,
     pub latency: Histogram,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -36,6 +39,7 @@ impl Counts {
         Self {
             calls: counters.ops(),
             errors: counters.errors,
+            errors_by_number: counters.errors_by_number.clone(),
             ns: counters.ns,
             latency: counters.latency,
             bytes: transfers.map(|_| counters.bytes()),
@@ -66,7 +70,8 @@ impl Counts {
             throughput_sum: 0,
         });
         let Self { errors, ns, latency, .. } = *self;
-        OpCounters { errors, ns, latency, transfers: transfers.map(Box::new) }
+        let errors_by_number = self.errors_by_number.clone();
+        OpCounters { errors, errors_by_number, ns, latency, transfers: transfers.map(Box::new) }
     }
 }
 

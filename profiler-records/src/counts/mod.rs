@@ -2,6 +2,7 @@
 
 mod counters;
 mod difference;
+mod errno;
 mod json;
 mod operation;
 pub mod quantile;
@@ -10,6 +11,7 @@ pub use profiler_common::{Class, Interface, Op, Source, buckets::BUCKETS};
 
 pub use self::{
     counters::{Counters, Histogram, OpCounters, Transfers},
+    errno::{Errno, ErrorsByNumber},
     json::Counts,
     operation::Operation,
 };

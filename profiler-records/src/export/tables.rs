@@ -7,7 +7,7 @@ use super::{
     Value::{self, Count, Number, Text, Time},
 };
 use crate::{
-    counts::{BUCKETS, quantile::Scale},
+    counts::{BUCKETS, Errno, quantile::Scale},
     record::{
         Key, Point, Record, Summary,
         usage::{
@@ -27,6 +27,8 @@ pub enum Table {
     Resources,
     /// One row for each job on each node
     Jobs,
+    /// The calls that failed in each phase, by error
+    Errors,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -94,7 +96,7 @@ type Emit<'a, 'r> = &'a mut dyn FnMut(&[Value<'r>]) -> Result<()>;
 
 impl Table {
     pub(super) fn name(self) -> &'static str {
-        ["io", "histograms", "resources", "jobs"][self as usize]
+        ["io", "histograms", "resources", "jobs", "errors"][self as usize]
     }
 
     /// The first is always `time`.
@@ -125,6 +127,13 @@ impl Table {
                     (Text, "cluster"),
                 ],
             ],
+            Self::Errors => &[
+                &[(Time, "time")],
+                WHO,
+                WHERE,
+                &[(Count, "errno"), (Text, "error"), (Count, "errors")],
+                WHEREABOUTS,
+            ],
             Self::Jobs => &[&[
                 (Time, "time end_time"),
                 (Text, "node record job_id user kind name state"),
@@ -153,6 +162,7 @@ impl Table {
             Self::Resources => points.try_for_each(|point| resources(record, point, emit)),
             Self::Histograms => histograms(record, emit),
             Self::Jobs => job(record, emit),
+            Self::Errors => errors(record, emit),
         }
     }
 }
@@ -248,6 +258,23 @@ fn histograms<'r>(record: &'r Record, emit: Emit<'_, 'r>) -> Result<()> {
     Ok(())
 }
 
+fn errors<'r>(record: &'r Record, emit: Emit<'_, 'r>) -> Result<()> {
+    for (key, counters) in &record.totals {
+        for (errno, calls) in counters.failures() {
+            let own = [
+                Count(errno.map(|it| it.0.into())),
+                Text(errno.and_then(Errno::name).unwrap_or_default()),
+                Count(Some(calls)),
+            ];
+            let time = [Time(record.header.start_us)];
+            emit(
+                &[&time[..], &who_and_where(record, key), &own, &whereabouts(record, key)].concat(),
+            )?;
+        }
+    }
+    Ok(())
+}
+
 fn job<'r>(record: &'r Record, emit: Emit<'_, 'r>) -> Result<()> {
     let (header, Summary { totals: it, complete, .. }) = (&record.header, record.summary());
     let job_id =
@@ -286,14 +313,20 @@ mod tests {
     use super::*;
     use crate::{
         counts::Op,
-        record::{Usage, testing::calls},
+        record::{
+            Usage,
+            testing::{calls, failures},
+        },
     };
 
     #[test]
     fn each_row_fits_its_columns_and_the_manual_names_those() {
         let manual = include_str!("../../../docs/export.md");
         let mut record = Record::of_job("1", "a");
-        record.second(&[(Op::Read, calls(Op::Read, 1, 1, 1))]);
+        record.second(&[
+            (Op::Read, calls(Op::Read, 1, 1, 1)),
+            (Op::Open, failures(Op::Open, &[(2, 1)])),
+        ]);
         record.points[0].add_usage(Usage::default());
         for table in Table::value_variants() {
             let columns = table.columns();
@@ -314,6 +347,22 @@ mod tests {
                 assert!(manual.contains(&format!("`{name}`")), "{name}");
             }
         }
+    }
+
+    #[test]
+    fn errors_without_a_number_have_a_row_too() {
+        let mut opens = failures(Op::Open, &[(2, 5)]);
+        opens.errors += 3;
+        let mut record = Record::of_job("1", "a");
+        record.second(&[(Op::Open, opens)]);
+        let mut rows = Vec::new();
+        let mut keep = |row: &[Value]| {
+            rows.push(format!("{:?}", &row[13..16]));
+            Ok(())
+        };
+        errors(&record, &mut keep).unwrap();
+        let numbered = r#"[Count(Some(2)), Text("ENOENT"), Count(Some(5))]"#;
+        assert_eq!(rows, [numbered, r#"[Count(None), Text(""), Count(Some(3))]"#]);
     }
 
     #[test]

@@ -117,7 +117,10 @@ impl Record {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{counts::Op, record::testing::calls};
+    use crate::{
+        counts::Op,
+        record::testing::{calls, failures},
+    };
 
     #[test]
     fn every_step_keeps_the_totals_and_the_costliest_phase_goes_last() {
@@ -147,5 +150,19 @@ mod tests {
         assert_eq!([record.points.len(), record.totals.len(), record.marks.len()], [1; 3]);
         let lacks = Vec::from_iter(record.losses.iter().map(|loss| loss.what));
         assert_eq!(lacks, [Lack::Phases, Lack::Workloads, Lack::Timeline]);
+    }
+
+    #[test]
+    fn errors_keep_their_numbers_through_every_step_and_through_json() {
+        let mut record = Record::of_job("1", "a");
+        for step in 1..=10 {
+            record.mark(&format!("step {step}"));
+            record.second(&[(Op::Open, failures(Op::Open, &[(13, 1), (2, step)]))]);
+        }
+        while record.shed() {}
+
+        let json = serde_json::to_value(&record).unwrap();
+        assert_eq!(json["totals"][0]["errors_by_number"], serde_json::json!({"2": 55, "13": 10}));
+        assert_eq!(serde_json::from_str::<Record>(&json.to_string()).unwrap(), record);
     }
 }

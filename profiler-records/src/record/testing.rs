@@ -9,7 +9,7 @@ use super::{
     whole::{Mark, Mounted, Record},
 };
 use crate::{
-    counts::{Op, OpCounters, Source, Transfers},
+    counts::{Errno, Op, OpCounters, Source, Transfers},
     names::{Mount, Workload},
 };
 
@@ -29,6 +29,14 @@ pub fn calls(op: Op, calls: u64, bytes: u64, ns: u64) -> OpCounters {
         transfers.throughput[buckets::throughput(buckets::rate(bytes, ns))] = calls;
         counters.transfers = Some(Box::new(transfers));
     }
+    counters
+}
+
+/// Calls of a microsecond each, of which these numbers failed with these errors.
+pub fn failures(op: Op, errors: &[(u16, u64)]) -> OpCounters {
+    let all = errors.iter().map(|it| it.1).sum();
+    let mut counters = OpCounters { errors: all, ..calls(op, all, 0, 1000) };
+    errors.iter().for_each(|&(number, calls)| counters.errors_by_number.add(Errno(number), calls));
     counters
 }
 

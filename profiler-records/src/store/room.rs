@@ -144,7 +144,7 @@ fn holdings(db: &Connection, bare: &[String]) -> Result<HashMap<u32, Holding>, F
 /// for each mount and operation.
 fn measure(db: &Connection, record: i64, is_running: bool, can_shed: bool) -> Result<Held, Fault> {
     let query = "SELECT * FROM
-        (SELECT count(*), count(DISTINCT mount || op), total(40 + length(latency)
+        (SELECT count(*), count(DISTINCT mount || op), total(40 + length(latency) + coalesce(length(errors_by_number), 0)
             + coalesce(length(size) + length(throughput) + 2 * length(bytes_by_interface), 0))
             FROM totals WHERE record = ?1),
         (SELECT count(*), total(70 + length(flows) + length(usage)) FROM points WHERE record = ?1),

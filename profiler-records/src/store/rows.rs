@@ -212,7 +212,7 @@ impl Total {
 impl Stored for Total {
     const TABLE: &str = "totals";
     const COLUMNS: &str = "workload, phase, mount, op, calls, errors, ns, latency, \
-        bytes, bytes_by_interface, bytes_by_source, size, throughput";
+        bytes, bytes_by_interface, bytes_by_source, size, throughput, errors_by_number";
 
     fn put(&self, run: Run) -> Result<usize, Fault> {
         let Self(key, counts) = self;
@@ -230,6 +230,7 @@ impl Stored for Total {
             optional_json(&counts.bytes_by_source)?,
             optional_json(&counts.size)?,
             optional_json(&counts.throughput)?,
+            optional_json(&Some(&counts.errors_by_number).filter(|it| !it.is_empty()))?,
         ])?)
     }
 
@@ -247,6 +248,7 @@ impl Stored for Total {
             bytes_by_source: it.json()?,
             size: it.json()?,
             throughput: it.json()?,
+            errors_by_number: it.json::<Option<_>>()?.unwrap_or_default(),
         };
         Ok(Self(key, counts))
     }

@@ -177,7 +177,7 @@ fn a_bad_file_gets_a_message_that_names_the_cause() {
         (&good[..good.len() - 1], "", "truncated"),
         (b"time,bytes\n", "", "not an SQLite file"),
         (&good, "PRAGMA application_id = 5", "another program's"),
-        (&good, "PRAGMA user_version = 3", "format version 3, from a newer iolens"),
+        (&good, "PRAGMA user_version = 4", "format version 4, from a newer iolens"),
         (&good, "DROP TABLE totals", "damaged"),
         (&good, "DELETE FROM mounts", "does not list"),
         (&good, "UPDATE marks SET time_us = 0", "out of order"),

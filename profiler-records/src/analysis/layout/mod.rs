@@ -26,6 +26,7 @@ use crate::{
 
 /// The JSON has all of them.
 const FINDINGS_SHOWN: usize = 12;
+const FAILURES_SHOWN: usize = 20;
 const FILES_SHOWN: usize = 20;
 const CALLS_SHOWN_PER_PHASE: usize = 3;
 const COMMAND_COLUMNS: usize = 200;
@@ -33,7 +34,7 @@ const COMMAND_COLUMNS: usize = 200;
 pub fn describe(report: &Report) -> Document {
     let mut sections = vec![findings(report), phases(report), over_time(&report.timeline)];
     sections.extend(nodes::sections(report));
-    sections.extend([transfers(report), other_calls(report), files(report)]);
+    sections.extend([transfers(report), other_calls(report), failed_calls(report), files(report)]);
     Document {
         title: format!("{} {}", report.kind.name(), report.name),
         lacks: report.lacks.clone(),
@@ -265,6 +266,25 @@ fn other_calls(report: &Report) -> Section {
     ];
     let note = Vec::from_iter(notes.iter().filter(|note| note.0).map(|note| note.1)).join(" ");
     Section::table("Other calls", &note, &headings, rows)
+}
+
+fn failed_calls(report: &Report) -> Section {
+    let mut all = Vec::new();
+    for (mount, counters) in &report.total.mounts {
+        for (op, counters) in counters.iter() {
+            all.extend(counters.failures().map(|(errno, calls)| (mount, op, errno, calls)));
+        }
+    }
+    all.sort_by_key(|&(.., calls)| Reverse(calls));
+    let rows = all.iter().take(FAILURES_SHOWN).map(|(mount, op, errno, calls)| {
+        let error = errno.map_or_else(|| UNKNOWN.into(), |it| it.to_string());
+        [mount.path.clone(), op.name().into(), error, calls.to_string()].map(Entry::from).into()
+    });
+    let note = match all.len() {
+        0..=FAILURES_SHOWN => String::new(),
+        more => format!("--json has {} more, which are rarer.", more - FAILURES_SHOWN),
+    };
+    Section::table("Failed calls", &note, &["<Mount", "<Call", "<Error", "Calls"], rows.collect())
 }
 
 fn files(report: &Report) -> Section {
