@@ -77,13 +77,13 @@ pub fn metadata_time(scene: &Scene) -> Option<Finding> {
 }
 
 pub fn failed_lookups(scene: &Scene) -> Option<Finding> {
-    const LOOKUPS: [Op; 2] = [Op::Open, Op::Stat];
+    const LOOKUPS: [Op; 3] = [Op::Open, Op::Stat, Op::Access];
     let all = scene.of(&LOOKUPS);
     let share = all.errors as f64 / all.ops() as f64;
     let matters = scene.rate(all.errors) >= 100.0 || scene.share(all.ns) >= 0.05;
     (all.errors >= 1000 && share >= 0.3 && matters).then(|| {
         let evidence = format!(
-            "{} of {} opens and stats failed, most on {}. All together took {}.",
+            "{} of {} calls of open, stat and access failed, most on {}. All together took {}.",
             percent(share),
             count(all.ops() as f64),
             scene.mount(&LOOKUPS, |it| it.errors),

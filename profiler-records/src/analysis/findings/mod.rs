@@ -8,8 +8,6 @@ mod stragglers;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
-
 use serde::Serialize;
 
 use super::{figures::Figures, spread::NodeShare};
@@ -29,6 +27,7 @@ pub enum Kind {
     Rereading,
     PeriodicBursts,
     Stalls,
+    LockWaits,
     Stragglers,
 }
 
@@ -43,6 +42,7 @@ impl Kind {
             Self::Rereading => "Rereading from storage",
             Self::PeriodicBursts => "Periodic bursts",
             Self::Stalls => "Stalls",
+            Self::LockWaits => "Waiting for locks",
             Self::Stragglers => "Straggling nodes",
         }
     }
@@ -80,8 +80,11 @@ impl Kind {
                  path to storage are slow: exclude them, and tell the operators."
             }
             Self::Stalls => {
-                "Look for a lock that another process holds. Otherwise the filesystem was slow: \
-                 give its operators the mount and the time."
+                "The filesystem was slow or hung: give its operators the mount and the time."
+            }
+            Self::LockWaits => {
+                "Another process held the lock, perhaps on another node. Hold locks for less time, \
+                 or give each process a file of its own."
             }
         }
     }
@@ -112,15 +115,14 @@ impl Finding {
 pub struct Clues {
     writes: bursts::Writes,
     files: rereads::Files,
-    /// By phase, the calls that had not returned when a record ended.
-    unfinished: BTreeMap<String, stalls::Unfinished>,
+    unfinished: stalls::Unfinished,
 }
 
 impl Clues {
     pub fn add(&mut self, record: &Record) {
         self.writes.add(record);
         self.files.add(record);
-        stalls::note_unfinished(record, &mut self.unfinished);
+        self.unfinished.add(record);
     }
 }
 
@@ -182,7 +184,8 @@ pub fn find<'a>(
             calls::metadata_time(&scene),
             calls::failed_lookups(&scene),
             clues.writes.bursts(Some(name)),
-            stalls::find(&scene, clues.unfinished.get(name)),
+            stalls::find(&scene, name, &clues.unfinished, Kind::Stalls),
+            stalls::find(&scene, name, &clues.unfinished, Kind::LockWaits),
         ];
         let phase = (phases.len() > 1).then(|| name.to_owned());
         all.extend(found.into_iter().flatten().map(|it| Finding { phase: phase.clone(), ..it }));

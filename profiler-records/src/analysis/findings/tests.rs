@@ -5,10 +5,10 @@ use crate::{
     analysis::{Analysis, Report},
     counts::{
         Op::{self, *},
-        OpCounters, Source,
+        OpCounters, Operation, Source,
     },
     record::{
-        FileUse, Record, Usage,
+        FileUse, Flow, Key, Record, Usage,
         testing::calls,
         usage::{CPU_NS, REFAULT_BYTES},
     },
@@ -68,12 +68,15 @@ fn metadata_counts_by_its_share_of_all_threads_time() {
 
 #[test]
 fn lookups_count_when_many_fail() {
-    let with_errors = |errors| {
+    let with_errors = |op, errors| {
         let mut record = Record::of_job("1", "a");
-        record.second(&[(Open, OpCounters { errors, ..calls(Open, 1900, 0, 1000) })]);
+        record.second(&[(op, OpCounters { errors, ..calls(op, 1900, 0, 1000) })]);
         kinds(&record)
     };
-    assert_eq!([1500, 500].map(with_errors), [vec![FailedLookups], vec![]]);
+    for op in [Open, Access] {
+        assert_eq!([with_errors(op, 1500), with_errors(op, 500)], [vec![FailedLookups], vec![]]);
+    }
+    assert_eq!(with_errors(Getxattr, 1900), [], "most files lack the attribute asked for");
 }
 
 #[test]
@@ -176,6 +179,35 @@ fn a_stall_is_a_slow_small_call_or_one_that_has_not_returned() {
     hung.points[0].flows[0].pending_ns = 50_000 * MS;
     let found = report(&hung).findings;
     assert_eq!(found[0].evidence, "A call of open on /scratch had not returned after 50.0 s.");
+}
+
+#[test]
+fn a_wait_for_a_lock_is_no_stall_and_a_hung_fcntl_is_one() {
+    for op in [Lock, Fcntl] {
+        assert_eq!(kinds(&once(60, &[(op, 1, 0, 5000 * MS)])), [LockWaits]);
+    }
+    let pending = |op, fcntl_ms| {
+        let mut record = once(60, &[(Fcntl, 1, 0, fcntl_ms * MS)]);
+        let key = Key { op: Operation::Known(op), ..record.points[0].flows[0].key };
+        record.points[0].add_flow(Flow { pending_ns: 50_000 * MS, ..Flow::new(key) });
+        Vec::from_iter(report(&record).findings.into_iter().map(|it| (it.kind, it.evidence)))
+    };
+    let waiting = "A call was still waiting for a lock on /scratch after 50.0 s.";
+    assert_eq!(pending(Lock, 1), [(LockWaits, waiting.into())]);
+    let hung = "A call of fcntl on /scratch had not returned after 50.0 s.";
+    assert_eq!(pending(Fcntl, 1), [(Stalls, hung.into())]);
+    assert!(
+        pending(Lock, 51_000)[0].1.starts_with("Waits of over a second: 1."),
+        "it has returned"
+    );
+}
+
+#[test]
+fn a_long_sync_allocation_or_readahead_is_a_stall_unless_the_data_explains_it() {
+    for (op, data) in [(Sync, Write), (Allocate, Write), (Advise, Read)] {
+        let with = |mib| kinds(&once(60, &[(op, 1, 0, 5000 * MS), (data, mib, MIB, MS)]));
+        assert_eq!([with(1), with(100)], [vec![Stalls], vec![]], "{op:?}");
+    }
 }
 
 #[test]
