@@ -3,11 +3,12 @@
 groups:
   - name: iolens-alerts
     rules:
-      # One alert for a mount, however many nodes have it. fcntl waits for locks by design.
+      # One alert for a mount, however many nodes have it. A wait for a lock is no hang, and is pending
+      # under `lock` even if the call is fcntl.
       - alert: IolensMountHung
         expr: |
           count by (mount, fstype) (
-            max by (instance, mount, fstype) (iolens_oldest_pending_seconds{op!="fcntl"}) > 120
+            max by (instance, mount, fstype) (iolens_oldest_pending_seconds{op!="lock"}) > 120
           )
         for: 1m
         labels:
@@ -16,10 +17,11 @@ groups:
           summary: Calls on {{ printf "%q" $labels.mount }} have not returned for two minutes on {{ $value }} node(s).
 
       # Means, since a quantile leaps when it crosses one of the wide buckets. The floors leave out
-      # a nearly idle mount, and a cache that merely got colder.
+      # a nearly idle mount, and a cache that merely got colder. The time of lock and fcntl is mostly
+      # that of waiting for locks.
       - alert: IolensLatencyJump
         expr: |
-          sum by (mount, fstype, op) (mount:iolens_latency_seconds_sum:rate5m{op!="fcntl"})
+          sum by (mount, fstype, op) (mount:iolens_latency_seconds_sum:rate5m{op!~"lock|fcntl"})
             / (sum by (mount, fstype, op) (mount:iolens_ops:rate5m) > 1)
           > 0.01
           > 4 * sum by (mount, fstype, op) (sum_over_time(mount:iolens_latency_seconds_sum:rate5m[1h] offset 15m))

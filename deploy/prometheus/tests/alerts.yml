@@ -11,9 +11,9 @@ tests:
     input_series:
       - { series: 'iolens_oldest_pending_seconds{instance="a", mount="/nfs", fstype="nfs4", op="read"}', values: 0+60x6 0x3 }
       - { series: 'iolens_oldest_pending_seconds{instance="a", mount="/nfs", fstype="nfs4", op="open"}', values: 0+60x6 stale }
-      - { series: 'iolens_oldest_pending_seconds{instance="b", mount="/nfs", fstype="nfs4", op="read"}', values: 0+60x6 0x3 }
+      - { series: 'iolens_oldest_pending_seconds{instance="b", mount="/nfs", fstype="nfs4", op="fcntl"}', values: 0+60x6 0x3 }
       - { series: 'iolens_oldest_pending_seconds{instance="a", mount="/slow", fstype="xfs", op="fsync"}', values: 90x10 }
-      - { series: 'iolens_oldest_pending_seconds{instance="a", mount="/locks", fstype="xfs", op="fcntl"}', values: 600+60x10 }
+      - { series: 'iolens_oldest_pending_seconds{instance="a", mount="/locks", fstype="xfs", op="lock"}', values: 600+60x10 }
     alert_rule_test:
       - eval_time: 2m
         alertname: IolensMountHung
@@ -28,12 +28,16 @@ tests:
         alertname: IolensMountHung
         exp_alerts: []
 
-  - name: latency jumps on one mount, while others are always slow, still fast or nearly idle
+  - name: latency jumps on one mount, while others are always slow, still fast, nearly idle or wait for locks
     interval: 1m
     input_series:
       # From 5 to 50 ms.
       - { series: 'iolens_mount_ops_total{mount="/jumps", op="write"}', values: 0+6000x60 }
       - { series: 'iolens_mount_latency_seconds_sum{mount="/jumps", op="write"}', values: 0+30x40 1500+300x19 }
+      - { series: 'iolens_mount_ops_total{mount="/locks", op="lock"}', values: 0+6000x60 }
+      - { series: 'iolens_mount_latency_seconds_sum{mount="/locks", op="lock"}', values: 0+30x40 1500+300x19 }
+      - { series: 'iolens_mount_ops_total{mount="/locks", op="fcntl"}', values: 0+6000x60 }
+      - { series: 'iolens_mount_latency_seconds_sum{mount="/locks", op="fcntl"}', values: 0+30x40 1500+300x19 }
       # From 50 to 100 ms.
       - { series: 'iolens_mount_ops_total{mount="/slow", op="write"}', values: 0+6000x60 }
       - { series: 'iolens_mount_latency_seconds_sum{mount="/slow", op="write"}', values: 0+300x40 12600+600x19 }

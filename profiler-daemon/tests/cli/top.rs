@@ -93,6 +93,7 @@ fn json_has_counts_and_the_filter_narrows_the_mounts_too() {
     let expected = json!([{
         "mount": {"path": "/data", "fstype": "ext4"}, "read_bytes": 0, "write_bytes": 40_960,
         "calls": 10, "metadata_calls": 0, "cache_share": null, "pending": null,
+        "lock_wait": null,
     }]);
     assert_eq!(mounts, expected);
 }
@@ -121,6 +122,23 @@ fn a_stuck_call_shows_although_nothing_finished() {
     };
     assert_eq!(ages("series"), [90.5, 2.0, 0.25]);
     assert_eq!(ages("mounts"), [90.5, 0.25]);
+}
+
+#[test]
+fn a_wait_for_a_lock_is_shown_apart_from_a_stuck_fcntl() {
+    let node = || {
+        let mut node = snapshot(["/a", "/b"].map(|it| (it, "/data", Counters::default())));
+        for (series, (op, age)) in node.series.iter_mut().zip([(Op::Lock, 300), (Op::Fcntl, 5)]) {
+            Arc::make_mut(series).pending.push((op, Duration::from_secs(age)));
+        }
+        node
+    };
+    let report = report(node(), node(), &["--sort", "stuck"]);
+    let ages = |row: &Value| json!([row["pending"], row["lock_wait"]]);
+    assert_eq!(ages(&report["mounts"][0]), json!([5.0, 300.0]));
+    assert_eq!(ages(&report["series"][1]), json!([null, 300.0]));
+    let printed = printed(node(), node(), &[]);
+    assert!(printed.lines().any(|it| it.starts_with("/a ") && it.ends_with(" lock")), "{printed}");
 }
 
 #[test]

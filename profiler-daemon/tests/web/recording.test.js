@@ -81,3 +81,10 @@ test("numbers have three digits and a unit", () => {
   assert.deepEqual([0, 0.001, 0.999, 1].map(format.percent), ["0%", "<1%", ">99%", "100%"]);
   assert.deepEqual(["100 B", "10.0 KiB", "1.50k", "1.05 s"].map(format.brief), ["100 B", "10 KiB", "1.5k", "1.05 s"]);
 });
+
+test("a wait for a lock is not a stuck call", () => {
+  const waiting = reading(2, 0);
+  waiting.series[0].pending = { lock: 300, fcntl: 5 };
+  const { all } = summary(reading(1, 0), waiting);
+  assert.deepEqual([all.stuck, all.lockWait], [5, 300]);
+});

@@ -31,7 +31,9 @@ impl Column {
         if self.heading.ends_with("/s") {
             value = value.filter(|&count| count > 0.0 && seconds > 0.0).map(|it| it / seconds);
         }
-        value.map_or_else(|| "-".into(), self.format)
+        let nothing =
+            if self.sort == Sort::Stuck && row.lock_wait.is_some() { "lock" } else { "-" };
+        value.map_or_else(|| nothing.into(), self.format)
     }
 
     pub fn decides(&self, sort: Sort) -> bool {

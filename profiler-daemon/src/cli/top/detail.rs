@@ -6,7 +6,7 @@ use profiler_records::{
 };
 use ratatui::{style::Stylize, text::Line};
 
-use super::{source::Activity, state::Opened};
+use super::{rows::is_lock, source::Activity, state::Opened};
 
 /// What a histogram's line takes before its bar.
 const LABEL_WIDTH: u16 = 32;
@@ -22,7 +22,11 @@ pub fn lines<'a>(
         counters += if opened.recent { &series.recent } else { &series.total };
         for (op, &age) in &series.pending {
             let (title, age) = (series.workload.title(), format::duration(age));
-            lines.push(Line::from(inert(format!("stuck      {op} for {age}, in {title}"))).red());
+            lines.push(match is_lock(op) {
+                true => Line::from(inert(format!("waiting    for a lock for {age}, in {title}")))
+                    .yellow(),
+                false => Line::from(inert(format!("stuck      {op} for {age}, in {title}"))).red(),
+            });
         }
     }
     if counters.iter().next().is_none() {

@@ -61,6 +61,10 @@ fn status(state: &State) -> Line<'static> {
         let text = format!("  {} stuck, for up to {}", stuck.count(), format::duration(oldest));
         parts.push(text.red().bold());
     }
+    let waiting = state.tables[SERIES].iter().filter(|row| row.lock_wait.is_some()).count();
+    if waiting > 0 {
+        parts.push(format!("  {waiting} waiting for a lock").yellow());
+    }
     parts.push(match state.window.seconds {
         0.0 => "  measuring…".into(),
         seconds => format!("  last {}", format::duration(seconds)).into(),
@@ -117,6 +121,7 @@ fn table(frame: &mut Frame, state: &mut State, which: usize, area: Rect) {
         let cells = Row::new(names.chain(figures));
         match row.pending {
             Some(_) => cells.red(),
+            None if row.lock_wait.is_some() => cells.yellow(),
             None if row.is_idle() => cells.dim(),
             None => cells,
         }

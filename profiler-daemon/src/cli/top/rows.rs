@@ -41,8 +41,15 @@ pub struct Row {
     pub p99: Option<f64>,
     /// Of the bytes read whose source is known.
     pub cache_share: Option<f64>,
-    /// The age of the oldest call that has not returned.
+    /// The age of the oldest call that has not returned, and does not wait for a lock.
     pub pending: Option<f64>,
+    /// The age of the oldest that does.
+    pub lock_wait: Option<f64>,
+}
+
+/// Whether a call that is pending under this operation waits for a lock, which is no hang.
+pub fn is_lock(op: &str) -> bool {
+    op == Op::Lock.name()
 }
 
 impl Row {
@@ -54,6 +61,10 @@ impl Row {
         let bytes = |op| counters.get(op).map_or(0, OpCounters::bytes);
         let served = |source| all.transfers.as_ref().map_or(0, |it| it.by_source[source as usize]);
         let known = served(Source::Cache) + served(Source::Storage) + served(Source::Direct);
+        let oldest = |of_locks| {
+            let all = series.iter().flat_map(|it| &it.pending);
+            all.filter(|(op, _)| is_lock(op) == of_locks).map(|(_, &age)| age).reduce(f64::max)
+        };
         Self {
             subject,
             read_bytes: bytes(Op::Read),
@@ -63,12 +74,13 @@ impl Row {
             p50: Scale::Latency.quantile(&all.latency, 0.5),
             p99: Scale::Latency.quantile(&all.latency, 0.99),
             cache_share: (known > 0).then(|| served(Source::Cache) as f64 / known as f64),
-            pending: series.iter().flat_map(|it| it.pending.values().copied()).reduce(f64::max),
+            pending: oldest(false),
+            lock_wait: oldest(true),
         }
     }
 
     pub fn is_idle(&self) -> bool {
-        self.calls == 0 && self.pending.is_none()
+        self.calls == 0 && self.pending.or(self.lock_wait).is_none()
     }
 
     /// Not yet inert.

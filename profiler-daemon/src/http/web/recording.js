@@ -31,7 +31,7 @@ export const KEPT_SECONDS = 300;
 export class Recording {
   /** @type {Frame[]} In order of time, with a gap where the daemon restarted. */
   frames = [];
-  /** @type {{subject: Subject, kind: Kind, seconds: number}[]} The calls that have not returned. */
+  /** @type {{subject: Subject, kind: Kind, seconds: number, isLock: boolean}[]} The calls that have not returned. */
   stuck = [];
   /** @type {Map<string, Subject>} Those of the last reading, by key. */
   subjects = new Map();
@@ -57,7 +57,9 @@ export class Recording {
       // Frames share one copy of the names.
       const subject = known.get(key) ?? { ...workload, key, mount: mount.path };
       this.subjects.set(key, subject);
-      for (const [op, seconds] of Object.entries(pending)) this.stuck.push({ subject, kind: now.classes[op], seconds });
+      for (const [op, seconds] of Object.entries(pending)) {
+        this.stuck.push({ subject, kind: now.classes[op], seconds, isLock: op === "lock" });
+      }
       for (const [op, counts] of Object.entries(ops)) {
         const old = earlier.get(id)?.[op];
         if (counts.calls > (old?.calls ?? 0)) activities.push(activity(subject, now.classes[op], counts, old));

@@ -14,8 +14,10 @@ export class Totals {
   size = { read: empty(), write: empty() };
   /** @type {Record<string, number>} Bytes read. */
   sources = { cache: 0, storage: 0, direct: 0, unknown: 0 };
-  /** The age of the oldest call that has not returned, or 0. */
+  /** The age of the oldest call that has not returned and does not wait for a lock, or 0. */
   stuck = 0;
+  /** The age of the oldest that does, or 0. */
+  lockWait = 0;
 
   /** @param {Activity} activity */
   add({ kind, calls, bytes, latency, size, sources }) {
@@ -70,8 +72,9 @@ export class Summary {
         }
       }
     }
-    for (const { subject, seconds } of stuck.filter((it) => passes(it, filters))) {
-      for (const totals of [this.all, this.#row(subject)]) totals.stuck = Math.max(totals.stuck, seconds);
+    for (const { subject, seconds, isLock } of stuck.filter((it) => passes(it, filters))) {
+      const age = isLock ? "lockWait" : "stuck";
+      for (const totals of [this.all, this.#row(subject)]) totals[age] = Math.max(totals[age], seconds);
     }
   }
 

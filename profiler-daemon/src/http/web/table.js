@@ -42,7 +42,7 @@ function row({ job_id: job, step, container, unit, cgroup, user, mount }, totals
     figure(totals.calls.metadata || null, format.count),
     figure(quantile(totals.latency, 0.99), format.duration),
     figure(totals.cacheShare(), format.percent),
-    figure(totals.stuck || null, format.duration),
+    totals.stuck > 0 ? format.duration(totals.stuck) : figure(totals.lockWait || null, (it) => `lock, ${format.duration(it)}`),
   ];
   return element("tr", { className: totals.stuck > 0 ? "bad" : "" }, ...cells.map((cell) => element("td", {}, cell)));
 }

@@ -59,7 +59,7 @@ fn expected(dashboard: &str, query: &Query) -> Expected {
             (&["container", "op"], in_histograms, Positive)
         }
         ("containers", "Request sizes") => (&["le"], in_histograms, Positive),
-        ("containers", "Oldest pending call") => (&["container"], stuck, Positive),
+        ("containers", "Oldest pending call") => (&["container", "op"], stuck, Positive),
         ("containers", "Images and owners") => (&["container", "runtime", "job_id"], any, Positive),
 
         ("job", "Nodes") => (&[], any, Nodes),
@@ -70,7 +70,7 @@ fn expected(dashboard: &str, query: &Query) -> Expected {
         ("job", "Metadata rate") => (&["mount"], metadata, Calls),
         ("job", "Mean request size") => (&["mount", "op"], moves, MeanSize),
         ("job", "Mean latency by node") => (&["instance", "op"], lasting, Positive),
-        ("job", "Oldest pending call") => (&["instance"], stuck, Positive),
+        ("job", "Oldest pending call") => (&["instance", "op"], stuck, Positive),
         ("job", "Steps and containers") => (&["step", "container"], any, Nodes),
 
         ("filesystems", "Who moves the most bytes") => {
