@@ -19,7 +19,7 @@ groups:
           iolens_ops_total{op=~"read|write"}
           or label_replace(
             sum without (op) (
-              iolens_ops_total{op=~"open|create|stat|readdir|truncate|unlink|mkdir|rmdir|rename"}
+              iolens_ops_total{op=~"open|create|stat|readdir|truncate|unlink|mkdir|rmdir|rename|setattr|getxattr|setxattr|readlink|access|statfs|link|allocate"}
             ),
             "op", "metadata", "", ""
           )

@@ -15,6 +15,8 @@ tests:
       - { series: 'iolens_ops_total{instance="a", job_id="short", op="open"}', values: _x12 2x4 stale }
       - { series: 'iolens_ops_total{instance="a", job_id="short", op="stat"}', values: _x13 3x3 stale }
       - { series: 'iolens_ops_total{instance="a", job_id="short", op="seek"}', values: _x12 100x4 stale }
+      - { series: 'iolens_ops_total{instance="a", job_id="short", op="getxattr"}', values: _x12 20x4 stale }
+      - { series: 'iolens_ops_total{instance="a", job_id="short", op="lock"}', values: _x12 100x4 stale }
     promql_expr_test:
       - expr: sum_over_time(cluster:iolens_bytes:increase[10m])
         eval_time: 20m30s
@@ -27,7 +29,7 @@ tests:
         eval_time: 20m30s
         exp_samples:
           - { labels: '{job_id="short", op="write"}', value: 7 }
-          - { labels: '{job_id="short", op="metadata"}', value: 5 }
+          - { labels: '{job_id="short", op="metadata"}', value: 25 }
 
   - name: what came before the first scrape is left out, and an outage counts nothing twice
     interval: 1m

@@ -165,7 +165,8 @@ fn every_operation_source_and_interface_has_its_samples() {
     let page = Server::start(snapshot([("/job", "/data", all)])).text("/metrics");
     let has = |line: String| samples(&page).contains(&line.as_str());
     let ops = "read write fault open create close stat seek fcntl fsync readdir truncate unlink \
-               mkdir rmdir rename";
+               mkdir rmdir rename setattr getxattr setxattr readlink access statfs link lock \
+               allocate advise sync";
     for op in ops.split(' ') {
         let series = format!("{{{JOB},op=\"{op}\"}}");
         let mount = format!("{{mount=\"/data\",fstype=\"ext4\",op=\"{op}\"}}");

@@ -1,9 +1,9 @@
 //! The samples in a scrape, when 8 workloads use every operation on each of 4 mounts.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Permissions};
 use std::io::{Seek, SeekFrom, Write};
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::Path;
 use std::ptr;
 
@@ -63,11 +63,32 @@ fn every_operation(mount: &Path) -> Result<()> {
     let read = File::open(&first)?;
     read.read_exact_at(&mut [0; 1024], 0)?;
     fault(&read)?;
+    written.set_permissions(Permissions::from_mode(0o600))?;
+    written.lock()?;
+    by_descriptor(&written);
+    // These count although they fail.
+    ensure!(fs::read_link(&first).is_err() && fs::hard_link(&first, &first).is_err());
     fs::metadata(&first)?;
     fs::read_dir(&folder)?.for_each(drop);
     fs::rename(&first, &second)?;
     fs::remove_file(&second)?;
     Ok(fs::remove_dir(&folder)?)
+}
+
+/// Whether the filesystem supports a call does not matter, since one that fails counts too.
+fn by_descriptor(file: &File) {
+    let (fd, name) = (file.as_raw_fd(), c"user.census".as_ptr());
+    let mut room = std::mem::MaybeUninit::uninit();
+    // SAFETY: the descriptor is open, the texts end in NUL, and `room` is of the type that is written.
+    unsafe {
+        libc::fsetxattr(fd, name, name.cast(), 1, 0);
+        libc::fgetxattr(fd, name, ptr::null_mut(), 0);
+        libc::syscall(libc::SYS_faccessat2, fd, c"".as_ptr(), libc::R_OK, libc::AT_EMPTY_PATH);
+        libc::fstatfs(fd, room.as_mut_ptr());
+        libc::fallocate(fd, 0, 0, 2048);
+        libc::posix_fadvise(fd, 0, 0, libc::POSIX_FADV_NORMAL);
+        libc::sync_file_range(fd, 0, 0, 0);
+    }
 }
 
 fn fault(file: &File) -> Result<()> {
