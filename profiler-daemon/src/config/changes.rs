@@ -80,6 +80,7 @@ impl Config {
                         name,
                         component_id,
                         sampler_ops,
+                        extra_sets,
                         auth,
                         secret_file,
                         aggregator_accounts,

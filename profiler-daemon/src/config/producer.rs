@@ -22,6 +22,7 @@ pub struct Producer {
     pub component_id: u64,
     #[serde(deserialize_with = "values::ops_key")]
     pub sampler_ops: Vec<Op>,
+    pub extra_sets: bool,
     pub auth: Method,
     pub secret_file: PathBuf,
     pub aggregator_accounts: Vec<Account>,
@@ -60,6 +61,7 @@ impl Default for Producer {
             name: String::new(),
             component_id: 0,
             sampler_ops: vec![Op::Read, Op::Write],
+            extra_sets: true,
             auth: Method::None,
             secret_file: PathBuf::new(),
             aggregator_accounts: Vec::new(),
@@ -91,12 +93,13 @@ impl Config {
     }
 
     pub fn ldms_settings(&self) -> anyhow::Result<(ldms::Settings, Access)> {
-        let Producer { component_id, sampler_ops, uid, gid, perm, .. } = self.producer.clone();
+        let Producer { component_id, sampler_ops, extra_sets, uid, gid, perm, .. } =
+            self.producer.clone();
         let host = self.node_name()?;
         let ownership = Ownership { uid, gid, mode: perm.0, by_user: self.ldms_hides_sets() };
         let aggregators = self.producer.aggregator_accounts.iter().map(|it| it.0).collect();
         let access = Access { auth: self.ldms_auth()?, aggregators, ..Access::default() };
-        Ok((ldms::Settings { host, component_id, sampler_ops, ownership }, access))
+        Ok((ldms::Settings { host, component_id, sampler_ops, extra_sets, ownership }, access))
     }
 
     fn ldms_auth(&self) -> anyhow::Result<Auth> {

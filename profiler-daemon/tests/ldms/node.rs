@@ -46,6 +46,7 @@ impl Node {
             host: "n1".into(),
             component_id: 7,
             sampler_ops: vec![Op::Read, Op::Write],
+            extra_sets: true,
             ownership,
         };
         let server = runtime.spawn(ldms::serve(listener, (settings, access), receiver));

@@ -121,6 +121,8 @@ fn aggregate(producer_option: &str, updater_option: &str) {
          config name=store_csv path={path} buffer=0
          strgp_add name=io plugin=store_csv container=io schema=iolens_io
          strgp_start name=io
+         strgp_add name=extra plugin=store_csv container=extra schema=iolens_extra
+         strgp_start name=extra
          strgp_add name=probe plugin=store_csv container=probe schema=iolens_probe
          strgp_start name=probe
          strgp_add name=fs plugin=store_csv container=fs schema=EBPF_SAMPLER decomposition={path}/as_is.json
@@ -156,4 +158,7 @@ fn aggregate(producer_option: &str, updater_option: &str) {
     stored("fs", &["fs_a_gpfs_bkt12", ",7001,"], &first);
     stored("io", &[&bytes(7001), &bytes(9001), "/job_42/2"], &second);
     stored("fs", &["fs_b_gpfs_bkt12", ",9001,"], &second);
+    let mut third = second;
+    third[0].counters.entry(profiler_records::counts::Op::Access).latency[0] = 6001;
+    stored("extra", &["access_ops", ",6001,"], &third);
 }

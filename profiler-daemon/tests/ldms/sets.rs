@@ -55,6 +55,39 @@ fn oldest_pending_call_of_any_operation_is_shown_until_it_returns() {
     assert_eq!(values(&node, &set_name(1))["oldest_pending_ns"], "0");
 }
 
+const EXTRA: &str = "n1/iolens_extra/abc-1";
+
+#[test]
+fn later_operations_get_a_set_of_their_own_and_leave_the_first_as_it_was() {
+    let node = Node::start(&[busy(1)]);
+    let before = values(&node, &set_name(1));
+    let mut series = busy(1);
+    let access = series.counters.entry(Op::Access);
+    (access.latency[0], access.errors, access.ns) = (5, 2, 7000);
+    node.publish(&[series]);
+    assert_eq!(values(&node, &set_name(1)), before);
+    assert_eq!(
+        nonzero(&values(&node, EXTRA)),
+        "access_errors=2 access_ns=7000 access_ops=5 cgroup=\"/job_42/1\" component_id=7 \
+         container=\"\" fstype=\"gpfs\" image=\"\" job_id=42 job_key=\"42\" \
+         mount=\"/global/cfs\" step=\"0\""
+    );
+    let all = [before, values(&node, EXTRA)];
+    let has = |op: &Op| all.iter().any(|it| it.contains_key(&format!("{}_ops", op.name())));
+    assert_eq!(Op::ALL.iter().find(|op| !has(op)), None, "it needs a further schema");
+}
+
+#[test]
+fn wait_for_a_lock_is_told_from_a_stuck_call_and_its_set_outlasts_it() {
+    let pending = vec![(Op::Fcntl, Duration::from_secs(2)), (Op::Lock, Duration::from_secs(7))];
+    let node = Node::start(&[Series { pending, ..busy(1) }]);
+    let ages =
+        || ["oldest_stuck_ns", "oldest_lock_wait_ns"].map(|it| values(&node, EXTRA)[it].clone());
+    assert_eq!(ages(), ["2000000000", "7000000000"]);
+    node.publish(&[busy(1)]);
+    assert_eq!(ages(), ["0", "0"]);
+}
+
 #[test]
 fn probe_set_holds_its_names_and_counts() {
     let node = Node::start(&[busy(1)]);

@@ -100,6 +100,6 @@ mod on_host {
         println!("stored after the restart: {:?}", run_and_find(&[(104, 4_000_004)]));
         let files: Vec<_> =
             fs::read_dir(store).unwrap().map(|it| it.unwrap().file_name()).collect();
-        assert_eq!(files, ["iolens_io"]);
+        assert_eq!(Vec::from_iter(files.iter().filter(|it| *it != "iolens_extra")), ["iolens_io"]);
     }
 }

@@ -95,6 +95,7 @@ mod tests {
             host: "n".into(),
             component_id: 0,
             sampler_ops: Vec::new(),
+            extra_sets: true,
             ownership: Default::default(),
         };
         let listing = Catalog::new(settings, snapshots).listing();

@@ -7,6 +7,7 @@ use std::{
 };
 
 use super::{
+    extra,
     sampler::Columns,
     set::{Content, Set},
     settings::Settings,
@@ -70,6 +71,12 @@ impl State {
         let series = io
             .chain(probes)
             .map(|(id, content)| (format!("{host}/iolens/{run:x}-{}", id.0), content));
+        let extras = snapshot.series.iter().filter(|_| settings.extra_sets).filter_map(|it| {
+            let name = format!("{host}/iolens_extra/{run:x}-{}", it.id.0);
+            // A wait for a lock can end as an `fcntl`, and leave no count here. Its set stays all the same.
+            (extra::is_used(it) || self.listing.contains_key(&*name))
+                .then(|| (name, Content::Extra(it.clone())))
+        });
         let sampler = (format!("{host}/ebpfsampler"), Content::Sampler(columns.clone()));
 
         let sample = Sample {
@@ -78,7 +85,7 @@ impl State {
             generation: snapshot.sequence,
         };
         let mut listing = Listing::new();
-        for (name, content) in series.chain([sampler]) {
+        for (name, content) in series.chain(extras).chain([sampler]) {
             let interval = snapshot.interval;
             let mut set = Set {
                 id: 0,

@@ -35,11 +35,12 @@ const INTERFACES: [Interface; 4] =
 
 pub static TABLE: LazyLock<Table<Series>> = LazyLock::new(|| Table::new("iolens_io", rows()));
 
-fn rows() -> Vec<Row<Series>> {
+/// The workload and the mount, and then the calls, errors and time of each operation.
+pub fn names_and_calls(ops: &[Op]) -> Vec<Row<Series>> {
     let mut rows = workload(|s: &Series| &s.workload);
     rows.push(constant("mount", 256, |s: &Series| &s.mount.path));
     rows.push(constant("fstype", 32, |s: &Series| &s.mount.fstype));
-    for op in OPS {
+    for &op in ops {
         let name = op.name();
         rows.extend([
             number(&format!("{name}_ops"), move |s: &Series| {
@@ -49,6 +50,17 @@ fn rows() -> Vec<Row<Series>> {
             number(&format!("{name}_ns"), move |s: &Series| Some(s.counters.get(op)?.ns)),
         ]);
     }
+    rows
+}
+
+/// The age of the oldest call that has not returned, among the operations that `picks`.
+pub fn oldest_ns(series: &Series, picks: fn(Op) -> bool) -> Option<u64> {
+    let oldest = series.pending.iter().filter(|it| picks(it.0)).map(|&(_, age)| age).max()?;
+    Some(oldest.as_nanos().try_into().unwrap_or(u64::MAX))
+}
+
+fn rows() -> Vec<Row<Series>> {
+    let mut rows = names_and_calls(&OPS);
     rows.extend([
         number("read_bytes", |s: &Series| s.counters.get(Op::Read).map(OpCounters::bytes)),
         number("write_bytes", |s: &Series| s.counters.get(Op::Write).map(OpCounters::bytes)),
@@ -65,10 +77,7 @@ fn rows() -> Vec<Row<Series>> {
             })
         }));
     }
-    rows.push(number("oldest_pending_ns", |s: &Series| {
-        let oldest = s.pending.iter().map(|&(_, age)| age).max()?;
-        Some(oldest.as_nanos().try_into().unwrap_or(u64::MAX))
-    }));
+    rows.push(number("oldest_pending_ns", |s: &Series| oldest_ns(s, |_| true)));
     rows.extend([
         histogram("read_latency", |s: &Series| Some(&s.counters.get(Op::Read)?.latency)),
         histogram("write_latency", |s: &Series| Some(&s.counters.get(Op::Write)?.latency)),

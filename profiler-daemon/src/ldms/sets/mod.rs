@@ -1,6 +1,7 @@
 //! The metric sets that a snapshot stands for.
 
 mod catalog;
+mod extra;
 mod io;
 mod probe;
 mod sampler;

@@ -3,7 +3,7 @@
 use std::{ops::Range, sync::Arc, time::Duration};
 
 use super::{
-    io, probe, sampler,
+    extra, io, probe, sampler,
     settings::{Ownership, Settings},
 };
 use crate::{
@@ -32,6 +32,7 @@ pub struct Set {
 #[derive(Clone)]
 pub enum Content {
     Io(Arc<Series>),
+    Extra(Arc<Series>),
     Probe(Arc<ProbeSeries>),
     Sampler(Arc<sampler::Columns>),
 }
@@ -40,6 +41,7 @@ impl Set {
     pub(super) fn schema(&self) -> &Schema {
         match &self.content {
             Content::Io(_) => &io::TABLE.schema,
+            Content::Extra(_) => &extra::TABLE.schema,
             Content::Probe(_) => &probe::TABLE.schema,
             Content::Sampler(columns) => &columns.schema,
         }
@@ -52,7 +54,7 @@ impl Set {
     /// The user whose workload this is.
     pub fn user(&self) -> Option<u32> {
         match &self.content {
-            Content::Io(series) => series.workload.uid,
+            Content::Io(series) | Content::Extra(series) => series.workload.uid,
             Content::Probe(series) => series.workload.uid,
             Content::Sampler(_) => None,
         }
@@ -73,6 +75,7 @@ impl Set {
         let schema = self.schema();
         let fill = |index, room: Room<'_>| match &self.content {
             Content::Io(series) => io::TABLE.fill(index, room, &self.settings, series),
+            Content::Extra(series) => extra::TABLE.fill(index, room, &self.settings, series),
             Content::Probe(series) => probe::TABLE.fill(index, room, &self.settings, series),
             Content::Sampler(columns) => columns.fill(index, room, &self.settings),
         };

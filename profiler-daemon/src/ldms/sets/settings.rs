@@ -26,5 +26,7 @@ pub struct Settings {
     pub component_id: u64,
     /// The operations that `<host>/ebpfsampler` counts.
     pub sampler_ops: Vec<Op>,
+    /// Whether there are sets of `iolens_extra`.
+    pub extra_sets: bool,
     pub ownership: Ownership,
 }

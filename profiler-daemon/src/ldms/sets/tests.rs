@@ -1,7 +1,7 @@
 //! The released schemas. Stores drop a set whose shape has changed, so nothing expected here may
 //! ever be edited: a new shape takes a new schema name.
 
-use super::{io, probe};
+use super::{extra, io, probe};
 use crate::ldms::image::{Place, Schema, Shape};
 
 /// Each line has `M` for metadata or `D` for data, a type, and the next metrics of that type.
@@ -41,6 +41,23 @@ const IO: &str = "
     D u64 oldest_pending_ns
     D u64[32] read_latency write_latency fsync_latency
     D u64[32] read_size write_size read_throughput write_throughput
+";
+
+const EXTRA: &str = "
+    M char[256] mount
+    M char[32] fstype
+    D u64 setattr_ops setattr_errors setattr_ns
+    D u64 getxattr_ops getxattr_errors getxattr_ns
+    D u64 setxattr_ops setxattr_errors setxattr_ns
+    D u64 readlink_ops readlink_errors readlink_ns
+    D u64 access_ops access_errors access_ns
+    D u64 statfs_ops statfs_errors statfs_ns
+    D u64 link_ops link_errors link_ns
+    D u64 lock_ops lock_errors lock_ns
+    D u64 allocate_ops allocate_errors allocate_ns
+    D u64 advise_ops advise_errors advise_ns
+    D u64 sync_ops sync_errors sync_ns
+    D u64 oldest_stuck_ns oldest_lock_wait_ns
 ";
 
 const PROBE: &str = "
@@ -84,6 +101,26 @@ fn iolens_io_is_as_released() {
         schema.digest_hex(),
         "E68ECD20E8239618A1CAAE929B796B6C3BB5F641E316F4F06141FC3417F3EC06"
     );
+}
+
+#[test]
+fn iolens_extra_is_as_released() {
+    let schema = &extra::TABLE.schema;
+    assert_eq!(schema.name(), "iolens_extra");
+    assert_eq!(metrics(schema), listed(&[WORKLOAD, EXTRA]));
+    assert_eq!(
+        schema.digest_hex(),
+        "8F7FCEA70B98B233AD9114BDB071D2C7EA3C3C945EDEA8C538A3D06C1A628252"
+    );
+}
+
+#[test]
+fn a_series_two_sets_fit_in_the_16_kb_that_aggregators_are_told_to_allow() {
+    let name = "n".repeat(110);
+    // An aggregator hands out memory in whole KiB.
+    let size = |it: &Schema| (it.meta_size(&name) + it.data_size()).next_multiple_of(1024);
+    let both = size(&io::TABLE.schema) + size(&extra::TABLE.schema);
+    assert!(both <= 16_000, "{both}");
 }
 
 #[test]

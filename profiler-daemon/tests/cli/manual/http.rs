@@ -73,7 +73,7 @@ fn the_manual_and_the_rules_use_only_metrics_that_exist() {
     let page = Server::start(node()).text("/metrics");
     let mut real = captures(r"(?m)^(?:# TYPE )?(iolens_\w+)", &page);
     // The schemas of LDMS.
-    real.extend(set(["iolens_io", "iolens_probe"]));
+    real.extend(set(["iolens_io", "iolens_extra", "iolens_probe"]));
     let rules = ["rules", "alerts"].map(|name| format!("deploy/prometheus/{name}.yml"));
     for file in pages().into_iter().chain(rules) {
         // A recorded series has a colon before this part, and a file's name goes on otherwise.
