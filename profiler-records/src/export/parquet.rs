@@ -12,7 +12,7 @@ use parquet::{
 };
 
 use super::{
-    Sink, Value,
+    sink::{Sink, Value},
     tables::{Column, Type},
 };
 

@@ -12,7 +12,12 @@ use clap::ValueEnum;
 use jiff::{Timestamp, civil::Date, tz::Offset};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::{Selection, Sink, Table, Value, parquet::Parquet, tables::Column};
+use super::{
+    parquet::Parquet,
+    selection::Selection,
+    sink::{Sink, Value},
+    tables::{Column, Table},
+};
 use crate::{
     atomic_file,
     record::{Record, micros},

@@ -7,7 +7,7 @@ use std::{
 
 use serde_json::{Value, json};
 
-use super::Selection;
+use super::selection::Selection;
 use crate::{
     analysis::figures::combine,
     counts::Class,

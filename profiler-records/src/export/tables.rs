@@ -3,8 +3,8 @@
 use anyhow::Result;
 
 use super::{
-    Selection,
-    Value::{self, Count, Number, Text, Time},
+    selection::Selection,
+    sink::Value::{self, Count, Number, Text, Time},
 };
 use crate::{
     counts::{BUCKETS, Errno, quantile::Scale},

@@ -5,7 +5,10 @@ use std::{borrow::Cow, io::Write};
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::{Sink, Value, tables::Column};
+use super::{
+    sink::{Sink, Value},
+    tables::Column,
+};
 use crate::record::Micros;
 
 /// Always with six decimals, since pandas takes a column's format from its first value.

@@ -179,8 +179,10 @@ mod as_list {
 
     use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-    use super::{Key, OpCounters};
-    use crate::counts::Counts;
+    use crate::{
+        counts::{Counts, OpCounters},
+        record::points::Key,
+    };
 
     #[derive(Serialize, Deserialize)]
     struct Total {

@@ -1,6 +1,6 @@
 //! A comparison as a document.
 
-use super::{Change, Comparison, PhaseChange, Run, Spread, Variation};
+use super::changes::{Change, Comparison, PhaseChange, Run, Spread, Variation};
 use crate::{
     analysis::{
         document::{Document, Entry, Section},

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Finding, Kind};
+use super::finding::{Finding, Kind};
 use crate::{
     counts::Op,
     record::{Micros, Record},

@@ -1,6 +1,9 @@
 //! Calls that are too small, too many, or in vain.
 
-use super::{Finding, Kind, Scene};
+use super::{
+    finding::{Finding, Kind},
+    scene::Scene,
+};
 use crate::{
     counts::{Class, Op, OpCounters},
     text::format::{bytes, count, duration, percent},

@@ -3,7 +3,10 @@
 
 use std::collections::BTreeMap;
 
-use super::{Finding, Kind, Scene};
+use super::{
+    finding::{Finding, Kind},
+    scene::Scene,
+};
 use crate::{
     counts::{Op, Source},
     record::{FileUse, Record},

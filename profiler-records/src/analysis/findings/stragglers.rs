@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::{Finding, Kind};
+use super::finding::{Finding, Kind};
 use crate::{
     analysis::spread::{NodeShare, median},
     record::Totals,

@@ -1,0 +1,35 @@
+//! What to leave out of an export.
+
+use crate::{
+    counts::Op,
+    record::{Key, Micros, Record},
+};
+
+/// The part of each record to export. What is empty or absent lets all pass.
+#[derive(Default)]
+pub struct Selection {
+    pub since_us: Option<Micros>,
+    pub until_us: Option<Micros>,
+    pub mounts: Vec<String>,
+    pub ops: Vec<Op>,
+}
+
+impl Selection {
+    /// The record without the other mounts and operations.
+    pub fn apply(&self, mut record: Record) -> Record {
+        let Record { mounts, totals, points, .. } = &mut record;
+        let is_wanted = |key: &Key| {
+            (self.mounts.is_empty() || self.mounts.contains(&mounts[key.mount as usize].mount.path))
+                && (self.ops.is_empty() || self.ops.iter().any(|op| key.op == *op))
+        };
+        totals.retain(|key, _| is_wanted(key));
+        points.iter_mut().for_each(|point| point.flows.retain(|flow| is_wanted(&flow.key)));
+        record
+    }
+
+    /// A point goes by its start, so that ranges which touch share none.
+    pub(super) fn has(&self, start_us: Micros) -> bool {
+        self.since_us.is_none_or(|since| start_us >= since)
+            && self.until_us.is_none_or(|until| start_us < until)
+    }
+}
