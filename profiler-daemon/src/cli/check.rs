@@ -2,14 +2,15 @@
 
 mod history;
 mod hooks;
+mod report;
 mod web;
 
 use std::io::{self, Write};
 
 use anyhow::ensure;
 use profiler_records::text::terminal::inert;
-use serde::Serialize;
 
+use self::report::{Finding, Report, Status};
 use crate::{
     config::{Config, Flags},
     identity::{self, Hierarchies},
@@ -24,44 +25,6 @@ pub struct Args {
     /// Print JSON
     #[arg(long)]
     json: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "lowercase")]
-enum Status {
-    Ok,
-    /// Switched off in the configuration.
-    Off,
-    /// The daemon runs, but sees less than it could or shows more than it should.
-    Warn,
-    /// The daemon would not start.
-    Fail,
-}
-
-#[derive(Default, Serialize)]
-struct Report {
-    checks: Vec<Finding>,
-}
-
-#[derive(Serialize)]
-struct Finding {
-    name: String,
-    status: Status,
-    detail: String,
-}
-
-impl Report {
-    fn add(&mut self, name: &str, status: Status, detail: impl Into<String>) {
-        self.checks.push(Finding { name: name.into(), status, detail: detail.into() });
-    }
-
-    fn require(&mut self, name: &str, result: Result<(), probe::Error>, fine: &str) -> bool {
-        match &result {
-            Ok(()) => self.add(name, Status::Ok, fine),
-            Err(error) => self.add(name, Status::Fail, error.to_string()),
-        }
-        result.is_ok()
-    }
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {

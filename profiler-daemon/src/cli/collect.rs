@@ -21,7 +21,7 @@ use profiler_records::{
 };
 
 use self::{fetch::Fetch, hostlist::Hosts, remote::Remote};
-use super::{say, source::History};
+use super::{remark::say, source::History};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -18,7 +18,8 @@ use profiler_records::{
 };
 
 use super::{
-    output, say,
+    output,
+    remark::say,
     source::{self, History, Kinds},
     times,
 };

@@ -1,23 +1,22 @@
 //! `iolens hist`: histograms per mount and operation or per site probe, from the running daemon.
 
 mod chart;
+mod report;
 mod source;
 
 use std::{
     collections::BTreeMap,
     io::{self, Write},
-    sync::Arc,
     time::Duration,
 };
 
 use clap::error::ErrorKind;
-use profiler_records::{
-    counts::{Histogram, Op},
-    names::Mount,
-};
-use serde::{Serialize, Serializer};
+use profiler_records::counts::Histogram;
 
-use self::source::{Rows, Selection};
+use self::{
+    report::{By, Entry, Report},
+    source::{Rows, Selection},
+};
 use super::client::{self, Client};
 
 #[derive(clap::Args)]
@@ -39,52 +38,6 @@ pub struct Args {
 
     #[command(flatten)]
     client: Client,
-}
-
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum, Serialize)]
-#[serde(rename_all = "lowercase")]
-enum By {
-    Latency,
-    Throughput,
-    Size,
-}
-
-/// What is printed, as text or JSON.
-#[derive(Serialize)]
-struct Report {
-    by: By,
-    /// The time between the samples compared.
-    seconds: f64,
-    histograms: Vec<Entry>,
-}
-
-#[derive(Serialize)]
-struct Entry {
-    #[serde(flatten)]
-    subject: Subject,
-    calls: u64,
-    buckets: Histogram,
-    /// The age in seconds of the oldest call that has not returned, and so is in no bucket.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pending: Option<f64>,
-}
-
-/// What one histogram is of.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(untagged)]
-enum Subject {
-    Op {
-        mount: Arc<Mount>,
-        #[serde(serialize_with = "by_name")]
-        op: Op,
-    },
-    Probe {
-        probe: Arc<str>,
-    },
-}
-
-fn by_name<S: Serializer>(op: &Op, out: S) -> Result<S::Ok, S::Error> {
-    out.serialize_str(op.name())
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
@@ -109,7 +62,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     if args.json {
         writeln!(out, "{}", serde_json::to_string(&report)?)?;
     } else if report.histograms.is_empty() {
-        super::say(format_args!("no matching calls in {:.1} seconds", report.seconds));
+        super::remark::say(format_args!("no matching calls in {:.1} seconds", report.seconds));
     } else {
         chart::write(&report, &mut out)?;
     }

@@ -61,7 +61,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     source::name_damage(&profile);
     source::name_outages(&profile.outages);
     if summaries.is_empty() && !(filter.users.is_empty() && filter.names.is_empty()) {
-        super::say("no record matches");
+        super::remark::say("no record matches");
     }
     if json {
         let mut document = json!({ "jobs": summaries });
@@ -81,7 +81,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let incomplete =
         Vec::from_iter(summaries.iter().filter(|it| !it.complete).map(|it| &it.header.name));
     if !incomplete.is_empty() {
-        super::say(inert(format!(
+        super::remark::say(inert(format!(
             "incomplete: {}; `iolens report` says what each lacks",
             some_of(incomplete)
         )));

@@ -31,6 +31,6 @@ pub fn run(Args { name, client }: Args) -> anyhow::Result<()> {
         Ok(_) => return Ok(()),
         Err(error) => format!("is not marked: {error:#}"),
     };
-    super::say(format_args!("the phase `{}` {remark}", inert(&*name)));
+    super::remark::say(format_args!("the phase `{}` {remark}", inert(&*name)));
     Ok(())
 }

@@ -16,17 +16,14 @@ mod ls;
 mod mark;
 mod output;
 mod reload;
+mod remark;
 mod report;
 mod run;
 mod source;
 mod times;
 mod top;
 
-use std::{
-    fmt::Display,
-    io::{self, Write},
-    process::ExitCode,
-};
+use std::{io, process::ExitCode};
 
 use clap::{CommandFactory, Parser, Subcommand};
 use tracing::level_filters::LevelFilter;
@@ -112,12 +109,6 @@ pub fn main() -> ExitCode {
             ExitCode::FAILURE
         }
     }
-}
-
-/// A remark for the user, beside the results.
-fn say(message: impl Display) {
-    // There is nowhere to report that standard error is closed.
-    let _ = writeln!(io::stderr(), "iolens: {message}");
 }
 
 /// Whether the reader of our output, such as `head`, has had enough. Errors on sockets do not

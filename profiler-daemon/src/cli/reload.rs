@@ -27,6 +27,6 @@ pub fn run(Args { client }: Args) -> anyhow::Result<()> {
         }
         _ => Err(error),
     })?;
-    super::say(inert(reloaded.to_string()));
+    super::remark::say(inert(reloaded.to_string()));
     Ok(())
 }

@@ -26,7 +26,7 @@ use self::{
 };
 use super::{
     client::{Client, TIMEOUT},
-    say,
+    remark::say,
 };
 use crate::{
     config,

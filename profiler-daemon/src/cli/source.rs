@@ -19,7 +19,7 @@ use profiler_records::{
 
 use super::{
     client::{Client, escaped},
-    say,
+    remark::say,
 };
 use crate::http::{
     client::Error,

@@ -84,7 +84,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     if args.json {
         writeln!(out, "{}", serde_json::to_string(&report)?)?;
     } else if report.series.is_empty() {
-        super::say(format_args!("no matching calls in {:.1} seconds", report.seconds));
+        super::remark::say(format_args!("no matching calls in {:.1} seconds", report.seconds));
     } else {
         let mounts = table(rows::MOUNT_NAMES, &report.mounts, report.seconds);
         write!(out, "{mounts}\n{}", table(rows::SERIES_NAMES, &report.series, report.seconds))?;

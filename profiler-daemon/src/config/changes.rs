@@ -1,7 +1,11 @@
 //! Which keys a running daemon can change, and which take a restart.
 
 use super::{
-    Config, Limits, Metrics, history::History, hooks::Hooks, producer::Producer, scope::Exclude,
+    history::History,
+    hooks::Hooks,
+    keys::{Config, Limits, Metrics},
+    producer::Producer,
+    scope::Exclude,
 };
 
 /// Each `restart` key of a table, and whether it differs. A key that is in neither list does not compile.

@@ -4,7 +4,7 @@ use std::{fs::File, io::Read, path::Path};
 
 use anyhow::{anyhow, ensure};
 
-use super::Config;
+use super::keys::Config;
 
 const MAX_BYTES: usize = 1 << 20;
 

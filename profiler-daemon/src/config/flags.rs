@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use super::{Config, file, values};
+use super::{file, keys::Config, values};
 use crate::probe::Attach;
 
 const DEFAULT_FILE: &str = "/etc/iolens/iolens.toml";

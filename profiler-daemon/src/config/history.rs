@@ -1,11 +1,10 @@
-//! The `[history]` table, and the tags of records.
+//! The `[history]` table.
 
 use std::{env, fs, path::PathBuf, time::Duration};
 
 use serde::Deserialize;
 
-use super::{Config, values};
-use crate::history::{Settings, Storage};
+use super::values;
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a table, [history]")]
@@ -30,19 +29,8 @@ impl Default for History {
     }
 }
 
-impl Config {
-    pub fn history_settings(&self) -> anyhow::Result<Settings> {
-        let History { enabled, max_age, max_size, ref cluster } = self.history;
-        let cluster =
-            if cluster.is_empty() { slurms_cluster().unwrap_or_default() } else { cluster.clone() };
-        let storage = Storage { folder: self.state_dir.clone(), max_age, max_bytes: max_size };
-        let tags = self.tag.iter().cloned().collect();
-        Ok(Settings { storage: enabled.then_some(storage), node: self.node_name()?, cluster, tags })
-    }
-}
-
 /// Where slurmd looks, and where it keeps the copy that a controller has sent it.
-fn slurms_cluster() -> Option<String> {
+pub fn slurms_cluster() -> Option<String> {
     let usual =
         ["/etc/slurm/slurm.conf", "/etc/slurm-llnl/slurm.conf", "/run/slurm/conf/slurm.conf"];
     let mut files =

@@ -2,15 +2,11 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, ensure};
 use profiler_records::counts::Op;
 use serde::Deserialize;
 
-use super::{Config, values, workloads::Account};
-use crate::{
-    ldms::{self, Access, Auth, Ownership, Secret},
-    munge::Munge,
-};
+use super::{values, workloads::Account};
+use crate::ldms::Ownership;
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a table, [producer]")]
@@ -42,7 +38,7 @@ pub enum Method {
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "toml::Value")]
-pub struct Mode(u32);
+pub struct Mode(pub u32);
 
 impl TryFrom<toml::Value> for Mode {
     type Error = &'static str;
@@ -73,63 +69,15 @@ impl Default for Producer {
     }
 }
 
-impl Config {
-    pub fn munge(&self) -> Munge {
-        Munge::new((!self.munge_socket.is_empty()).then(|| self.munge_socket.clone().into()))
-    }
-
-    /// Whether LDMS shows a user only the sets of their own jobs.
-    pub fn ldms_hides_sets(&self) -> bool {
-        self.producer.auth == Method::Munge
-    }
-
-    pub(super) fn node_name(&self) -> anyhow::Result<String> {
-        if !self.producer.name.is_empty() {
-            return Ok(self.producer.name.clone());
-        }
-        let name = nix::unistd::gethostname()
-            .context("cannot read the host name; set `name` under [producer]")?;
-        Ok(name.to_string_lossy().into_owned())
-    }
-
-    pub fn ldms_settings(&self) -> anyhow::Result<(ldms::Settings, Access)> {
-        let Producer { component_id, sampler_ops, extra_sets, uid, gid, perm, .. } =
-            self.producer.clone();
-        let host = self.node_name()?;
-        let ownership = Ownership { uid, gid, mode: perm.0, by_user: self.ldms_hides_sets() };
-        let aggregators = self.producer.aggregator_accounts.iter().map(|it| it.0).collect();
-        let access = Access { auth: self.ldms_auth()?, aggregators, ..Access::default() };
-        Ok((ldms::Settings { host, component_id, sampler_ops, extra_sets, ownership }, access))
-    }
-
-    fn ldms_auth(&self) -> anyhow::Result<Auth> {
-        let Producer { auth, secret_file, allow_unauthenticated, .. } = &self.producer;
-        // A secret that is silently unused would leave the port open.
-        ensure!(
-            (*auth == Method::Ovis) != secret_file.as_os_str().is_empty(),
-            r#"`auth = "ovis"` and `secret_file` go together; set both under [producer], or neither"#
-        );
-        Ok(match auth {
-            Method::None => {
-                ensure!(
-                    *allow_unauthenticated || self.ldms.ip().to_canonical().is_loopback(),
-                    "anyone who reaches {} could read every LDMS set; under [producer], set `auth` \
-                     to \"munge\" or \"ovis\", or `allow_unauthenticated = true`",
-                    self.ldms
-                );
-                Auth::None
-            }
-            Method::Ovis => Auth::Ovis(Secret::read(secret_file)?),
-            Method::Munge => Auth::Munge(self.munge()),
-        })
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use std::{fs, os::unix::fs::PermissionsExt};
 
     use super::*;
+    use crate::{
+        config::Config,
+        ldms::{self, Access},
+    };
 
     fn load(text: &str) -> Result<(ldms::Settings, Access), String> {
         let config: Config = toml::from_str(text).map_err(|error| error.to_string())?;

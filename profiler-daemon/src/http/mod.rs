@@ -10,6 +10,7 @@ mod metrics;
 mod negotiate;
 mod own;
 pub mod records;
+mod refusal;
 pub mod reload;
 pub mod socket;
 mod web;
@@ -30,6 +31,7 @@ use self::{
     access::{Access, Caller},
     bodies::Bodies,
     metrics::{Detail, Format},
+    refusal::{NO_SUCH_PAGE, Refusal},
 };
 use crate::snapshot::{Snapshot, Snapshots};
 
@@ -73,10 +75,6 @@ struct Server {
     snapshots: Snapshots,
     bodies: Bodies<Variant>,
 }
-
-type Refusal = (StatusCode, &'static str);
-
-const NO_SUCH_PAGE: Refusal = (StatusCode::NOT_FOUND, "no such page; try / or /metrics\n");
 
 impl Server {
     fn require_a_sample(&self) -> Result<(), Refusal> {

@@ -8,7 +8,7 @@ use axum::{
 };
 use profiler_records::assets;
 
-use super::{NO_SUCH_PAGE, Refusal};
+use super::refusal::{NO_SUCH_PAGE, Refusal};
 
 /// Only these files run, they reach only this daemon, and no text can be turned into markup.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \

@@ -2,7 +2,7 @@
 
 use nix::unistd::{AccessFlags, eaccess};
 
-use super::{Report, Status};
+use super::report::{Report, Status};
 use crate::config::Config;
 
 pub fn add(report: &mut Report, config: &Config) {

@@ -1,6 +1,6 @@
 //! The findings on a mode that works: a line for each group of hooks and for each site probe.
 
-use super::{Report, Status};
+use super::report::{Report, Status};
 use crate::{probe::Group, snapshot::Hook};
 
 const SITES: &str = "probe";

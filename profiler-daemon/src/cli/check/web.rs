@@ -1,6 +1,6 @@
 //! The lines of `iolens check` on the HTTP port: its credentials' files, and what it gives away.
 
-use super::{Report, Status};
+use super::report::{Report, Status};
 use crate::{config::Config, http::access::Credentials};
 
 pub fn add(report: &mut Report, config: &Config) {

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use profiler_records::{counts::BUCKETS, text::terminal::inert};
 
-use super::{By, Entry, Report, Subject};
+use super::report::{By, Entry, Report, Subject};
 
 const BAR_WIDTH: usize = 40;
 

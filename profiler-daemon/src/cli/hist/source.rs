@@ -12,7 +12,7 @@ use profiler_records::{
 };
 use serde::Deserialize;
 
-use super::{By, Subject};
+use super::report::{By, Subject};
 use crate::{cli::client::Client, http::api};
 
 #[derive(clap::Args)]

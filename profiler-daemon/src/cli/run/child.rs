@@ -107,7 +107,10 @@ impl Signals {
         // SAFETY: setting the mask is one system call, which is safe between fork and exec.
         unsafe { command.pre_exec(move || Ok(mask_before.thread_set_mask()?)) };
         let process = command.spawn().map_err(|error| {
-            super::say(format_args!("cannot run {}: {error}", inert(words[0].as_encoded_bytes())));
+            crate::cli::remark::say(format_args!(
+                "cannot run {}: {error}",
+                inert(words[0].as_encoded_bytes())
+            ));
             Ending::NotStarted(if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 })
         });
         Child { signals, process }

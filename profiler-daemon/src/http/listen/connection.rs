@@ -19,10 +19,10 @@ use tokio::{
 };
 
 use super::{
-    Service,
     activity::{Phase, Watched},
     limits::{MAX_BODY_BYTES, MAX_HEAD_BYTES, TLS_BUFFER_BYTES},
     seats::Seat,
+    service::Service,
 };
 use crate::http::{
     access::{Peer, Refusal},

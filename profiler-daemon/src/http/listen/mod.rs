@@ -5,12 +5,12 @@ mod connection;
 mod leftovers;
 mod limits;
 mod seats;
+mod service;
 
-use std::{fmt, io, sync::Arc, time::Duration};
+use std::{io, sync::Arc, time::Duration};
 
-use axum::Router;
-use hyper_util::service::TowerToHyperService;
 pub use limits::Limits;
+pub use service::Service;
 use tokio::net::{TcpListener, UnixListener};
 
 use self::{
@@ -18,30 +18,16 @@ use self::{
     leftovers::Leftovers,
     seats::{Party, Seats},
 };
-use super::access::{Gate, Peer};
+use super::access::Peer;
 use crate::{
     history::Process,
-    log_limit::LogLimit,
     sockets::{Outbox, Port},
 };
 
 /// An accept that failed for want of descriptors would fail again at once.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
-/// What the listeners share. Each has its own table of connections.
-pub struct Service {
-    routes: TowerToHyperService<Router>,
-    gate: Arc<Gate>,
-    limits: Limits,
-    log: LogLimit,
-}
-
 impl Service {
-    pub fn new(router: Router, gate: Arc<Gate>, limits: Limits) -> Arc<Self> {
-        let routes = TowerToHyperService::new(router);
-        Arc::new(Self { routes, gate, limits, log: LogLimit::default() })
-    }
-
     /// Never returns.
     pub async fn serve_tcp(self: Arc<Self>, listener: TcpListener) {
         let port = Port::new(listener);
@@ -105,9 +91,5 @@ impl Service {
             return None;
         };
         Some(Connection { service: Arc::clone(self), seat })
-    }
-
-    fn warn(&self, message: fmt::Arguments) {
-        self.log.warn(format_args!("http: {message}"));
     }
 }

@@ -12,7 +12,7 @@ use prometheus_client::{
     metrics::MetricType,
 };
 
-use super::{Format, bounds::Bounds, labels::Labels};
+use super::{bounds::Bounds, labels::Labels, options::Format};
 
 pub struct Encoder<'a> {
     out: DescriptorEncoder<'a>,

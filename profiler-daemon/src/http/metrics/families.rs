@@ -7,7 +7,12 @@ use profiler_records::{
     names::Workload,
 };
 
-use super::{Detail, Options, bounds::Bounds, encoder::Encoder, labels::Labels};
+use super::{
+    bounds::Bounds,
+    encoder::Encoder,
+    labels::Labels,
+    options::{Detail, Options},
+};
 use crate::snapshot::{Series, Snapshot};
 
 pub fn encode(snapshot: &Snapshot, options: Options, out: &mut Encoder) -> fmt::Result {

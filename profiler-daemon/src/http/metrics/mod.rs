@@ -4,6 +4,7 @@ mod bounds;
 mod encoder;
 mod families;
 mod labels;
+mod options;
 
 use std::{fmt, io, sync::Arc};
 
@@ -12,41 +13,9 @@ use prometheus_client::{
     encoding::{DescriptorEncoder, text},
     registry::Registry,
 };
-use serde::Deserialize;
 
+pub use self::options::{Detail, Format, Options};
 use crate::snapshot::Snapshot;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Options {
-    pub format: Format,
-    pub detail: Detail,
-    pub all_buckets: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Format {
-    OpenMetrics,
-    /// Prometheus's older text format.
-    Text,
-}
-
-impl Format {
-    pub fn content_type(self) -> &'static str {
-        match self {
-            Self::OpenMetrics => "application/openmetrics-text; version=1.0.0; charset=utf-8",
-            Self::Text => "text/plain; version=0.0.4; charset=utf-8",
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Detail {
-    #[default]
-    Full,
-    /// Without the histograms of each workload, the buckets of site probes, and error counts of zero.
-    Counters,
-}
 
 pub fn write(snapshot: Arc<Snapshot>, options: Options, out: impl io::Write) -> io::Result<()> {
     let mut registry = Registry::default();
