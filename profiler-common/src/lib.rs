@@ -5,6 +5,7 @@
 pub mod buckets;
 pub mod capacity;
 pub mod errand;
+pub mod errnos;
 pub mod events;
 mod fields;
 pub mod hash;

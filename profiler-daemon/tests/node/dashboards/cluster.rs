@@ -113,7 +113,7 @@ impl Cluster {
             self.cgroups[self.homes[0]].join();
             lock(&file);
         });
-        self.record(0, "fcntl", 0, 0);
+        self.record(0, "lock", 0, 0);
         (waiter, held)
     }
 
