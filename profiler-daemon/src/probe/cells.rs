@@ -7,11 +7,11 @@ use std::{
 };
 
 use aya::{Ebpf, maps::MapData};
+use profiler_common::errnos;
 use profiler_common::{
     errand::table,
     layout::{Call, Cell, CellKey, OVERFLOW_CELLS, Token, token},
 };
-use profiler_common::errnos;
 use profiler_records::counts::{BUCKETS, Errno, Interface, Op, Source};
 
 use super::{

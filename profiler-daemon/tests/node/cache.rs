@@ -3,6 +3,8 @@
 use std::fs::File;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::Path;
+use std::sync::Barrier;
+use std::thread;
 
 use memmap2::MmapMut;
 
@@ -57,6 +59,56 @@ fn a_cold_read_is_storage_and_its_repeat_is_cache() {
     case("a type that has no rule", &overlay, &["unknown"], &|| read(&file, 0, SMALL, 1));
 
     cases.check();
+}
+
+#[test]
+#[ignore = "needs root: cargo xtask test"]
+fn a_cold_file_is_storage_for_many_readers_and_for_one_that_alternates() {
+    const LARGE: u64 = 8 << 20;
+    const READERS: u64 = 8;
+    let mut filesystems = Filesystem::each_kind();
+    filesystems.retain(|it| ["ext4", "xfs", "nfs", "nfs4"].contains(&it.fstype));
+    let mut cases = Cases::start(&only_hooks(&["read_write", "cache"]));
+    let mut wanted = Vec::new();
+    let read_all = |files: &[File]| {
+        for offset in (0..LARGE).step_by(64 << 10) {
+            files.iter().for_each(|file| file.read_exact_at(&mut [0; 64 << 10], offset).unwrap());
+        }
+    };
+    for mount in &filesystems {
+        let [shared, one, other] = [(); 3].map(|()| mount.cold_file(LARGE));
+        let together = || {
+            let start = Barrier::new(READERS as usize);
+            let reader = || {
+                let file = File::open(&shared).unwrap();
+                start.wait();
+                read_all(&[file]);
+            };
+            thread::scope(|scope| (0..READERS).for_each(|_| _ = scope.spawn(reader)));
+        };
+        let alternating = || read_all(&[&one, &other].map(|path| File::open(path).unwrap()));
+        for (name, work, bytes) in [
+            ("together", &together as &dyn Fn(), READERS * LARGE),
+            ("alternating", &alternating, 2 * LARGE),
+        ] {
+            for source in ["storage", "cache"] {
+                let name = format!("{name} on {}, from {source}", mount.fstype);
+                let case = cases.add(&name);
+                case.cgroup.does(work);
+                case.expect("served_bytes_total", &[on(mount)], bytes);
+                wanted.push((name, case.cgroup.path.clone(), mount, source, bytes));
+            }
+        }
+    }
+
+    let metrics = cases.check();
+    let shares = wanted.into_iter().map(|(name, cgroup, mount, source, bytes)| {
+        let own = metrics.with("cgroup", &cgroup).on(mount).with("source", source);
+        (name, own.sum("iolens_served_bytes_total") / bytes as f64)
+    });
+    let shares = Vec::from_iter(shares);
+    println!("{shares:?}");
+    assert!(shares.iter().all(|(_, share)| *share >= 0.95));
 }
 
 mod on_host {

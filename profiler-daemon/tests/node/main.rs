@@ -29,11 +29,13 @@ mod metadata;
 mod mounts;
 #[path = "../cli/munged.rs"]
 mod munged;
+mod operations;
 mod outages;
 mod outputs;
 mod packages;
 #[path = "../cli/pki.rs"]
 mod pki;
+mod preemption;
 mod records;
 mod reload;
 mod runs;

@@ -55,9 +55,20 @@ pub fn in_guest() -> bool {
     env::var_os("IOLENS_GUEST").is_some()
 }
 
-/// Guests test fentry. The host tests the mode that every kernel allows.
+/// Guests test the mode that `auto` picks there. The host tests the one that every kernel allows.
 pub fn attach_mode() -> &'static str {
-    if in_guest() { "fentry" } else { "tracepoint" }
+    let modes = std::fs::read_to_string("/sys/kernel/debug/sched/preempt").unwrap_or_default();
+    match (in_guest(), modes.contains("(full)") || modes.contains("(lazy)")) {
+        (false, _) => "tracepoint",
+        (true, false) => "fentry",
+        (true, true) => "kprobe",
+    }
+}
+
+/// Of the guests' kernels, only the oldest has an io_uring that cannot be hooked.
+pub fn has_uring_hooks() -> bool {
+    in_guest()
+        && !std::fs::read_to_string("/proc/sys/kernel/osrelease").unwrap().starts_with("5.10.")
 }
 
 /// Polls until `attempt` succeeds. If it never does, its last error says what was seen instead.

@@ -30,10 +30,9 @@ pub fn tally(trace: &str, mount: &Path) -> BTreeMap<&'static str, Traced> {
             "rmdir" | "unlinkat" => "rmdir",
             "mkdir" | "mkdirat" => "mkdir",
             "rename" | "renameat" | "renameat2" => "rename",
+            "utimensat" | "fchown" | "fchownat" | "fchmod" | "fchmodat" => "setattr",
             // These are no operations of the daemon's.
-            "execve" | "ioctl" | "utimensat" | "fchown" | "fchownat" | "fchmod" | "fchmodat" => {
-                continue;
-            }
+            "execve" | "ioctl" => continue,
             _ => panic!("an unexpected call: {line}"),
         };
         let (tally, result) = (tallies.entry(op).or_default(), line.rsplit(" = ").next().unwrap());
