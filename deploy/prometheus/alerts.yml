@@ -75,7 +75,7 @@ groups:
             {{- with $labels.container }} in container {{ printf "%q" . }}{{ end }}
             moves {{ humanize $value }} bytes per {{ $labels.op }} on {{ printf "%q" $labels.mount }}, over 5,000 times a second.
 
-      # A few `preempted` are usual on kernels that preempt their own code.
+      # `preempted` is an upper bound, which includes calls that would not have been counted.
       - alert: IolensEventsLost
         expr: |
           increase(iolens_lost_total{reason!="preempted"}[10m]) > 0

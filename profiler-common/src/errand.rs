@@ -10,6 +10,8 @@ pub struct Errand {
     pub flags: u64,
     pub key: [u64; 3],
     pub value: [u64; 24],
+    /// Set by the program.
+    pub done: u64,
 }
 
 pub mod verb {

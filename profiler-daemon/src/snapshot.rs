@@ -32,7 +32,7 @@ pub struct Snapshot {
     pub mounts: Vec<Arc<MountTotals>>,
     /// In the order of their ids, and otherwise like `series`.
     pub probes: Vec<Arc<ProbeSeries>>,
-    /// `fentry` or `tracepoint`.
+    /// `fentry`, `kprobe` or `tracepoint`.
     pub attach: &'static str,
     pub hooks: Arc<[Hook]>,
     /// Calls that could not be counted, by reason. Every reason is present.

@@ -34,11 +34,10 @@ macro_rules! work_on {
     }};
 }
 
-/// Returns 1 if it was done.
 #[raw_tracepoint]
 fn run_errand(_: RawTracePointContext) -> i32 {
     let Some(errand) = value(ERRAND.get_ptr_mut(0)) else { return 0 };
-    i32::from(match errand.table {
+    errand.done = u64::from(match errand.table {
         table::CELL_INDEX => work_on!(CELL_INDEX, errand),
         table::SPILLED => work_on!(SPILLED, errand),
         table::REQUESTS => work_on!(REQUESTS, errand),
@@ -46,5 +45,6 @@ fn run_errand(_: RawTracePointContext) -> i32 {
         table::FOLLOWED => work_on!(FOLLOWED, errand),
         table::FILES => work_on!(FILES, errand),
         _ => FREE_CELLS.push(errand.value[0] as u32, 0).is_ok(),
-    })
+    });
+    0
 }

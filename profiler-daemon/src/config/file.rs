@@ -133,7 +133,7 @@ mod tests {
             ("http = 9478", 1, "an IP address and a port"),
             ("[http]\nport = 1", 1, "an IP address and a port"),
             ("ldms = '127.0.0.1:99999'", 1, "an IP address and a port"),
-            ("attach = 'kprobe'", 1, r#""auto", "fentry" or "tracepoint""#),
+            ("attach = 'uprobe'", 1, r#""auto", "fentry", "kprobe" or "tracepoint""#),
             ("cgroup = '/a'", 1, "a list in [square brackets]"),
             ("cgroup = [\n'/a',\n'b',\n]", 3, "/proc/PID/cgroup"),
             ("limits = 5", 1, "a table"),

@@ -57,7 +57,7 @@ pub fn path_key<'de, D: Deserializer<'de>>(value: D) -> Result<PathBuf, D::Error
 }
 
 pub fn attach_key<'de, D: Deserializer<'de>>(value: D) -> Result<Attach, D::Error> {
-    let expected = r#""auto", "fentry" or "tracepoint""#;
+    let expected = r#""auto", "fentry", "kprobe" or "tracepoint""#;
     Text(expected, |text| Attach::from_str(text, false).ok()).deserialize(value)
 }
 

@@ -98,7 +98,7 @@ pub struct Sample {
     /// The wall clock at its end.
     pub time: SystemTime,
     pub interval: Duration,
-    /// `fentry` or `tracepoint`.
+    /// `fentry`, `kprobe` or `tracepoint`.
     pub attach: &'static str,
     /// False for one that a caller asked for between two ticks.
     pub is_tick: bool,

@@ -13,12 +13,11 @@ unsafe fn bpf(command: i32, program: &ProgramFd, attributes: &mut [u32]) -> Opti
         .then_some(())
 }
 
-/// Runs a raw tracepoint's program once, and gives its result.
-pub fn run(program: &ProgramFd) -> Option<u32> {
+/// Runs a raw tracepoint's program once. Returns whether it could.
+pub fn run(program: &ProgramFd) -> bool {
     const PROG_TEST_RUN: i32 = 10;
-    let mut attributes = [0; 2];
     // SAFETY: they hold no pointer.
-    unsafe { bpf(PROG_TEST_RUN, program, &mut attributes) }.map(|()| attributes[1])
+    unsafe { bpf(PROG_TEST_RUN, program, &mut [0; 2]) }.is_some()
 }
 
 /// How often the kernel has not run the program, because a task that was preempted or interrupted

@@ -1,4 +1,4 @@
-//! The probes that a site adds, on a kernel function or a library's. Linux 5.14 cannot tell a
+//! The probes that a site adds, on a kernel function or a library's. Linux 5.10 cannot tell a
 //! program where it is attached, so each probe's number has programs of its own.
 
 use aya_ebpf::{

@@ -119,6 +119,6 @@ pub struct Node {
     pub memory_bytes: u64,
     /// Of iolens.
     pub version: String,
-    /// `fentry` or `tracepoint`.
+    /// `fentry`, `kprobe` or `tracepoint`.
     pub attach: String,
 }
