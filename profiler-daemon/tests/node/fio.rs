@@ -101,6 +101,39 @@ fn expect(case: &mut Case, mount: &Filesystem, rule: Rule, Report { reads, write
     }
 }
 
+mod on_lustre {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs root: cargo xtask test"]
+    fn every_interface_agrees_with_fio() {
+        let lustre = Filesystem::lustre();
+        let jobs = [
+            ("psync", "posix"),
+            ("psync --direct=1", "posix"),
+            ("pvsync2", "posix"),
+            ("libaio --iodepth=8", "aio"),
+            ("libaio --iodepth=8 --direct=1", "aio"),
+            ("io_uring --iodepth=8", "io_uring"),
+            ("io_uring --iodepth=8 --direct=1", "io_uring"),
+        ];
+        let mut cases = Cases::start(&only_hooks(&["read_write", "vectored", "aio", "io_uring"]));
+        jobs.iter().for_each(|(engine, _)| _ = cases.add(*engine));
+
+        let reports = fio::run_each(cases.all().iter().zip(jobs).map(|(case, (engine, _))| {
+            let file = lustre.file(FILE_BYTES);
+            (&case.cgroup, format!("--filename={} --ioengine={engine} {MIX}", file.display()))
+        }));
+
+        assert_eq!(reports.len(), jobs.len());
+        for ((case, (engine, interface)), report) in cases.all().iter_mut().zip(jobs).zip(reports) {
+            assert!(report.reads.0 + report.writes.0 >= 16, "{engine} did too little: {report:?}");
+            expect(case, &lustre, Calls(interface), report);
+        }
+        cases.check();
+    }
+}
+
 mod on_6_12 {
     use super::*;
 

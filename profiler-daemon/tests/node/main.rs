@@ -21,6 +21,7 @@ mod interfaces;
 mod latency;
 mod ldms;
 mod lifecycle;
+mod lustre;
 mod memory;
 // It makes calls that newer architectures lack.
 #[cfg(target_arch = "x86_64")]

@@ -5,6 +5,7 @@ use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::Duration;
 
@@ -201,6 +202,53 @@ fn the_configuration_chooses_mounts_types_and_cgroups() {
 
     let metrics = expect(&daemon, &base, [("~/kept", 1), ("(internal)", 5)]);
     assert_eq!(metrics.with("mount", "(internal)").values("fstype"), ["pipefs".to_owned()].into());
+}
+
+/// Mounts of two folders of a server have one device number, and each calls its folder `/`.
+fn binds_of_a_servers_folders_keep_their_names(mounts: &[[Mount; 2]]) {
+    let (cgroup, base) = (Cgroup::new(), Mount::tmpfs());
+    let daemon = Daemon::watching(&cgroup);
+    let (data, mut expected) = (base.join("data"), BTreeMap::new());
+
+    for [home, scratch] in mounts {
+        assert_eq!(home.metadata().unwrap().dev(), scratch.metadata().unwrap().dev());
+    }
+    for (bytes, host) in (1..).zip(mounts.iter().flatten()) {
+        fs::create_dir_all(host.join("alice")).unwrap();
+        cgroup.does(|| {
+            own_namespace(MsFlags::MS_PRIVATE);
+            // So many that the host's own is not among the first, whichever end they are listed from.
+            (0..40).for_each(|_| bind(host, &base.join("crowd")));
+            bind(&host.join("alice"), &data);
+            write(&data, bytes);
+        });
+        expected.insert(host.to_str().unwrap().to_owned(), bytes as u64);
+    }
+
+    daemon.settles_at(expected, |metrics| written(metrics, &base));
+}
+
+mod on_guests {
+    use super::*;
+    use crate::harness::nfs;
+
+    #[test]
+    #[ignore = "needs root: cargo xtask test"]
+    fn private_binds_of_two_nfs_folders_keep_their_names() {
+        let mounts = |version| ["home", "scratch"].map(|it| nfs::mount_folder(version, it));
+        binds_of_a_servers_folders_keep_their_names(&["3", "4.2"].map(mounts));
+    }
+}
+
+mod on_lustre {
+    use super::*;
+    use crate::harness::lustre;
+
+    #[test]
+    #[ignore = "needs root: cargo xtask test"]
+    fn private_binds_of_two_lustre_folders_keep_their_names() {
+        binds_of_a_servers_folders_keep_their_names(&[["home", "scratch"].map(lustre::mount)]);
+    }
 }
 
 mod on_systemd {

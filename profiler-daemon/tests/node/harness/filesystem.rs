@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use nix::fcntl::{PosixFadviseAdvice, posix_fadvise};
 use nix::sys::signal::Signal;
 
-use super::{Background, Mount, Run, command, in_guest, nfs, wait_until_stopped};
+use super::{Background, Mount, Run, command, in_guest, lustre, nfs, wait_until_stopped};
 
 /// Dereferences to its mount point. A guest's disks are shared, so take names from `new_path`.
 pub struct Filesystem {
@@ -32,6 +32,11 @@ impl Filesystem {
 
     pub fn tmpfs() -> Self {
         Self::on("tmpfs", Mount::tmpfs())
+    }
+
+    /// A client of its own, for tests in `on_lustre`.
+    pub fn lustre() -> Self {
+        Self::on("lustre", lustre::mount(""))
     }
 
     /// ext4 or XFS. A loop device is slow under emulation, and a guest has a disk of each.

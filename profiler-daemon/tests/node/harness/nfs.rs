@@ -9,13 +9,23 @@ const EXPORT: &str = "/run/nfs-export";
 
 /// A mount of the one export, with a cache of its own.
 pub fn mount(version: &str) -> Mount {
+    mount_with(version, "", "nosharecache")
+}
+
+/// A mount of a folder of the export. All of one version have one device number.
+pub fn mount_folder(version: &str, folder: &str) -> Mount {
+    mount_with(version, folder, "sharecache")
+}
+
+fn mount_with(version: &str, folder: &str, cache: &str) -> Mount {
     static SERVER: Once = Once::new();
     assert!(in_guest(), "an NFS server takes over the node: move the test into a guest");
     SERVER.call_once(serve);
-    let (path, locks) = if version == "3" { (EXPORT, ",nolock") } else { ("/", "") };
+    fs::create_dir_all(format!("{EXPORT}/{folder}")).unwrap();
+    let (top, locks) = if version == "3" { (EXPORT, ",nolock") } else { ("", "") };
     let mount = Mount::unmounted();
-    let options = format!("vers={version},proto=tcp,nosharecache{locks}");
-    command("mount", &["-t", "nfs", "-o", &options, &format!("127.0.0.1:{path}")])
+    let options = format!("vers={version},proto=tcp,{cache}{locks}");
+    command("mount", &["-t", "nfs", "-o", &options, &format!("127.0.0.1:{top}/{folder}")])
         .arg(&*mount)
         .succeeds();
     mount
