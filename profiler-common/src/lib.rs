@@ -4,6 +4,8 @@
 
 pub mod buckets;
 pub mod capacity;
+pub mod errand;
+pub mod errnos;
 pub mod events;
 mod fields;
 pub mod hash;

@@ -6,18 +6,20 @@ use std::{
     sync::atomic::Ordering::{Relaxed, SeqCst},
 };
 
-use aya::{
-    Ebpf,
-    maps::{HashMap, MapData, Stack},
+use aya::{Ebpf, maps::MapData};
+use profiler_common::{
+    errand::table,
+    layout::{Call, Cell, CellKey, OVERFLOW_CELLS, Token, token},
 };
-use profiler_common::layout::{Call, Cell, CellKey, OVERFLOW_CELLS, Token, token};
-use profiler_records::counts::{BUCKETS, Interface, Op, Source};
+use profiler_common::errnos;
+use profiler_records::counts::{BUCKETS, Errno, Interface, Op, Source};
 
 use super::{
     Error,
     life::{Life, Step},
     load,
-    memory::{Control, Plain, Value, Window},
+    memory::{Control, Value, Window},
+    tables::{Courier, FreeCells, Table},
 };
 use crate::{
     calls::{Calls, Counter},
@@ -52,8 +54,8 @@ impl What {
 pub struct Cells {
     map: MapData,
     capacity: u32,
-    index: HashMap<MapData, Plain<CellKey>, u32>,
-    free: Stack<MapData, u32>,
+    index: Table<CellKey, u32>,
+    free: FreeCells,
     windows: Vec<Window<Cell>>,
     /// One for each mapped cell.
     lives: Vec<Life>,
@@ -62,13 +64,14 @@ pub struct Cells {
 }
 
 impl Cells {
-    pub fn new(ebpf: &Ebpf) -> Result<Self, Error> {
-        let mut free: Stack<_, u32> = load::open(ebpf, "FREE_CELLS")?;
+    pub fn new(ebpf: &Ebpf, courier: &Courier) -> Result<Self, Error> {
+        let mut free = FreeCells::open(ebpf, courier)?;
         let capacity = free.capacity();
         for cell in (OVERFLOW_CELLS..capacity).rev() {
-            free.push(cell, 0).map_err(Error::failed("fill the list of free cells"))?;
+            free.push(cell)?;
         }
-        let (map, index) = (load::duplicate(ebpf, "CELLS")?, load::open(ebpf, "CELL_INDEX")?);
+        let (map, index) =
+            (load::duplicate(ebpf, "CELLS")?, Table::open(ebpf, table::CELL_INDEX, courier)?);
         Ok(Self { map, capacity, index, free, windows: Vec::new(), lives: Vec::new(), in_use: 0 })
     }
 
@@ -139,7 +142,7 @@ impl Cells {
                 Step::Stay => {}
                 Step::Retire => {
                     // It is not in the index if it lost a race for its key.
-                    let _ = self.index.remove(&Plain(self.cell(index).copy(offset_of!(Cell, key))));
+                    self.index.remove(self.cell(index).copy(offset_of!(Cell, key)));
                     retired = true;
                 }
                 Step::Free => {
@@ -165,8 +168,11 @@ impl Cells {
     fn give_back(&mut self, index: usize, control: &Control) -> Result<(), Error> {
         let cell = self.cell(index);
         let account = cell.u32(offset_of!(Cell, account)).load(SeqCst);
+        for word in 0..errnos::SLOTS / 2 {
+            cell.u32(offset_of!(Cell, errnos.keys) + 4 * word).store(0, Relaxed);
+        }
         cell.u32(offset_of!(Cell, taken)).store(0, SeqCst);
-        self.free.push(index as u32, 0).map_err(Error::failed("free a cell"))?;
+        self.free.push(index as u32)?;
         control.give_back_cell(account);
         Ok(())
     }
@@ -180,7 +186,7 @@ fn take_counts(cell: &Value<'_, Cell>, what: What) -> Calls {
     let moves_data = matches!(what, What::Op(op) if op.moves_data());
     // A swap holds up the loads after it, so all of the cell's cache lines are fetched first, side by side.
     let end = if moves_data { size_of::<Cell>() } else { offset_of!(Cell, size) };
-    for line in (0..end).step_by(64) {
+    for line in (offset_of!(Cell, by_interface)..end).step_by(64) {
         cell.u64(line).load(Relaxed);
     }
     // Most counters are 0, and a load is far cheaper than a swap.
@@ -199,6 +205,8 @@ fn take_counts(cell: &Value<'_, Cell>, what: What) -> Calls {
     let mut calls = Calls::default();
     // The time goes first: a call that is half counted now adds its time later, and the rest is taken then.
     calls.push(Counter::Ns, word(offset_of!(Cell, ns)));
+    // Before the errors, to which the kernel adds first, so that the numbers never add up to more.
+    take_errnos(cell, &mut calls);
     calls.push(Counter::Errors, word(offset_of!(Cell, errors)));
     if moves_data {
         for at in 0..Interface::COUNT {
@@ -214,4 +222,18 @@ fn take_counts(cell: &Value<'_, Cell>, what: What) -> Calls {
     }
     histogram(&mut calls, offset_of!(Cell, latency), Counter::Latency);
     calls
+}
+
+fn take_errnos(cell: &Value<'_, Cell>, calls: &mut Calls) {
+    for slot in 0..errnos::SLOTS {
+        let word = cell.u32(offset_of!(Cell, errnos.keys) + 4 * (slot / 2)).load(SeqCst);
+        let key = errnos::key(word, slot);
+        if key == 0 {
+            return;
+        }
+        let count = cell.u32(offset_of!(Cell, errnos.counts) + 4 * slot).swap(0, SeqCst);
+        if let Some(number) = errnos::number(key) {
+            calls.push(Counter::Errno(Errno(number as u16)), count.into());
+        }
+    }
 }

@@ -24,6 +24,8 @@ const NODE_TESTS: &str = "node";
 const LDMS_TESTS: &str = "ldms";
 /// The node tests that need the packages.
 const PACKAGE_TESTS: &str = "packages::";
+/// Optimising each test program as a whole would take minutes.
+const QUICK_LINK: &str = "--config=profile.release.lto=false";
 const GUESTS_AT_ONCE: usize = 2;
 
 #[derive(Default)]
@@ -94,7 +96,7 @@ pub fn parse(mut args: Parser) -> Result<Task> {
 
 fn run(selection: &Selection) -> Result<ExitCode> {
     setup::everything()?;
-    let built = cargo::build(&["test", "--no-run"])?;
+    let built = cargo::build(&["test", "--no-run", QUICK_LINK])?;
     let binary = |name| {
         let found = built.iter().find(|built| built.integration_test && built.name == name);
         found.map(|it| it.path.as_path()).with_context(|| format!("cargo built no tests/{name}"))
@@ -185,7 +187,8 @@ fn plan<'a>(binary: &'a Path, selection: &Selection) -> Result<Vec<Batch<'a>>> {
 }
 
 fn unprivileged(built: &[Executable], filter: &str) -> Result<()> {
-    let mut product = cargo::command(&["test", "--quiet", "--release", "--no-fail-fast", "--lib"]);
+    let mut product =
+        cargo::command(&["test", "--quiet", "--release", "--no-fail-fast", "--lib", QUICK_LINK]);
     for test in built.iter().filter(|built| built.integration_test && built.name != NODE_TESTS) {
         product.args(["--test", &test.name]);
     }
