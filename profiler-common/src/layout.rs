@@ -50,6 +50,10 @@ pub struct Constants {
     pub page_bytes: u32,
     /// The inode number of the daemon's pid namespace.
     pub pid_namespace: u32,
+    /// Whether the kernel has the fields that tracepoint mode needs to walk a path.
+    pub walks: u32,
+    /// `O_NOFOLLOW`, which differs between architectures.
+    pub nofollow_flag: u32,
     /// Whether the kernel preempts its own code, so that a hook may have been skipped.
     pub may_skip: u32,
     pub padding: u32,
@@ -179,6 +183,8 @@ impl Call {
     pub const WAITS_FOR_LOCK: u8 = 2;
     /// A close that has returned, but whose work is not done.
     pub const HELD: u8 = 4;
+    /// A hook has seen where its lookup ended.
+    pub const LOOKED_UP: u8 = 8;
 }
 
 /// An asynchronous request in flight: a value of `REQUESTS`, whose key is its address in the kernel.

@@ -53,4 +53,8 @@ pub mod ending {
     pub const STAY: u8 = 1;
     /// It changes the directory, in which that need not exist.
     pub const PARENT: u8 = 2;
+    /// The same, after it has looked up the directory of an old path, whose arguments come just before.
+    pub const RENAME: u8 = 3;
+    /// The same, after it has looked up the file at such an old path.
+    pub const LINK: u8 = 4;
 }

@@ -27,6 +27,7 @@ mod route;
 mod run_files;
 mod runs;
 mod thread;
+mod walk;
 
 /// The kernel keeps the helpers that read its memory for programs under the GPL.
 #[unsafe(link_section = "license")]

@@ -19,7 +19,12 @@ use crate::{
 /// and end here.
 #[inline(always)]
 pub fn is_counted(inode: impl Pointer) -> bool {
-    constant!(file_kinds) >> (inode.get::<u16>(Field::InodeMode) >> 12) & 1 != 0
+    is_counted_mode(inode.get(Field::InodeMode))
+}
+
+#[inline(always)]
+pub fn is_counted_mode(mode: u16) -> bool {
+    constant!(file_kinds) >> (mode >> 12) & 1 != 0
 }
 
 /// The current thread, and a call on the file that begins now, if both are watched. `mount` chooses

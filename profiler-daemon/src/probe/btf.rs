@@ -1,24 +1,35 @@
 //! What the running kernel says of its own structures and functions.
 
+use std::path::Path;
+
 use btf_rs::{Btf, Struct, Type};
 use profiler_common::Field;
 
 use super::Error;
 
 const PATH: &str = "/sys/kernel/btf/vmlinux";
+/// Filesystems with fields of their own. One that is a module has them only while it is loaded.
+const MODULES: [&str; 2] = ["xfs", "overlay"];
 
 /// Whether the kernel describes every structure that the probes read.
 pub fn check_btf() -> Result<(), Error> {
     Kernel::read()?.offsets().map(drop)
 }
 
-pub struct Kernel(Btf);
+/// The kernel itself, and those of [`MODULES`] that it describes apart.
+pub struct Kernel(Btf, Vec<Kernel>);
 
 impl Kernel {
     pub fn read() -> Result<Self, Error> {
         let failed = |cause: String| Error::NoBtf { path: PATH, cause };
         let bytes = std::fs::read(PATH).map_err(|error| failed(error.to_string()))?;
-        Btf::from_bytes(&bytes).map(Self).map_err(|error| failed(error.to_string()))
+        let own = Btf::from_bytes(&bytes).map_err(|error| failed(error.to_string()))?;
+        let modules = MODULES.iter().filter_map(|module| {
+            let bytes = std::fs::read(Path::new(PATH).with_file_name(module)).ok()?;
+            Some(Self(Btf::from_split_bytes(&bytes, &own).ok()?, Vec::new()))
+        });
+        let modules = modules.collect();
+        Ok(Self(own, modules))
     }
 
     /// The same description, in the form in which aya finds functions.
@@ -31,6 +42,7 @@ impl Kernel {
         (field.paths().iter().filter_map(|path| self.locate(path)))
             .find(|&(_, size)| field.size() == 0 || Some(field.size()) == size)
             .and_then(|(offset, _)| offset.try_into().ok())
+            .or_else(|| self.1.iter().find_map(|module| module.offset(field)))
     }
 
     /// Fails if the kernel lacks one of the fields.

@@ -15,7 +15,13 @@ use nix::{
 };
 use profiler_common::{Group, capacity, events::DEPTH, hash, layout::Constants};
 
-use super::{Error, Settings, btf::Kernel, memory::Plain, points::SOURCE_FIELDS, syscalls};
+use super::{
+    Error, Settings,
+    btf::Kernel,
+    memory::Plain,
+    points::{SOURCE_FIELDS, WALK_FIELDS},
+    syscalls,
+};
 
 pub static OBJECT: &[u8] = aya::include_bytes_aligned!(env!("IOLENS_PROBES"));
 pub static UNTYPED_OBJECT: &[u8] = aya::include_bytes_aligned!(env!("IOLENS_UNTYPED_PROBES"));
@@ -58,6 +64,8 @@ pub fn load(
             .flatten()
             .map_or(4096, |bytes| bytes as u32),
         pid_namespace: pid_namespace()?,
+        walks: kernel.require(WALK_FIELDS).is_ok().into(),
+        nofollow_flag: libc::O_NOFOLLOW as u32,
         syscalls: syscalls::table(&settings.disabled, |it| kernel.parameters(it).is_some()),
         may_skip: preempts.into(),
         padding: 0,

@@ -149,6 +149,28 @@ pub const SOURCE_FIELDS: &[Field] = &[
     Field::InodeSize,
 ];
 
+/// Without these, tracepoint mode counts calls that take a path under `(unknown)`.
+pub const WALK_FIELDS: &[Field] = &[
+    Field::FsWorkingMount,
+    Field::FsWorkingDentry,
+    Field::FileDentry,
+    Field::DentryInode,
+    Field::DentryFlags,
+    Field::DentryNameHash,
+    Field::DentryChain,
+    Field::DentryChainBack,
+    Field::DentryChildren,
+    Field::DentrySibling,
+    Field::MountChildren,
+    Field::MountSibling,
+    Field::InodeLink,
+    Field::InodeSuper,
+    Field::SuperPrivate,
+    Field::TaskLeader,
+    Field::PidLevel,
+    Field::PidFirstNumber,
+];
+
 /// What [`system_calls`] sees of a group.
 pub fn by_tracepoint(group: Group, has: Has) -> Vec<Point> {
     match group {

@@ -32,6 +32,7 @@ mod munged;
 mod outages;
 mod outputs;
 mod packages;
+mod paths;
 #[path = "../cli/pki.rs"]
 mod pki;
 mod records;

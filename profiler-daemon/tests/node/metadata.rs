@@ -8,8 +8,7 @@ use std::path::Path;
 use libc::{AT_EMPTY_PATH, AT_FDCWD, AT_REMOVEDIR, O_CREAT, O_DIRECTORY, O_RDONLY, O_RDWR};
 
 use crate::harness::{
-    Case, Cases, Filesystem, Run, call, command, in_guest, on, pause, strace, try_call,
-    wait_until_stopped,
+    Case, Cases, Filesystem, Run, call, command, on, pause, strace, try_call, wait_until_stopped,
 };
 
 const ROUNDS: u64 = 3;
@@ -144,13 +143,7 @@ fn known_calls(case: &mut Case, mount: &Filesystem) {
             mount.fstype
         );
         case.expect("ops_total", &[("op", op)], all.0);
-        if in_guest() {
-            expect(case, mount, op, all);
-        } else {
-            // A system call's entry and exit do not show where its path led.
-            expect(case, mount, op, by_descriptor);
-            expect(case, Path::new("(unknown)"), op, by_path);
-        }
+        expect(case, mount, op, all);
     }
     case.expect("latency_seconds_count", &[on(mount), ("op", "fsync")], ROUNDS * 2);
 }
@@ -177,9 +170,7 @@ fn known_calls_give_exactly_those_numbers_and_agree_with_strace() {
     for mount in filesystems.iter().chain([&tmpfs]) {
         known_calls(cases.add(mount.fstype), mount);
     }
-    if in_guest() {
-        lookups_through_a_link(cases.add("through a link"), &tmpfs, &filesystems[0]);
-    }
+    lookups_through_a_link(cases.add("through a link"), &tmpfs, &filesystems[0]);
 
     let metrics = cases.check();
     for (op, ..) in ROUND {

@@ -46,4 +46,5 @@ fn end(lookup: impl Pointer) {
         && !record::is_counted(inode);
     let route = if special { None } else { route::find(task, thread, vfs, op.into()) };
     thread.call.cell = route.unwrap_or(NO_CELL);
+    thread.call.traits |= Call::LOOKED_UP;
 }

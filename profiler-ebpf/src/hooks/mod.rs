@@ -9,6 +9,7 @@ mod aio;
 mod closes;
 mod faults;
 mod lookups;
+mod paths;
 mod relays;
 mod sites;
 mod syscalls;

@@ -13,7 +13,7 @@ use profiler_common::{
     syscall::{NO_ARGUMENT, Syscall, shape},
 };
 
-use super::closes;
+use super::{closes, paths::end_on_path};
 use crate::{
     file::{Copied, File, file_of, has_few_files, typed_file_of},
     kernel::{
@@ -88,7 +88,7 @@ fn number_in(registers: Address) -> usize {
 
 /// The exit of a system call that may be any.
 #[inline(always)]
-fn exit_any(_registers: impl FnOnce() -> Address, number: impl FnOnce() -> usize, result: i64) {
+fn exit_any(registers: impl FnOnce() -> Address, number: impl Fn() -> usize, result: i64) {
     let task = Typed::current_task();
     let Some(thread) = record::caller(task) else { return };
     if constant!(may_skip) != 0 && number() != usize::from(thread.number) {
@@ -98,6 +98,9 @@ fn exit_any(_registers: impl FnOnce() -> Address, number: impl FnOnce() -> usize
     let op = thread.call.op;
     if result >= 0 && (op == Op::Open as u8 || op == Op::Create as u8) {
         thread.call.cell = opened(task, thread, result as u32).unwrap_or(NO_CELL);
+    } else if thread.call.traits & (Call::BY_PATH | Call::LOOKED_UP) == Call::BY_PATH {
+        end_on_path(registers().0, number() as u64, result);
+        return;
     }
     exit(task, thread, result);
 }
@@ -124,7 +127,7 @@ fn exit(task: Typed, thread: &mut Thread, result: i64) {
 }
 
 #[inline(always)]
-fn argument(registers: Address, index: u8) -> u64 {
+pub fn argument(registers: Address, index: u8) -> u64 {
     let index = Field::Argument0 as usize + within::<8>(index.into());
     registers.plus(constant!(offsets[index]).into()).read()
 }
