@@ -34,6 +34,7 @@ mod operations;
 mod outages;
 mod outputs;
 mod packages;
+mod paths;
 #[path = "../cli/pki.rs"]
 mod pki;
 mod preemption;
