@@ -152,6 +152,7 @@ fields! {
     DentryChildren 0 "dentry.d_children" | "dentry.d_subdirs",
     DentrySibling 0 "dentry.d_sib" | "dentry.d_child",
     MountChildren 0 "mount.mnt_mounts",
+    MountChildNode 0 "mount.mnt_child",
     InodeLink 8 "inode.i_link",
     InodeSuper 8 "inode.i_sb",
     SuperPrivate 8 "super_block.s_fs_info",

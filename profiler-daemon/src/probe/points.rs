@@ -162,7 +162,7 @@ pub const WALK_FIELDS: &[Field] = &[
     Field::DentryChildren,
     Field::DentrySibling,
     Field::MountChildren,
-    Field::MountSibling,
+    Field::MountChildNode,
     Field::InodeLink,
     Field::InodeSuper,
     Field::SuperPrivate,

@@ -63,8 +63,9 @@ impl Courier {
                 errand.u32(at).store(u32::from_ne_bytes(*word), SeqCst);
             }
         }
-        let is_done = commands::run(program) && errand.u64(offset_of!(Errand, done)).load(SeqCst) != 0;
-Some(is_done.then(|| errand.copy(offset_of!(Errand, value))))
+        let is_done =
+            commands::run(program) && errand.u64(offset_of!(Errand, done)).load(SeqCst) != 0;
+        Some(is_done.then(|| errand.copy(offset_of!(Errand, value))))
     }
 }
 

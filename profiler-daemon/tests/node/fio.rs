@@ -53,7 +53,8 @@ fn every_engine_and_filesystem_agrees_with_fio() {
     let filesystems = Filesystem::each_kind();
     let ext4 = filesystems.iter().find(|it| it.fstype == "ext4").unwrap();
     let engines = BOTH_MODES.iter().chain(if in_guest() { FENTRY_ONLY } else { &[] });
-let engines = engines.filter(|(engine, _)| !engine.starts_with("io_uring") || crate::harness::has_uring_hooks());
+    let engines = engines
+        .filter(|(engine, _)| !engine.starts_with("io_uring") || crate::harness::has_uring_hooks());
     let mut jobs: Vec<_> = engines.map(|&(engine, rule)| (ext4, engine, rule)).collect();
     jobs.extend(filesystems.iter().map(|filesystem| (filesystem, "psync", Calls("posix"))));
     let mut cases = Cases::start("");

@@ -2,7 +2,7 @@
 
 use profiler_common::{
     Op,
-    layout::{NO_CELL, SYSCALLS},
+    layout::{NO_CELL, SYSCALLS, Thread},
     syscall::{NO_ARGUMENT, Syscall, ending, shape},
 };
 
@@ -10,27 +10,30 @@ use super::syscalls::argument;
 use crate::{
     kernel::{Address, Typed, read_user},
     maps::{constant, within},
-    record, route, thread,
+    record, route,
     walk::{self, End, manner},
 };
 
 /// Counts the current thread's call, on the mount where its lookup ended if that can be told.
-#[unsafe(no_mangle)]
-#[inline(never)]
-pub extern "C" fn end_on_path(registers: u64, number: u64, result: i64) -> u64 {
-    let task = Typed::current_task();
-    let Some(thread) = thread::current(task) else { return 0 };
+/// It is inlined because finding a new route takes all the frames that are left.
+#[inline(always)]
+pub fn end_on_path(
+    task: Typed,
+    thread: &mut Thread,
+    registers: Address,
+    number: usize,
+    result: i64,
+) {
     // First, so that the walk is not taken for the filesystem's time.
     let ns = record::elapsed(&thread.call);
     let op = thread.call.op.into();
-    match mount_of_call(registers, number, op, result) {
+    match mount_of_call(registers.0, number as u64, op, result) {
         UNKNOWN => {}
         NOT_COUNTED => thread.call.cell = NO_CELL,
         vfs => thread.call.cell = route::find(task, thread, Address(vfs), op).unwrap_or(NO_CELL),
     }
     record::count(&thread.call, ns, result, 0);
     thread.call.start_ns = 0;
-    0
 }
 
 /// In place of a `vfsmount`.
@@ -57,32 +60,36 @@ extern "C" fn mount_of_call(registers: u64, number: u64, op: u32, result: i64) -
 /// Of two paths the kernel looks up the old one first, and the new one only if that went well.
 #[inline(always)]
 fn last_lookup(registers: Address, row: Syscall, op: u8, result: i64) -> Option<End> {
-    const AT_FDCWD: i32 = -100;
-    let walk = |back: u8, manner| {
-        let directory = match row.directory {
-            NO_ARGUMENT => AT_FDCWD,
-            index => argument(registers, index.wrapping_sub(back)) as i32,
-        };
-        walk::end_of(
-            directory,
-            argument(registers, row.path.wrapping_sub(back)),
-            manner,
-            op,
-            result,
-        )
-    };
     let mut old_mount = Address::NULL;
     if result < 0 && matches!(row.ending, ending::RENAME | ending::LINK) {
         let back = if row.directory == NO_ARGUMENT { 1 } else { 2 };
-        let old = walk(back, manner_of_old(registers, row))?;
+        let old = look_up(registers, row, back, manner_of_old(registers, row), op, result)?;
         if !old.arrived {
             return Some(old);
         }
         old_mount = old.vfs;
     }
-    walk(0, manner_of(registers, row)).filter(|new| {
+    look_up(registers, row, 0, manner_of(registers, row), op, result).filter(|new| {
         old_mount == Address::NULL || old_mount == new.vfs || walk::went_all_the_way(op, result)
     })
+}
+
+/// Walks the path whose arguments lie `back` before those that the row names.
+#[inline(always)]
+fn look_up(
+    registers: Address,
+    row: Syscall,
+    back: u8,
+    manner: u32,
+    op: u8,
+    result: i64,
+) -> Option<End> {
+    const AT_FDCWD: i32 = -100;
+    let directory = match row.directory {
+        NO_ARGUMENT => AT_FDCWD,
+        index => argument(registers, index.wrapping_sub(back)) as i32,
+    };
+    walk::end_of(directory, argument(registers, row.path.wrapping_sub(back)), manner, op, result)
 }
 
 #[inline(always)]

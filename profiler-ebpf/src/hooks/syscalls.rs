@@ -99,8 +99,7 @@ fn exit_any(registers: impl FnOnce() -> Address, number: impl Fn() -> usize, res
     if result >= 0 && (op == Op::Open as u8 || op == Op::Create as u8) {
         thread.call.cell = opened(task, thread, result as u32).unwrap_or(NO_CELL);
     } else if thread.call.traits & (Call::BY_PATH | Call::LOOKED_UP) == Call::BY_PATH {
-        end_on_path(registers().0, number() as u64, result);
-        return;
+        return end_on_path(task, thread, registers(), number(), result);
     }
     exit(task, thread, result);
 }

@@ -6,7 +6,7 @@ use profiler_common::Field;
 use super::{
     BLOCKED, UNSURE,
     links::{PROC, magic_of},
-    state::state,
+    state::{Walk, state},
     table::{LOCK, table},
     text::NAME_WORDS,
 };
@@ -27,10 +27,9 @@ const OWN_HASH: u32 = 1;
 const OWN_DELETE: u32 = 8;
 
 /// Makes the child of `walk.here` that has `walk.name` the next place.
-#[unsafe(no_mangle)]
-#[inline(never)]
-pub extern "C" fn find_child() -> u64 {
-    let Some((walk, table)) = state().zip(table()) else { return UNSURE };
+#[inline(always)]
+pub fn find_child(walk: &Walk) -> u64 {
+    let Some(table) = table() else { return UNSURE };
     if walk.here.flags & OWN_HASH == 0
         && let Some(bucket) = table.bucket(walk.name_hash)
     {

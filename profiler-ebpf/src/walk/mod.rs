@@ -189,7 +189,7 @@ fn find_next(walk: &mut Walk) -> u64 {
     match walk.name[0] {
         DOT => GOES_ON,
         DOT_DOT => go_up(),
-        _ => match find_child() {
+        _ => match find_child(walk) {
             UNSURE => UNSURE,
             ABSENT => keeps_links(),
             _ if walk.next.inode == 0 => BLOCKED,

@@ -68,7 +68,7 @@ extern "C" fn mounted_on(parent: u64, dentry: u64) -> u64 {
         if node == Address::NULL {
             break;
         }
-        let mount = node.container(Field::MountSibling);
+        let mount = node.container(Field::MountChildNode);
         if hangs_on(mount, parent, dentry) {
             *remembered = mount.0;
             return mount.0;
@@ -92,7 +92,7 @@ extern "C" fn search_mounts(node: u64, head: u64, dentry: u64) -> u64 {
             return 0;
         }
         node = next;
-        if node.container(Field::MountSibling).get::<u64>(Field::MountPoint) == dentry {
+        if node.container(Field::MountChildNode).get::<u64>(Field::MountPoint) == dentry {
             break;
         }
     }

@@ -71,7 +71,7 @@ extern "C" fn search_for_table() -> u64 {
         if node == head || node == Address::NULL {
             break;
         }
-        let point = node.container(Field::MountSibling).follow(Field::MountPoint);
+        let point = node.container(Field::MountChildNode).follow(Field::MountPoint);
         if point.get::<u32>(Field::DentryFlags) & MAYBE_MOUNTED == 0 {
             break;
         }
