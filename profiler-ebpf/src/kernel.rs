@@ -1,6 +1,6 @@
 //! Reading kernel structures, at the offsets that the daemon found in BTF.
 
-use core::arch::asm;
+use core::{arch::asm, mem::MaybeUninit};
 
 use aya_ebpf::{
     EbpfContext,
@@ -150,9 +150,16 @@ impl Pointer for Address {
 #[unsafe(no_mangle)]
 #[inline(never)]
 pub extern "C" fn hash_text(text: u64) -> u64 {
-    let mut words = [0; hash::NAME_BYTES / 8];
-    Address(text).copy_text(&mut words);
-    hash::name(constant!(seed), &words)
+    let mut words = MaybeUninit::<[u64; hash::NAME_BYTES / 8]>::uninit();
+    // SAFETY: every word is written. The writes are volatile so that they do not become a call of
+    // `memset`, for whose frame the deepest stack has no room.
+    let words = unsafe {
+        (0..hash::NAME_BYTES / 8)
+            .for_each(|at| words.as_mut_ptr().cast::<u64>().add(at).write_volatile(0));
+        words.assume_init_mut()
+    };
+    Address(text).copy_text(words);
+    hash::name(constant!(seed), words)
 }
 
 /// The user behind the current task. In a user namespace that is whoever made the outermost one,
