@@ -276,15 +276,28 @@ fn in_doubt(scene: &mut Scene) {
     scene.stat("a very long path", long, scene.unless_walked(far), ENOENT);
 }
 
+/// Where a call counts that went to `target` by a link on this kind of filesystem.
+fn end_of_link<'a>(scene: &Scene, kind: &str, target: &'a Path) -> &'a Path {
+    let is_readable = match kind {
+        "ext4" => true,
+        // Linux 5.10 does not describe its modules.
+        "xfs" | "overlay" => {
+            let is_module = Path::new("/sys/module").join(kind).join("initstate").exists();
+            !is_module || Path::new("/sys/kernel/btf").join(kind).exists()
+        }
+        // These keep a link's target in the page cache, or not at all.
+        _ => false,
+    };
+    if is_readable { target } else { scene.unless_walked(target) }
+}
+
 fn on_filesystem(scene: &mut Scene, mount: &Filesystem) {
     let (far, kind) = (scene.far.clone(), mount.fstype);
     let link = mount.new_path();
     symlink(&far, &link).unwrap();
     scene.stat(&format!("a file on {kind}"), mount.file(0), mount, FINE);
     scene.stat(&format!("missing on {kind}"), mount.new_path(), mount, ENOENT);
-    // The others keep a link's target in the page cache, or not at all.
-    let is_readable = ["ext4", "xfs", "overlay"].contains(&kind);
-    let end = if is_readable { &far } else { scene.unless_walked(&far) };
+    let end = end_of_link(scene, kind, &far);
     scene.stat(&format!("a link on {kind}"), link.join("missing"), end, ENOENT);
 }
 
@@ -311,7 +324,8 @@ fn every_case(mode: &str) {
         on_filesystem(&mut scene, mount);
     }
     let [near, _, far] = &scene.folders();
-    scene.stat("a lower layer's link", overlay_with_link(near, far).join("link/file"), far, FINE);
+    let end = end_of_link(&scene, "overlay", far);
+    scene.stat("a lower layer's link", overlay_with_link(near, far).join("link/file"), end, FINE);
     scene.cases.check();
 }
 
