@@ -24,6 +24,7 @@ pub struct Case {
 
 pub const READ: &str = "read";
 pub const MOUNTS: &str = "mounts";
+pub const AIO: &str = "aio";
 pub const PIPE: &str = "pipe";
 /// The one case whose cgroup iolens does not watch.
 pub const FILTERED: &str = "filtered";
@@ -44,7 +45,7 @@ pub const CASES: &[Case] = &[
     case(PIPE, "Pipe read", None, |_| pipe_read()),
     case("write", "Write", Some("write"), |files| write(&files[0])),
     case("open", "Open and close", Some("open"), |files| open_and_close(files[0].clone())),
-    case("aio", "AIO read", Some("read"), |files| aio_read(&files[0])),
+    case(AIO, "AIO read", Some("read"), |files| aio_read(&files[0])),
     case("anonymous", "Anonymous fault", None, |_| anonymous_fault()),
 ];
 

@@ -10,7 +10,7 @@ use std::{env, fs};
 use anyhow::{Context, Result, ensure};
 
 use super::bare::{self, Pair};
-use super::cases::{self, CASES, Case, FILTERED, MOUNTS, PIPE, READ};
+use super::cases::{self, AIO, CASES, Case, FILTERED, MOUNTS, PIPE, READ};
 use super::probes::{self, NO_LIMIT, Peer};
 use super::report::{self, Limits, number};
 use super::{CALLS_PER_BATCH, census, release, time};
@@ -170,13 +170,16 @@ fn confirm(daemon: &Daemon, stage: &Stage) -> Result<()> {
     let detached: Vec<_> =
         samples(&metrics, "iolens_hook_attached").filter(|it| it.1 == 0.0).collect();
     ensure!(detached.is_empty(), "some hooks are not attached: {detached:?}");
+    // Tracepoint mode has no hooks for AIO.
+    let sees_aio = samples(&metrics, "iolens_hook_attached").any(|it| label(it.0, "group") == AIO);
     for case in CASES {
         let seen: f64 = samples(&metrics, "iolens_ops_total")
             .filter(|(labels, _)| label(labels, "cgroup") == stage.cgroups[case.key].name)
             .filter(|(labels, _)| label(labels, "op") == case.op.unwrap_or("read"))
             .map(|(_, calls)| calls)
             .sum();
-        let made = if case.op.is_some() && case.key != FILTERED { CALLS } else { 0 };
+        let is_watched = case.key != FILTERED && (case.key != AIO || sees_aio);
+        let made = if case.op.is_some() && is_watched { CALLS } else { 0 };
         ensure!(seen == made as f64, "iolens counted {seen} calls of {}, not {made}", case.key);
     }
     Ok(())
