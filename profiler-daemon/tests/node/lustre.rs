@@ -15,15 +15,22 @@ mod on_lustre {
     /// Lustre reads ahead in other threads from 64 MiB into a file.
     const BYTES: usize = 192 * MIB;
 
-    /// Has every client give up its locks, and with them its cached pages and sizes.
-    fn forget() {
-        lustre::tool("lctl").args(["set_param", "ldlm.namespaces.*osc*.lru_size=clear"]).succeeds();
+    /// A pattern for the names of the object clients behind this path. Other tests have their own.
+    fn clients(path: &Path) -> String {
+        let instance = lustre::tool("lfs").args(["getname", "--instance"]).arg(path).succeeds();
+        format!("*-osc-{}", instance.trim())
     }
 
-    /// What the clients have fetched from the object server, by their own account.
-    fn fetched() -> u64 {
-        let stats =
-            lustre::tool("lctl").args(["get_param", "-n", "osc.*-osc-[^M]*.stats"]).succeeds();
+    /// Has the client give up its locks, and with them its cached pages.
+    fn forget(path: &Path) {
+        let setting = format!("ldlm.namespaces.{}.lru_size=clear", clients(path));
+        lustre::tool("lctl").args(["set_param", &setting]).succeeds();
+    }
+
+    /// What the client has fetched from the object server, by its own account.
+    fn fetched(path: &Path) -> u64 {
+        let stats = format!("osc.{}.stats", clients(path));
+        let stats = lustre::tool("lctl").args(["get_param", "-n", &stats]).succeeds();
         // A row reads `read_bytes COUNT samples [bytes] LEAST MOST SUM ...`.
         let rows = stats.lines().filter(|row| row.starts_with("read_bytes "));
         rows.map(|row| row.split_whitespace().nth(6).unwrap().parse::<u64>().unwrap()).sum()
@@ -37,13 +44,13 @@ mod on_lustre {
             (0..BYTES / block).for_each(|_| file.read_exact(&mut buffer).unwrap());
         };
         let (before, children) =
-            (fetched(), Vec::from_iter((0..readers).map(|_| cgroup.start(read))));
+            (fetched(path), Vec::from_iter((0..readers).map(|_| cgroup.start(read))));
         children.iter().for_each(|child| wait_until_stopped(child.pid()));
         for child in &children {
             nix::sys::signal::kill(child.pid(), nix::sys::signal::SIGCONT).unwrap();
         }
         children.into_iter().for_each(Child::succeeds);
-        fetched() - before
+        fetched(path) - before
     }
 
     #[test]
@@ -58,11 +65,11 @@ mod on_lustre {
         let mut cases = Cases::start(&only_hooks(&["read_write", "cache"]));
 
         let mut passes = Vec::new();
-        for (block, readers) in [(MIB, 1), (16 * MIB, 1), (MIB, 4), (16 * MIB, 4)] {
-            forget();
+        for (block, readers) in [(MIB / 16, 1), (MIB, 1), (16 * MIB, 1), (MIB, 4), (16 * MIB, 4)] {
+            forget(&path);
             for is_cold in [true, false] {
                 let pass = if is_cold { "cold" } else { "repeat" };
-                let name = format!("{pass}, {readers} reading {} MiB at a time", block / MIB);
+                let name = format!("{pass}, {readers} reading {} KiB at a time", block >> 10);
                 let (case, bytes) = (cases.add(&name), (readers * BYTES) as u64);
                 let fetched = read_together(&case.cgroup, &path, block, readers);
                 assert!(!is_cold || fetched >= BYTES as u64, "{name}: Lustre fetched {fetched}");

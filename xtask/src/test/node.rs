@@ -75,6 +75,7 @@ fn launch(binary: &Path, place: &Place, tests: &[&str], output: PipeWriter) -> R
     let build = place.needs.map(setting).transpose()?;
     let mut words = vec!["env", &apptainer, &old_glibc, &python];
     words.extend(build.as_deref().into_iter().chain([binary]).chain(flags));
+    words.extend(place.serial.then_some("--test-threads=1"));
     words.extend(tests);
     let succeeded = match &place.guest {
         Some(guest) => guest.run(&shell_words(&words), output.into())? == 0,

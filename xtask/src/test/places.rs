@@ -15,11 +15,13 @@ pub struct Place {
     pub on_request: bool,
     /// The environment variable that names a build which its tests need.
     pub needs: Option<&'static str>,
+    /// Whether its tests take turns.
+    pub serial: bool,
 }
 
 impl Place {
     const fn host(name: &'static str) -> Self {
-        Self { name, guest: None, on_request: false, needs: None }
+        Self { name, guest: None, on_request: false, needs: None, serial: false }
     }
 
     const fn guest(name: &'static str, guest: Guest) -> Self {
@@ -54,7 +56,13 @@ pub const PLACES: &[Place] = &[
     Place::on_request(Kernel::V5_10),
     Place::guest("6.12", Guest::new(Kernel::V6_12)),
     Place::guest("6.1", Guest::new(Kernel::V6_1)),
-    Place { needs: Some("IOLENS_LUSTRE"), ..Place::guest("lustre", Guest::new(Kernel::V6_12)) },
+    // Its reads sleep for long, and the kernel drops the fexit of a call that is under way when
+    // another test's daemon attaches to the same function.
+    Place {
+        needs: Some("IOLENS_LUSTRE"),
+        serial: true,
+        ..Place::guest("lustre", Guest::new(Kernel::V6_12))
+    },
     Place::guest("systemd", Guest { systemd: true, ..Guest::new(Kernel::V6_12) }),
     Place::guest("v1", Guest { cgroups: Cgroups::V1, ..Guest::new(Kernel::V6_1) }),
     Place::guest("preempt", Guest { preempt: true, ..Guest::new(Kernel::V6_12) }),
