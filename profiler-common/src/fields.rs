@@ -175,6 +175,9 @@ fields! {
 
     FaultArea 8 "vm_fault.vma",
     FaultAddress 8 "vm_fault.address",
+    FaultPage 8 "vm_fault.pgoff",
+    FaultEntry 8 "vm_fault.pte",
+    AreaPage 8 "vm_area_struct.vm_pgoff",
     AreaFile 8 "vm_area_struct.vm_file",
     FileMode 4 "file.f_mode",
     BackingUserMount 8 "backing_file.user_path.mnt",

@@ -83,6 +83,9 @@ pub struct Probe {
     /// The runs that the kernel has skipped, of hooks and of site probes: by the last drain, and in earlier probes.
     skipped: [u64; 2],
     skipped_earlier: u64,
+    /// When that was last read, and when it had been before the last drain.
+    checked: Uptime,
+    unchecked_since: Uptime,
     settings: Settings,
     seed: u64,
     preemption: Preemption,
@@ -131,6 +134,7 @@ impl Probe {
             unannounced: 0,
             skipped: [0; 2],
             skipped_earlier: 0,
+ checked: Uptime::now(), unchecked_since: Uptime::now(),
             settings: settings.clone(),
             seed,
             preemption,
@@ -189,7 +193,11 @@ impl Probe {
         count: impl FnMut(Key, Calls),
     ) -> Result<Vec<(Key, Duration)>, Error> {
         self.logger.flush();
-        self.skipped = self.attached.skipped_runs();
+        // It takes a system call for each program, and none is skipped until the kernel is switched.
+        self.unchecked_since = self.checked;
+        if self.is_guarded || now - self.checked >= Duration::from_secs(5) {
+            (self.skipped, self.checked) = (self.attached.skipped_runs(), now);
+        }
         let clock = Duration::from(
             clock_gettime(ClockId::CLOCK_MONOTONIC).map_err(Error::failed("read the clock"))?,
         );
@@ -244,11 +252,13 @@ impl Probe {
         self.control.lost().into_iter().chain([("preempted", skipped)]).collect()
     }
 
-    /// Those of them that were file calls, and so are missing from some record.
-    pub fn lost_calls(&self) -> u64 {
+    /// Those of them that were file calls, and so are missing from some record. Any that are new with
+    /// the last drain were lost after the time that comes with them.
+    pub fn lost_calls(&self) -> (u64, Uptime) {
         let of_files =
             self.control.lost().into_iter().filter(|(reason, _)| *reason != "probe_calls");
-        of_files.map(|(_, calls)| calls).sum::<u64>() + self.skipped_earlier + self.skipped[0]
+        let calls = of_files.map(|(_, calls)| calls).sum::<u64>();
+(calls + self.skipped_earlier + self.skipped[0], self.unchecked_since)
     }
 
     pub fn tables(&self) -> [TableUse; 3] {

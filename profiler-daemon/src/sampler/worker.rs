@@ -227,9 +227,9 @@ impl Worker {
             held.enter_pending(namer, key, age);
         }
         held.sample.runs = probe.follower().map(|kernel| runs.sample(kernel)).unwrap_or_default();
-        let lost = std::mem::replace(&mut self.lost, self.probe.lost_calls());
-        held.sample.lost_since = (lost != self.lost).then_some(start);
-        self.sampled = (now, held.sample.increments.len());
+        let (lost, since) = self.probe.lost_calls();
+held.sample.lost_since = (lost != std::mem::replace(&mut self.lost, lost)).then_some(since);
+self.sampled = (now, held.sample.increments.len());
         held.took = Uptime::now() - now;
         self.held.push_back(held);
         self.release(false);

@@ -1,14 +1,15 @@
 //! Faults on mapped files. The kernel serves one either by `filemap_map_pages`, which maps the cached
 //! pages around it, or else by `__do_fault`. A fault on anonymous memory passes neither.
 
-use aya_ebpf::{
+use aya_ebpf::{EbpfContext,
     macros::{fentry, fexit, kprobe, kretprobe},
     programs::{FEntryContext, FExitContext, ProbeContext, RetProbeContext},
 };
 use profiler_common::{Field, Interface, Op, layout::Thread};
 
 use crate::{
-    kernel::{Pointer, Typed, first_argument},
+    kernel::{Address, Pointer, Typed, first_argument, plain_argument},
+maps::constant,
     mapped, record, thread,
 };
 
@@ -85,3 +86,20 @@ fn map_pages_exit(context: FExitContext) {
 fn kprobe_map_pages_exit(context: RetProbeContext) {
     end(context.ret::<u32>() & MAPPED != 0, false);
 }
+
+/// Before Linux 5.12 the function has no result. It leaves the last page table entry that it set, with
+/// that one's address, and the fault is served if its own entry nearby is set.
+#[inline(always)]
+fn end_by_entry(fault: Address) {
+    let (area, page) = (fault.follow(Field::FaultArea), u64::from(constant!(page_bytes)));
+    let wanted = fault.get::<u64>(Field::FaultPage).wrapping_sub(area.get(Field::AreaPage));
+    let last = fault.get::<u64>(Field::FaultAddress).wrapping_sub(area.get(Field::AreaStart)) / page;
+    let entry = fault.follow(Field::FaultEntry).plus(wanted.wrapping_sub(last).wrapping_mul(8));
+    end(entry.read::<u64>() != 0, false);
+}
+
+#[fexit]
+fn old_map_pages_exit(context: FExitContext) {
+    end_by_entry(plain_argument(context.as_ptr(), 0));
+}
+
