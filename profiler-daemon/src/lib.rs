@@ -12,6 +12,7 @@ pub mod increments;
 pub mod ldms;
 pub mod log_limit;
 pub mod munge;
+mod privilege;
 pub mod probe;
 pub mod sampler;
 mod series;

@@ -12,7 +12,6 @@ use tokio::{
     runtime,
     signal::unix::{SignalKind, signal},
     sync::{mpsc, watch},
-    task,
 };
 
 use self::reload::Reloader;
@@ -26,6 +25,7 @@ use crate::{
         listen::{Limits, Service},
     },
     ldms,
+    privilege::Holder,
     sampler::{self, Sampler},
     snapshot::Snapshot,
 };
@@ -41,12 +41,13 @@ pub fn run(flags: Flags) -> anyhow::Result<()> {
     exit_on_panic();
     heap::keep_small();
     allow_open_files().context("cannot raise the limit on open files")?;
+    let holder = Holder::take_over().context("cannot drop a capability")?;
     runtime::Builder::new_multi_thread()
         .worker_threads(WORKER_THREADS)
         .enable_all()
         .build()
         .context("cannot start the daemon's threads")?
-        .block_on(serve(flags, config))
+        .block_on(serve(flags, config, holder))
 }
 
 /// A daemon that lost one thread or task would go on serving stale numbers. The kernel detaches
@@ -67,7 +68,7 @@ fn allow_open_files() -> nix::Result<()> {
     setrlimit(Resource::RLIMIT_NOFILE, OPEN_FILES.clamp(soft, hard), hard)
 }
 
-async fn serve(flags: Flags, config: Config) -> anyhow::Result<()> {
+async fn serve(flags: Flags, config: Config, holder: Holder) -> anyhow::Result<()> {
     let mut terminate = signal(SignalKind::terminate()).context("cannot handle SIGTERM")?;
     let mut interrupt = signal(SignalKind::interrupt()).context("cannot handle SIGINT")?;
     let hangups = signal(SignalKind::hangup()).context("cannot handle SIGHUP")?;
@@ -119,7 +120,7 @@ async fn serve(flags: Flags, config: Config) -> anyhow::Result<()> {
         };
         (signal, history.stop().await)
     };
-    let sampler = task::spawn_blocking(start).await??;
+    let sampler = holder.run(start).await??;
     let (signal, saved) = sampler.run_until(told_to_stop).await?;
     tracing::info!("stopped by {signal}");
     saved.inspect_err(|error| systemd::show_status(&error.to_string()))

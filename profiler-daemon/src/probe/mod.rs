@@ -134,7 +134,8 @@ impl Probe {
             unannounced: 0,
             skipped: [0; 2],
             skipped_earlier: 0,
- checked: Uptime::now(), unchecked_since: Uptime::now(),
+            checked: Uptime::now(),
+            unchecked_since: Uptime::now(),
             settings: settings.clone(),
             seed,
             preemption,
@@ -258,7 +259,7 @@ impl Probe {
         let of_files =
             self.control.lost().into_iter().filter(|(reason, _)| *reason != "probe_calls");
         let calls = of_files.map(|(_, calls)| calls).sum::<u64>();
-(calls + self.skipped_earlier + self.skipped[0], self.unchecked_since)
+        (calls + self.skipped_earlier + self.skipped[0], self.unchecked_since)
     }
 
     pub fn tables(&self) -> [TableUse; 3] {

@@ -239,8 +239,8 @@ pub fn inner(group: Group, has: Has) -> Vec<Point> {
                 if has("__do_fault") { &["__do_fault"] } else { &["filemap_fault", "shmem_fault"] };
             let handlers = handlers.iter().map(|name| around(name, 1, "fault_entry", "fault_exit"));
             // This one went when the function got a result.
-let exit = if has("alloc_set_pte") { "old_map_pages_exit" } else { "map_pages_exit" };
-let cached = around("filemap_map_pages", 3, "fault_entry", exit);
+            let exit = if has("alloc_set_pte") { "old_map_pages_exit" } else { "map_pages_exit" };
+            let cached = around("filemap_map_pages", 3, "fault_entry", exit);
             [cached].into_iter().chain(handlers).map(|point| point.reading(FAULT)).collect()
         }
         Group::ReadWrite | Group::Vectored | Group::Splice | Group::Cache => Vec::new(),

@@ -28,6 +28,7 @@ use crate::{
     heap,
     identity::Elders,
     increments::{self, Sample},
+    privilege,
     probe::{Announcement, Probe},
     snapshot::Snapshot,
     uptime::Uptime,
@@ -65,9 +66,11 @@ impl Worker {
         publish: watch::Sender<Arc<Snapshot>>,
         recorder: increments::Sender,
     ) -> anyhow::Result<Self> {
+        let attached = Probe::attach(&probe)?;
+        privilege::give_up().context("cannot drop a capability")?;
         Ok(Self {
             names: Names::new(&tuning)?,
-            probe: Probe::attach(&probe)?,
+            probe: attached,
             runs: Runs::new(),
             readers: Readers::new(&tuning, publish, recorder),
             tuning,
@@ -228,8 +231,8 @@ impl Worker {
         }
         held.sample.runs = probe.follower().map(|kernel| runs.sample(kernel)).unwrap_or_default();
         let (lost, since) = self.probe.lost_calls();
-held.sample.lost_since = (lost != std::mem::replace(&mut self.lost, lost)).then_some(since);
-self.sampled = (now, held.sample.increments.len());
+        held.sample.lost_since = (lost != std::mem::replace(&mut self.lost, lost)).then_some(since);
+        self.sampled = (now, held.sample.increments.len());
         held.took = Uptime::now() - now;
         self.held.push_back(held);
         self.release(false);

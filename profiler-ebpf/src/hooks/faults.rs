@@ -1,7 +1,8 @@
 //! Faults on mapped files. The kernel serves one either by `filemap_map_pages`, which maps the cached
 //! pages around it, or else by `__do_fault`. A fault on anonymous memory passes neither.
 
-use aya_ebpf::{EbpfContext,
+use aya_ebpf::{
+    EbpfContext,
     macros::{fentry, fexit, kprobe, kretprobe},
     programs::{FEntryContext, FExitContext, ProbeContext, RetProbeContext},
 };
@@ -9,8 +10,9 @@ use profiler_common::{Field, Interface, Op, layout::Thread};
 
 use crate::{
     kernel::{Address, Pointer, Typed, first_argument, plain_argument},
-maps::constant,
-    mapped, record, thread,
+    mapped,
+    maps::constant,
+    record, thread,
 };
 
 /// Bits of `vm_fault_t`: out of memory, `SIGBUS`, poisoned memory and `SIGSEGV`.
@@ -93,7 +95,8 @@ fn kprobe_map_pages_exit(context: RetProbeContext) {
 fn end_by_entry(fault: Address) {
     let (area, page) = (fault.follow(Field::FaultArea), u64::from(constant!(page_bytes)));
     let wanted = fault.get::<u64>(Field::FaultPage).wrapping_sub(area.get(Field::AreaPage));
-    let last = fault.get::<u64>(Field::FaultAddress).wrapping_sub(area.get(Field::AreaStart)) / page;
+    let last =
+        fault.get::<u64>(Field::FaultAddress).wrapping_sub(area.get(Field::AreaStart)) / page;
     let entry = fault.follow(Field::FaultEntry).plus(wanted.wrapping_sub(last).wrapping_mul(8));
     end(entry.read::<u64>() != 0, false);
 }
@@ -102,4 +105,3 @@ fn end_by_entry(fault: Address) {
 fn old_map_pages_exit(context: FExitContext) {
     end_by_entry(plain_argument(context.as_ptr(), 0));
 }
-

@@ -37,12 +37,12 @@ fn the_deb_starts_a_hardened_service() {
 
     assert_eq!(show("ActiveState"), "active");
     assert!(Path::new(WANTED).exists());
-    let status = fs::read_to_string(format!("/proc/{}/status", show("MainPID"))).unwrap();
     // Capabilities 2, 19, 38 and 39.
-    assert!(
-        status.contains("CapEff:\t000000c000080004") && !status.contains("Uid:\t0"),
-        "{status}"
-    );
+    let four = |status: &String| {
+        status.contains("CapPrm:\t000000c000080004") && !status.contains("Uid:\t0")
+    };
+    let threads = crate::harness::threads(show("MainPID"), "status");
+    assert!(threads.len() > 3 && threads.iter().all(four), "{threads:?}");
     assert!(metrics().with("mode", "fentry").count("iolens_hook_attached") > 0);
     assert_eq!(journal("warning"), "");
     // The status is 1 for a score above 4.0.
