@@ -121,7 +121,7 @@ fields! {
     FileFlags 4 "file.f_flags",
     FileMapping 8 "file.f_mapping",
     FileReadEnd 8 "file.f_ra.prev_pos",
-    FileWindow 4 "file.f_ra.ra_pages",
+    InodeReaders 4 "inode.i_readcount",
     MappingHost 8 "address_space.host",
     MappingPages 8 "address_space.nrpages",
 

@@ -55,6 +55,8 @@ pub trait File: Copy {
     fn mount(self) -> impl Pointer;
     fn flags(self) -> u32;
     fn pointer(self) -> impl Pointer;
+    /// Whether nothing has been read through it. `last` is the file that the thread read before.
+    fn is_unread(self, last: u64) -> bool;
 }
 
 impl<P: Pointer> File for P {
@@ -76,6 +78,11 @@ impl<P: Pointer> File for P {
     #[inline(always)]
     fn pointer(self) -> impl Pointer {
         self
+    }
+
+    #[inline(always)]
+    fn is_unread(self, _: u64) -> bool {
+        self.get::<i64>(Field::FileReadEnd) == -1
     }
 }
 
@@ -139,5 +146,11 @@ impl File for Copied {
     #[inline(always)]
     fn pointer(self) -> impl Pointer {
         self.address
+    }
+
+    /// To save a helper call, this misses a file that has the address of the last.
+    #[inline(always)]
+    fn is_unread(self, last: u64) -> bool {
+        self.address.0 != last && self.address.is_unread(last)
     }
 }

@@ -143,7 +143,7 @@ pub const SOURCE_FIELDS: &[Field] = &[
     Field::FileFlags,
     Field::FileMapping,
     Field::FileReadEnd,
-    Field::FileWindow,
+    Field::InodeReaders,
     Field::MappingHost,
     Field::MappingPages,
     Field::InodeSize,

@@ -4,7 +4,7 @@
 use std::ffi::CString;
 use std::fs::{self, File};
 use std::os::fd::AsRawFd;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use libc::{AT_EMPTY_PATH, AT_FDCWD, AT_SYMLINK_NOFOLLOW, S_IFREG};
@@ -37,7 +37,8 @@ fn new_file(path: &Path) -> File {
     file
 }
 
-fn round(folder: &Path, file: &File) {
+fn round(folder: &Path) {
+    let file = &new_file(&folder.join("file"));
     let names = names(folder, ["file", "soft", "missing", "a", "b", "c", "d", "e"]);
     let [path, soft, missing, a, b, c, d, e] = names.each_ref().map(|name| name.as_ptr());
     let (fd, empty, key, mut space) =
@@ -115,16 +116,16 @@ fn expect(case: &mut Case, mount: &Path, tallies: &[(&str, u64, u64)]) {
     }
 }
 
-fn folder_with_file(mount: &Filesystem) -> (std::path::PathBuf, File) {
+fn new_folder(mount: &Filesystem) -> PathBuf {
     let folder = mount.new_path();
     fs::create_dir(&folder).unwrap();
-    let file = new_file(&folder.join("file"));
-    (folder, file)
+    folder
 }
 
 /// Calls that this kernel may lack.
 fn recent(cases: &mut Cases, mount: &Filesystem) {
-    let (case, (folder, _)) = (cases.add("recent calls"), folder_with_file(mount));
+    let (case, folder) = (cases.add("recent calls"), new_folder(mount));
+    new_file(&folder.join("file"));
     let [path] = names(&folder, ["file"]);
     // A `struct xattr_args`.
     let (key, arguments) = (c"user.k".as_ptr() as i64, [0u64; 2]);
@@ -182,8 +183,8 @@ fn each_call_that_can_wait_counts_once_and_a_wait_for_a_lock_is_no_hang() {
     let mounts = [Filesystem::disk("ext4"), Filesystem::disk("xfs")];
     let mut cases = Cases::start(&only_hooks(&["metadata"]));
     for mount in &mounts {
-        let (case, (folder, file)) = (cases.add(mount.fstype), folder_with_file(mount));
-        case.cgroup.does(|| round(&folder, &file));
+        let (case, folder) = (cases.add(mount.fstype), new_folder(mount));
+        case.cgroup.does(|| round(&folder));
         expect(case, mount, &ROUND);
         case.expect("ops_total", &[("op", "sync")], 4);
     }
@@ -210,24 +211,24 @@ fn each_call_that_can_wait_counts_once_and_a_wait_for_a_lock_is_no_hang() {
 }
 
 mod on_guests {
+    use std::os::fd::IntoRawFd;
+
     use io_uring::types::{Fd, OpenHow};
     use io_uring::{IoUring, Probe, opcode::*, squeue::Entry};
 
     use super::*;
+    use crate::harness::Child;
 
     /// Each with its operation, and whether it succeeds.
     fn requests(
         names: &[CString; 7],
-        file: &File,
-        pipe: [i32; 2],
-        spare: i32,
+        [fd, spare, out, into]: [i32; 4],
     ) -> Vec<(&'static str, bool, Entry)> {
         static mut SPACE: [u64; 64] = [0; 64];
         static HOW: OpenHow = OpenHow::new();
         let [path, missing, new, moved, folder, soft, hard] =
             names.each_ref().map(|it| it.as_ptr());
-        let (here, fd, key, space) =
-            (Fd(AT_FDCWD), Fd(file.as_raw_fd()), c"user.k".as_ptr(), &raw mut SPACE);
+        let (here, fd, key, space) = (Fd(AT_FDCWD), Fd(fd), c"user.k".as_ptr(), &raw mut SPACE);
         vec![
             ("open", true, OpenAt::new(here, path).build()),
             ("open", true, OpenAt2::new(here, path, &raw const HOW).build()),
@@ -240,8 +241,8 @@ mod on_guests {
             ("allocate", true, Fallocate::new(fd, 16_384).build()),
             ("advise", true, Fadvise::new(fd, 0, libc::POSIX_FADV_DONTNEED).build()),
             ("truncate", true, Ftruncate::new(fd, 100).build()),
-            ("read", true, Splice::new(fd, 0, Fd(pipe[1]), -1, 10).build()),
-            ("write", true, Splice::new(Fd(pipe[0]), -1, fd, 0, 10).build()),
+            ("read", true, Splice::new(fd, 0, Fd(into), -1, 10).build()),
+            ("write", true, Splice::new(Fd(out), -1, fd, 0, 10).build()),
             ("rename", true, RenameAt::new(here, new, here, moved).build()),
             ("unlink", true, UnlinkAt::new(here, moved).build()),
             ("mkdir", true, MkDirAt::new(here, folder).build()),
@@ -256,25 +257,32 @@ mod on_guests {
     }
 
     fn through_uring(case: &mut Case, mount: &Filesystem) {
-        let (folder, file) = folder_with_file(mount);
+        let folder = new_folder(mount);
         let names = names(&folder, ["file", "missing", "new", "moved", "folder", "soft", "hard"]);
-        let ((out, into), spare) =
-            (std::io::pipe().unwrap(), File::open(folder.join("file")).unwrap());
-        let mut all =
-            requests(&names, &file, [out.as_raw_fd(), into.as_raw_fd()], spare.as_raw_fd());
         let mut known = Probe::new();
         IoUring::new(1).unwrap().submitter().register_probe(&mut known).unwrap();
-        all.retain(|(.., entry)| known.is_supported(entry.get_opcode() as u8));
+        let supported = |descriptors| {
+            let mut all = requests(&names, descriptors);
+            all.retain(|(.., entry)| known.is_supported(entry.get_opcode() as u8));
+            all
+        };
 
-        case.cgroup.does(|| {
+        Child::start(|| {
+            let (file, (out, into)) = (new_file(&folder.join("file")), std::io::pipe().unwrap());
+            let spare = file.try_clone().unwrap();
+            let descriptors =
+                [file.into_raw_fd(), spare.into_raw_fd(), out.into_raw_fd(), into.into_raw_fd()];
             let mut ring = IoUring::new(2).unwrap();
-            for (op, succeeds, entry) in &all {
+            case.cgroup.join();
+            for (op, succeeds, entry) in supported(descriptors) {
                 // SAFETY: what it points to outlives it.
-                unsafe { ring.submission().push(entry) }.unwrap();
+                unsafe { ring.submission().push(&entry) }.unwrap();
                 ring.submit_and_wait(1).unwrap();
-                assert_eq!(ring.completion().next().unwrap().result() >= 0, *succeeds, "{op}");
+                assert_eq!(ring.completion().next().unwrap().result() >= 0, succeeds, "{op}");
             }
-        });
+        })
+        .succeeds();
+        let all = supported([0; 4]);
         for (op, ..) in &all {
             let own = || all.iter().filter(|it| it.0 == *op);
             expect(
@@ -286,8 +294,8 @@ mod on_guests {
     }
 
     fn through_aio(case: &mut Case, mount: &Filesystem) {
-        let (_, file) = folder_with_file(mount);
         case.cgroup.does(|| {
+            let file = new_file(&mount.file(0).with_extension("aio"));
             let mut context = 0u64;
             call!(SYS_io_setup, 1, &raw mut context);
             for command in [2, 3] {

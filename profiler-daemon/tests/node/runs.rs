@@ -48,14 +48,9 @@ fn an_archive_unpacked_and_imported_by_python_agrees_with_strace() {
     let ops = report.ops("*", &mount).as_object().unwrap();
     assert!(ops.keys().all(|op| traced.contains_key(&**op)), "{ops:?}");
     for (op, mut expected) in traced {
-        // Tracepoints show the mount of a path only if a descriptor comes of it.
-        match op {
-            _ if in_guest() => {}
-            "open" | "create" => {
-                (expected.calls, expected.errors) = (expected.calls - expected.errors, 0)
-            }
-            "stat" | "mkdir" | "rename" | "unlink" => continue,
-            _ => {}
+        // strace does not show where such a link leads, and neither does tracepoint mode.
+        if op == "setattr" && in_guest() {
+            expected.calls += trace.matches("chmod(\"/proc/self/fd/").count() as u64;
         }
         let [calls, errors, bytes] =
             ["calls", "errors", "bytes"].map(|it| ops[op][it].as_u64().unwrap_or(0));
