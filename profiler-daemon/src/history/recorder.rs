@@ -164,6 +164,10 @@ impl Recorder {
                 } else if entry.state == State::Running {
                     self.entries.unseen.told.insert(entry.subject.clone());
                 }
+                // Or a sample that comes before the first tick would take it past its end.
+                if entry.kind() == Kind::Job {
+                    entry.look(&mut self.cgroups);
+                }
                 self.entries.admit(entry);
             }
         }

@@ -241,10 +241,14 @@ impl Worker {
 
     /// Hands out the samples that have all their names, in order. With `force`, every one has.
     fn release(&mut self, force: bool) {
-        let Self { probe, names, runs, readers, sites, tuning, held, .. } = self;
         let now = Uptime::now();
         let overdue =
-            held.iter().rposition(|it| force || it.deadline <= now).map_or(0, |at| at + 1);
+            self.held.iter().rposition(|it| force || it.deadline <= now).map_or(0, |at| at + 1);
+        if overdue > 0 {
+            // On a busy node the time can be up before the ring has been read again.
+            self.learn_names(16 * BATCH);
+        }
+        let Self { probe, names, runs, readers, sites, tuning, held, .. } = self;
         for at in 0.. {
             let namer = &mut Namer { names, runs, sites, tuning };
             let is_named = |first: &mut Held| first.retry(namer, at >= overdue);

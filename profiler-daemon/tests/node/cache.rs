@@ -70,23 +70,24 @@ fn a_cold_file_is_storage_for_many_readers_and_for_one_that_alternates() {
     filesystems.retain(|it| ["ext4", "xfs", "nfs", "nfs4"].contains(&it.fstype));
     let mut cases = Cases::start(&only_hooks(&["read_write", "cache"]));
     let mut wanted = Vec::new();
-    let read_all = |files: &[File]| {
+    let read_all = |files: &[File], all: &Barrier| {
         for offset in (0..LARGE).step_by(64 << 10) {
+            // As the ranks of a job keep step.
+            if offset % (1 << 20) == 0 {
+                all.wait();
+            }
             files.iter().for_each(|file| file.read_exact_at(&mut [0; 64 << 10], offset).unwrap());
         }
     };
     for mount in &filesystems {
         let [shared, one, other] = [(); 3].map(|()| mount.cold_file(LARGE));
         let together = || {
-            let start = Barrier::new(READERS as usize);
-            let reader = || {
-                let file = File::open(&shared).unwrap();
-                start.wait();
-                read_all(&[file]);
-            };
+            let all = Barrier::new(READERS as usize);
+            let reader = || read_all(&[File::open(&shared).unwrap()], &all);
             thread::scope(|scope| (0..READERS).for_each(|_| _ = scope.spawn(reader)));
         };
-        let alternating = || read_all(&[&one, &other].map(|path| File::open(path).unwrap()));
+        let alternating =
+            || read_all(&[&one, &other].map(|path| File::open(path).unwrap()), &Barrier::new(1));
         for (name, work, bytes) in [
             ("together", &together as &dyn Fn(), READERS * LARGE),
             ("alternating", &alternating, 2 * LARGE),

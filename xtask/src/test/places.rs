@@ -41,7 +41,7 @@ impl Place {
     pub fn runs(&self, test: &str) -> Result<bool> {
         let places = of(test)?;
         let shared = route(test).is_none_or(|module| module == "on_guests");
-        Ok(places.contains(&self.name) || self.on_request && shared && places.contains(&"6.12"))
+        Ok(places.contains(&self.name) || self.on_request && shared)
     }
 }
 
@@ -72,12 +72,16 @@ const USUAL: &[&str] = &["host", "6.1", "6.12"];
 
 /// Tests that depend little on the kernel. A guest is slow to start each daemon, so one will do.
 const ONE_GUEST: &[(&str, &[&str])] = &[
+    ("cache::a_cold_file", &["host", "6.12"]),
     ("counts::series_past_the_cap", &["host", "6.1"]),
+    ("errors::failed_calls", &["host", "6.1"]),
     ("hooks::groups_that_are_switched_off", &["host", "6.1"]),
     ("lifecycle::sigterm", &["host", "6.12"]),
     ("mounts::odd_mount_points", &["host", "6.12"]),
     ("mounts::the_configuration_chooses", &["host", "6.1"]),
+    ("operations::each_call", &["host", "6.1"]),
     ("outputs::ls_and_hist", &["host", "6.12"]),
+    ("paths::tracepoint_mode", &["host", "6.1"]),
     ("runs::an_archive", &["host", "6.1"]),
     ("scope::io_outside", &["host", "6.12"]),
     ("series::a_cgroup_that_is_made_again", &["host", "6.12"]),
