@@ -74,7 +74,10 @@ mod on_host {
         browser.settles_at(&offered, true);
         choose(&mut browser, "mount", mount);
         let marked = ["7", MARKUP_SHOWN, "-", "6.00 MiB"];
-        let all = json!([marked, ["8", "", "4.00 MiB", "-"], ["7", "solver", "-", "2.00 MiB"]]);
+        // The runtime looks at the folder before its container begins.
+        let outside = ["7", "", "-", "-"];
+        let all =
+            json!([marked, ["8", "", "4.00 MiB", "-"], ["7", "solver", "-", "2.00 MiB"], outside]);
         browser.settles_at(ROWS, all.clone());
         for (selector, expected) in [
             ("#by-container li > :nth-child(2)", json!([MARKUP_SHOWN, "solver", "no container"])),
