@@ -16,6 +16,4 @@ pub mod ldms {
     }
 
     pub use self::bytes::Malformed;
-
-    const VERSION: [u8; 4] = [4, 2, 0, 0];
 }

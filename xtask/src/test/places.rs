@@ -70,17 +70,20 @@ pub const PLACES: &[Place] = &[
 
 const USUAL: &[&str] = &["host", "6.1", "6.12"];
 
-/// Tests that depend little on the kernel. A guest is slow to start each daemon, so one will do.
+/// Tests that depend little on the kernel. A guest is slow to start each daemon, so one will do, or none.
 const ONE_GUEST: &[(&str, &[&str])] = &[
     ("cache::a_cold_file", &["host", "6.12"]),
     ("counts::series_past_the_cap", &["host", "6.1"]),
-    ("errors::failed_calls", &["host", "6.1"]),
+    ("errors::failed_calls", &["host"]),
     ("hooks::groups_that_are_switched_off", &["host", "6.1"]),
     ("lifecycle::sigterm", &["host", "6.12"]),
+    ("metadata::known_calls", &["host", "6.12"]),
     ("mounts::odd_mount_points", &["host", "6.12"]),
     ("mounts::the_configuration_chooses", &["host", "6.1"]),
     ("operations::each_call", &["host", "6.1"]),
+    ("operations::on_guests", &["6.12"]),
     ("outputs::ls_and_hist", &["host", "6.12"]),
+    ("paths::on_guests", &["6.1"]),
     ("paths::tracepoint_mode", &["host", "6.1"]),
     ("runs::an_archive", &["host", "6.1"]),
     ("scope::io_outside", &["host", "6.12"]),
@@ -107,10 +110,10 @@ fn route(test: &str) -> Option<&str> {
 
 /// The places that the tables give for a test.
 fn of(test: &str) -> Result<&'static [&'static str]> {
-    let Some(module) = route(test) else {
-        let listed = ONE_GUEST.iter().find(|(start, _)| test.starts_with(start));
-        return Ok(listed.map_or(USUAL, |(_, places)| places));
-    };
+    if let Some((_, places)) = ONE_GUEST.iter().find(|(start, _)| test.starts_with(start)) {
+        return Ok(places);
+    }
+    let Some(module) = route(test) else { return Ok(USUAL) };
     match ROUTES.iter().find(|(name, _)| *name == module) {
         Some((_, places)) => Ok(places),
         None => bail!(
