@@ -184,6 +184,7 @@ fn ldms_job_ids(daemon: &Daemon, mount: &Path) -> Vec<(u64, u64)> {
         words.nth(1).and_then(|value| value.parse().ok()).unwrap_or_else(|| panic!("{set}"))
     };
     let sets = listing.split("\n\n").filter(|set| set.contains(&format!("{mount:?}")));
+    let sets = sets.filter(|set| !set.contains("/iolens_extra/"));
     sets.map(|set| (number(set, "write_bytes"), number(set, "job_id"))).collect()
 }
 
