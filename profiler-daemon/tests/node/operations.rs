@@ -294,8 +294,9 @@ mod on_guests {
     }
 
     fn through_aio(case: &mut Case, mount: &Filesystem) {
+        let path = mount.new_path();
         case.cgroup.does(|| {
-            let file = new_file(&mount.file(0).with_extension("aio"));
+            let file = new_file(&path);
             let mut context = 0u64;
             call!(SYS_io_setup, 1, &raw mut context);
             for command in [2, 3] {
