@@ -95,8 +95,8 @@ fn kprobe_map_pages_exit(context: RetProbeContext) {
 fn end_by_entry(fault: Address) {
     let (area, page) = (fault.follow(Field::FaultArea), u64::from(constant!(page_bytes)));
     let wanted = fault.get::<u64>(Field::FaultPage).wrapping_sub(area.get(Field::AreaPage));
-    let last =
-        fault.get::<u64>(Field::FaultAddress).wrapping_sub(area.get(Field::AreaStart)) / page;
+    let last = fault.get::<u64>(Field::FaultAddress).wrapping_sub(area.get(Field::AreaStart))
+        / page.max(1);
     let entry = fault.follow(Field::FaultEntry).plus(wanted.wrapping_sub(last).wrapping_mul(8));
     end(entry.read::<u64>() != 0, false);
 }
