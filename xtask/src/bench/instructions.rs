@@ -7,7 +7,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
 use super::bare::{self, Pair};
 use super::cases::{self, AIO, CASES, Case, FILTERED, MOUNTS, PIPE, READ};
@@ -90,8 +90,11 @@ impl Stage {
     fn iolens(&self, iolens: &Path, mode: &str, alone: &Row) -> Result<Row> {
         let daemon = self.daemon(iolens, mode)?;
         let metrics = daemon.next_metrics(NO_LIMIT)?;
-        let (labels, _) = samples(&metrics, "iolens_hook_attached").next().context("no hook")?;
-        let row = self.added(&format!("iolens, {} mode", label(labels, "mode")), alone)?;
+        // Tracepoint mode has no hooks for faults, and the others have their own kind there.
+        let fault =
+            samples(&metrics, "iolens_hook_attached").find(|it| label(it.0, "group") == "fault");
+        let taken = fault.map_or("tracepoint", |(labels, _)| label(labels, "mode"));
+        let row = self.added(&format!("iolens, {taken} mode"), alone)?;
         confirm(&daemon, self).map(|()| row)
     }
 
