@@ -326,16 +326,27 @@ impl From<ProgramError> for LinkError {
     }
 }
 
-/// The last line of a verifier's log that is not one of its statistics.
+/// The error in a verifier's log. It comes before the statistics, and the long explanation of newer kernels.
 fn complaint(log: &str) -> Option<&str> {
-    let statistics = [
-        "processed ",
-        "verification time",
-        "stack depth",
-        "insns processed",
-        "subprog ",
-        "max_states",
-    ];
-    log.lines()
-        .rfind(|line| !line.is_empty() && !statistics.iter().any(|start| line.starts_with(start)))
+    let statistics = ["processed ", "verification time", "stack depth", "subprog "];
+    let is_error =
+        |line: &&str| !line.is_empty() && !statistics.iter().any(|start| line.starts_with(start));
+    log.split("\nVerification failed:").next()?.lines().rfind(is_error)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_verifiers_error_is_quoted_and_not_what_follows_it() {
+        let error = "14: (61) r7 = *(u32 *)(r2 +0)\nR2 invalid mem access 'scalar'\n";
+        let explanation =
+            "\nVerification failed: Register Type Safety\n\nSuggestion:\n  Reload it.\n\n";
+        let statistics = "verification time 12 usec\nstack depth max 0\nsubprog 1 (end) global\nprocessed 13 insns\n";
+        for between in ["", explanation] {
+            let log = [error, between, statistics].concat();
+            assert_eq!(complaint(&log), Some("R2 invalid mem access 'scalar'"));
+        }
+    }
 }
