@@ -90,7 +90,12 @@ impl Filesystem {
     /// A new file, whose pages are cached.
     pub fn file(&self, bytes: u64) -> PathBuf {
         let path = self.new_path();
-        fs::write(&path, vec![1; bytes as usize]).unwrap();
+        let mut file = fs::File::create(&path).unwrap();
+        // Newer kernels cache a large write in one piece, which a single fault then maps whole.
+        let piece = if self.fstype == "ext4" { 4096 } else { bytes.max(1) as usize };
+        vec![1; bytes as usize]
+            .chunks(piece)
+            .for_each(|it| std::io::Write::write_all(&mut file, it).unwrap());
         path
     }
 
