@@ -15,6 +15,11 @@ pub fn size(bytes: u64) -> usize {
     if bytes <= 1 { 0 } else { (log2(bytes - 1) + 1).min(BUCKETS - 1) }
 }
 
+/// The most bytes in each range of a file's request sizes, but the last. Darshan has the same ranges.
+pub const REQUEST_BOUNDS: [u64; 9] =
+    [100, 1 << 10, 10 << 10, 100 << 10, 1 << 20, 4 << 20, 10 << 20, 100 << 20, 1 << 30];
+pub const REQUEST_SIZES: usize = REQUEST_BOUNDS.len() + 1;
+
 /// A call's throughput in 1024ths of a byte per microsecond. `bytes` must be under 2^44, far above
 /// the 2 GiB that Linux moves in one call.
 #[inline(always)]

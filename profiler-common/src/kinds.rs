@@ -94,6 +94,53 @@ impl Op {
     }
 }
 
+kind! {
+    /// How the calls on one file are summed up. Each lies within one [`Class`].
+    Activity {
+        Read "read",
+        Write "write",
+        Fault "fault",
+        Open "open",
+        Stat "stat",
+        Metadata "other_metadata",
+        Sync "sync",
+        Close "close",
+        Lock "lock",
+        Seek "seek",
+        Descriptor "other_descriptor",
+    }
+}
+
+impl Activity {
+    /// The probes also take an `fcntl` that works on a lock for [`Self::Lock`].
+    pub const fn of(op: Op) -> Self {
+        match (op, op.class()) {
+            (Op::Open | Op::Create, _) => Self::Open,
+            (Op::Stat, _) => Self::Stat,
+            (Op::Close, _) => Self::Close,
+            (Op::Lock, _) => Self::Lock,
+            (Op::Seek, _) => Self::Seek,
+            (_, Class::Read) => Self::Read,
+            (_, Class::Write) => Self::Write,
+            (_, Class::Fault) => Self::Fault,
+            (_, Class::Metadata) => Self::Metadata,
+            (_, Class::Sync) => Self::Sync,
+            (_, Class::Descriptor) => Self::Descriptor,
+        }
+    }
+
+    pub const fn class(self) -> Class {
+        match self {
+            Self::Read => Class::Read,
+            Self::Write => Class::Write,
+            Self::Fault => Class::Fault,
+            Self::Open | Self::Stat | Self::Metadata => Class::Metadata,
+            Self::Sync => Class::Sync,
+            Self::Close | Self::Lock | Self::Seek | Self::Descriptor => Class::Descriptor,
+        }
+    }
+}
+
 impl Class {
     pub fn ops(self) -> impl Iterator<Item = Op> {
         Op::ALL.into_iter().filter(move |op| op.class() == self)

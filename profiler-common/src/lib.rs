@@ -15,4 +15,4 @@ pub mod runs;
 pub mod syscall;
 
 pub use fields::Field;
-pub use kinds::{Class, Group, Interface, Op, Source};
+pub use kinds::{Activity, Class, Group, Interface, Op, Source};

@@ -177,9 +177,7 @@ impl History {
         self.wait_for_allowance(caller.uid).await;
         let run = self.ask(move |recorder| recorder.find_run(&id, caller)).await?;
         self.sampler.ask(Command::Sample).await?;
-        let files = self.sampler.ask(|reply| Command::Files(run, reply)).await?;
-        let mut found = self.ask(move |recorder| recorder.run(run, end)).await?;
-        found.record.files = files;
+        let found = self.ask(move |recorder| recorder.run(run, end)).await?;
         if end {
             self.sampler.ask(|reply| Command::Unfollow(run, reply)).await?;
         }

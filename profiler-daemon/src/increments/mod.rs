@@ -1,13 +1,17 @@
 //! What the sampler hands out: what each scope did on each mount between two samples. The series
 //! table and the recorder each read them, and neither knows of the other.
 
+mod detail;
 mod lookout;
 mod queue;
 mod sample;
+mod scope;
 #[cfg(test)]
 pub mod testing;
 
 pub use self::{
+    detail::{Actor, Detail, Effort, Rank, Target},
     queue::{Bell, Receiver, Sender, Wake, queue},
-    sample::{Increment, ProbeIncrement, Run, RunSerial, Sample, Scope, Volume},
+    sample::{Increment, ProbeIncrement, Run, Sample},
+    scope::{RunSerial, Scope, Volume},
 };

@@ -6,58 +6,13 @@ use std::{
 };
 
 use foldhash::HashMap;
-use profiler_common::runs::RunId;
-use profiler_records::{
-    counts::Op,
-    names::{Mount, Workload},
+use profiler_records::counts::Op;
+
+use super::{
+    detail::{Detail, Effort},
+    scope::{RunSerial, Scope, Volume},
 };
-
-use crate::{
-    calls::Calls,
-    identity::{Anchor, Elders, Filesystem},
-    uptime::Uptime,
-};
-
-/// Whose an increment is: a workload, as one origin showed it.
-#[derive(Debug)]
-pub struct Scope {
-    /// Rises in the order in which origins were announced. One daemon never uses it twice.
-    pub serial: u64,
-    pub workload: Arc<Workload>,
-    /// None for `(overflow)` and `(unknown)`, which never end and take nobody's share.
-    pub anchor: Option<Anchor>,
-    /// The cgroup of its whole job, or empty.
-    pub job_cgroup: String,
-    /// Whose share of a limit it takes.
-    pub uid: u32,
-    /// False if it is watched only because of its run.
-    pub is_on_node: bool,
-    pub run: Option<RunId>,
-}
-
-impl Scope {
-    pub fn stand_in(serial: u64, name: &str) -> Self {
-        let (workload, job_cgroup) = (Workload::plain(name).into(), String::new());
-        Self { serial, workload, anchor: None, job_cgroup, uid: 0, is_on_node: true, run: None }
-    }
-
-    pub fn namespace(&self) -> Option<u32> {
-        self.anchor.as_ref()?.namespace()
-    }
-}
-
-/// Where an increment was made: a mount, with what is mounted there.
-#[derive(Debug)]
-pub struct Volume {
-    /// One daemon never uses it twice.
-    pub serial: u64,
-    pub mount: Arc<Mount>,
-    pub filesystem: Filesystem,
-}
-
-/// One daemon never uses it twice.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct RunSerial(pub u64);
+use crate::{calls::Calls, identity::Elders, uptime::Uptime};
 
 /// A sample can have several of one scope, volume and operation, since each CPU counts for itself.
 #[derive(Debug)]
@@ -104,6 +59,9 @@ pub struct Sample {
     pub is_tick: bool,
     pub increments: Vec<Increment>,
     pub probes: Vec<ProbeIncrement>,
+    /// Of jobs, containers and runs.
+    pub details: Vec<Detail>,
+    pub efforts: Vec<Effort>,
     pub runs: Vec<Run>,
     /// Whether it has the first counts of some scope.
     pub has_new_scope: bool,
@@ -125,6 +83,8 @@ impl Sample {
             is_tick: true,
             increments: Vec::new(),
             probes: Vec::new(),
+            details: Vec::new(),
+            efforts: Vec::new(),
             runs: Vec::new(),
             has_new_scope: false,
             lost_since: None,

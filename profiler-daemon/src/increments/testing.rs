@@ -14,7 +14,10 @@ use profiler_records::{
     record::testing::{SECOND, START},
 };
 
-use super::sample::{Increment, Sample, Scope, Volume};
+use super::{
+    sample::{Increment, Sample},
+    scope::{Scope, Volume},
+};
 use crate::{
     calls::Calls,
     identity::{Anchor, Filesystem},

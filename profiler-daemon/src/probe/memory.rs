@@ -153,14 +153,6 @@ impl Control {
         self.word(offset_of!(layout::Control, unfollowed)).load(SeqCst)
     }
 
-    pub fn files(&self) -> u64 {
-        self.word(offset_of!(layout::Control, files)).load(SeqCst)
-    }
-
-    pub fn give_back_file(&self) {
-        self.word(offset_of!(layout::Control, files)).fetch_sub(1, SeqCst);
-    }
-
     pub fn has_spilled_threads(&self) -> bool {
         self.word(offset_of!(layout::Control, spilled)).load(SeqCst) != 0
     }

@@ -9,7 +9,6 @@ use std::{
     sync::Arc,
 };
 
-use profiler_records::record::FileUse;
 use tokio::sync::{mpsc, oneshot};
 
 use super::{runs::Refusal, settings::Tuning};
@@ -32,8 +31,6 @@ pub enum Command {
         owner: u32,
         reply: Reply<Result<RunSerial, Refusal>>,
     },
-    /// A run's busiest files.
-    Files(RunSerial, Reply<Vec<FileUse>>),
     Unfollow(RunSerial, Reply<()>),
 }
 

@@ -1,7 +1,6 @@
 //! Drains the probes on wall-clock multiples of the interval, and hands out the increments.
 //! It has a thread to itself, so that no client can delay a sample.
 
-mod busiest;
 mod clock;
 mod commands;
 mod held;

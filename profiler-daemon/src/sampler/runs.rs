@@ -2,13 +2,9 @@
 
 use std::{
     collections::{BTreeMap, HashMap},
-    os::unix::ffi::OsStrExt,
     time::{Duration, Instant},
 };
 
-use profiler_records::record::FileUse;
-
-use super::busiest::{self, Busiest};
 use crate::{
     identity,
     increments::{self, RunSerial},
@@ -21,8 +17,6 @@ use crate::{
 const MOST_RUNS: usize = RUNS as usize;
 /// Each call is entered once for every run around it.
 const DEEPEST: usize = 8;
-/// The runs at one time share these evenly.
-const ALL_PATHS: usize = 16_384;
 /// Long enough for the last counts of an ended run to have arrived.
 const AFTERMATH: Duration = Duration::from_secs(60);
 
@@ -46,7 +40,6 @@ struct Run {
     caller: u32,
     owner: u32,
     outer: Option<RunId>,
-    files: Busiest,
     missed_before: u64,
 }
 
@@ -82,16 +75,14 @@ impl Runs {
         let outer = check()
             .and_then(|()| Ok(kernel.follow(caller, Membership { run: id.into(), owner })?))
             .inspect_err(|_| self.shares.give_back(owner))?;
-        let files = Busiest::default();
         let missed_before = kernel.missed();
-        self.live.insert(id, Run { serial, caller, owner, outer, files, missed_before });
+        self.live.insert(id, Run { serial, caller, owner, outer, missed_before });
         let fits = (self.chain(id).count() <= DEEPEST).then_some(()).ok_or(Refusal::TooDeep);
         fits.and_then(|()| check()).inspect_err(|_| self.end(kernel, serial))?;
         Ok(serial)
     }
 
     pub fn end(&mut self, kernel: &mut Follower, serial: RunSerial) {
-        self.take_files(kernel);
         let Some((id, run)) = self.live.extract_if(.., |_, run| run.serial == serial).next() else {
             return;
         };
@@ -101,7 +92,6 @@ impl Runs {
             inner.outer = run.outer;
         }
         self.processes(kernel);
-        self.take_files(kernel);
     }
 
     /// The live runs that stand for `id`, from the inside out.
@@ -127,41 +117,12 @@ impl Runs {
         })
     }
 
-    fn take_files(&mut self, kernel: &mut Follower) {
-        let mut taken = Vec::new();
-        kernel.take_files(
-            |id| self.live.contains_key(&id),
-            |id, path, counts| taken.push((id, path, counts)),
-        );
-        let room = (ALL_PATHS / self.live.len().max(2)).max(2 * busiest::LISTED);
-        for (id, path, counts) in taken {
-            let path = identity::label(path.as_os_str().as_bytes());
-            let seen_by = self.live.get(&id).map(|run| run.owner);
-            for id in Vec::from_iter(self.chain(id)) {
-                self.live.entry(id).and_modify(|run| {
-                    // Under `sudo`, a run can be another user's than the one around it.
-                    let may_see = run.owner == 0 || Some(run.owner) == seen_by;
-                    run.files.add(if may_see { &path } else { "" }, &counts, room);
-                });
-            }
-        }
-    }
-
-    pub fn files(&mut self, kernel: &mut Follower, serial: RunSerial) -> Vec<FileUse> {
-        self.take_files(kernel);
-        let run = self.live.values().find(|run| run.serial == serial);
-        run.map(|run| run.files.clone().list()).unwrap_or_default()
-    }
-
     /// Ends the runs whose callers have gone, and shows the others.
     pub fn sample(&mut self, kernel: &mut Follower) -> Vec<increments::Run> {
         if !kernel.is_following() && self.live.is_empty() {
             return Vec::new();
         }
         self.ended.retain(|_, (_, when)| when.elapsed() < AFTERMATH);
-        if kernel.is_short_of_files() {
-            self.take_files(kernel);
-        }
         let processes = self.processes(kernel);
         let left = self.live.values().filter(|run| !processes.contains_key(&run.caller));
         for serial in Vec::from_iter(left.map(|run| run.serial)) {

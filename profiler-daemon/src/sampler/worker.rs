@@ -146,9 +146,6 @@ impl Worker {
                 Command::Follow { caller, owner, reply } => reply.send(
                     kernel.map_or(Err(Refusal::Unsupported), |it| runs.begin(it, caller, owner)),
                 ),
-                Command::Files(run, reply) => {
-                    reply.send(kernel.map(|it| runs.files(it, run)).unwrap_or_default())
-                }
                 Command::Unfollow(run, reply) => {
                     kernel.into_iter().for_each(|it| runs.end(it, run));
                     reply.send(());
@@ -186,11 +183,7 @@ impl Worker {
                         self.probe.ignore(token);
                     }
                 }
-                Some((key, Announcement::File(path))) => {
-                    if let Some(follower) = self.probe.follower() {
-                        follower.name_file(key, path);
-                    }
-                }
+                Some((_, Announcement::File(_))) => {}
             }
         }
     }

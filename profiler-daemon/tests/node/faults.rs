@@ -1,7 +1,7 @@
 //! Under strain, totals stay exact, or fall short by just what `iolens_lost_total` says.
 
 use std::fs::{self, File};
-use std::io::Read;
+use std::io::{IoSlice, Read, Write};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Barrier;
@@ -37,13 +37,15 @@ fn sequence(daemon: &Daemon) -> u64 {
 fn crowd(mount: &Path, count: usize) {
     let (file, (pipe, writer), all_wrote) =
         (file_on(mount), std::io::pipe().unwrap(), Barrier::new(count + 1));
+    // The C library reads files of `/proc` and `/sys` as threads come and go, but never by vector.
+    let write = || assert_eq!((&file).write_vectored(&[IoSlice::new(&[0])]).unwrap(), 1);
     thread::scope(|scope| {
         for _ in 0..count {
             let work = || {
-                write_byte(&file);
+                write();
                 all_wrote.wait();
                 assert_eq!((&pipe).read(&mut [0]).unwrap(), 0);
-                write_byte(&file);
+                write();
             };
             thread::Builder::new().stack_size(64 << 10).spawn_scoped(scope, work).unwrap();
         }
@@ -226,7 +228,7 @@ mod on_host {
     #[ignore = "needs root: cargo xtask test"]
     fn the_calls_of_threads_that_find_no_room_are_the_lost_ones() {
         let (cgroup, mount) = (Cgroup::new(), Mount::tmpfs());
-        let daemon = DaemonOptions::watching(&cgroup).config(&only_hooks(&["read_write"])).start();
+        let daemon = DaemonOptions::watching(&cgroup).config(&only_hooks(&["vectored"])).start();
         fill_table_of_threads(&daemon);
 
         cgroup.does(|| crowd(&mount, 9000));

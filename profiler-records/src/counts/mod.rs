@@ -6,12 +6,17 @@ mod errno;
 mod json;
 mod operation;
 pub mod quantile;
+mod work;
 
-pub use profiler_common::{Class, Interface, Op, Source, buckets::BUCKETS};
+pub use profiler_common::{
+    Activity, Class, Interface, Op, Source,
+    buckets::{BUCKETS, REQUEST_BOUNDS, REQUEST_SIZES},
+};
 
 pub use self::{
     counters::{Counters, Histogram, OpCounters, Transfers},
     errno::{Errno, ErrorsByNumber},
     json::Counts,
     operation::Operation,
+    work::{Moved, Spent, Work},
 };

@@ -7,6 +7,7 @@ mod filter;
 mod header;
 mod losses;
 mod points;
+mod rows;
 mod shed;
 mod summary;
 #[cfg(any(test, feature = "testing"))]
@@ -21,6 +22,7 @@ pub use self::{
     header::{Header, Kind, Node, Tags},
     losses::{Gap, Lack, Loss, Missing, Outage},
     points::{Flow, Key, NodeMemory, Point, coarsen},
+    rows::{FileRow, FolderRow, ProgramRow, RankRow, Rows},
     summary::{Summary, Totals},
     time::{Micros, micros},
     usage::Usage,

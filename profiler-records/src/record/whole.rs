@@ -9,6 +9,7 @@ use super::{
     header::Header,
     losses::{Gap, Lack, Loss},
     points::{Flow, Key, Point},
+    rows::Rows,
     summary::{Summary, Totals},
     time::Micros,
     usage::{CPU_NS, PEAK_MEMORY_BYTES},
@@ -38,6 +39,8 @@ pub struct Record {
     pub points: Vec<Point>,
     /// Of a run: the busiest first.
     pub files: Vec<FileUse>,
+    #[serde(skip)]
+    pub rows: Rows,
 }
 
 /// A mount, and what is mounted there.
@@ -78,6 +81,7 @@ impl Record {
             totals: BTreeMap::new(),
             points: Vec::new(),
             files: Vec::new(),
+            rows: Rows::default(),
         }
     }
 

@@ -138,6 +138,7 @@ pub(super) fn load(db: &Connection, row: i64) -> Result<Record, Fault> {
     let header = head(db, row)?.header;
     let read = || {
         let mut record = Record {
+            rows: Default::default(),
             header: header.clone(),
             workloads: parts(db, row, "workload")?,
             mounts: parts(db, row, "mount")?,
