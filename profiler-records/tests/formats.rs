@@ -7,10 +7,12 @@ use std::{
 };
 
 use profiler_records::{
-    record::Filter,
+    analysis::Report,
+    record::{Filter, Record},
     store::{NewFile, Store, VERSION},
 };
 use rusqlite::{Connection, types::Value};
+use serde_json::json;
 
 /// A profile of a run with phases and files, and a history with a finished job and one that spans a restart.
 fn kept(version: u32) -> [PathBuf; 2] {
@@ -26,7 +28,7 @@ fn names(db: &Connection, query: &str) -> Vec<String> {
 /// Every row of the tables and views that hold records, in the columns that the `original` has.
 fn content(original: &Connection, db: &Connection) -> BTreeSet<String> {
     let tables =
-        "SELECT name FROM pragma_table_list AS it WHERE schema = 'main' AND name <> 'keeping'
+        "SELECT name FROM pragma_table_list AS it WHERE schema = 'main' AND name NOT IN ('keeping', 'digests')
         AND EXISTS (SELECT 1 FROM pragma_table_info(it.name) WHERE name = 'record')";
     let mut all = BTreeSet::new();
     for table in names(original, tables) {
@@ -89,5 +91,69 @@ fn each_versions_history_is_migrated_whole_to_the_schema_of_a_new_one() {
         let wrong = "SELECT id FROM records WHERE metadata_calls <> (SELECT total(calls) FROM totals
             WHERE record = records.record AND op NOT IN ('read', 'write', 'fault', 'close', 'seek', 'fcntl', 'fsync'))";
         assert_eq!(names(&migrated, wrong), [""; 0]);
+    }
+}
+
+fn only_record(path: &Path) -> Record {
+    let store = Store::open(path).unwrap();
+    let summary = store.list(&Filter::default()).unwrap().summaries.remove(0);
+    store.load(&summary.header.id).unwrap().unwrap()
+}
+
+#[test]
+fn each_table_of_each_versions_reports_adds_up_to_the_totals() {
+    for kept in (1..=VERSION).flat_map(kept) {
+        // A history cannot be read where its log cannot be made, and is not to get one here.
+        let copy = tempfile::tempdir().unwrap();
+        fs::copy(&kept, copy.path().join("copy")).unwrap();
+        let report = json!(Report::of(&only_record(&copy.path().join("copy"))));
+        for table in ["files", "folders", "programs", "ranks"] {
+            for field in "reads read_bytes writes write_bytes metadata_calls errors ns".split(' ') {
+                let rows = || report[table].as_array().unwrap().iter();
+                let figure = |row: &serde_json::Value| row[field].as_u64();
+                // Before format 4 a run also listed files on mounts that were not watched.
+                let unwatched = rows().filter(|row| {
+                    row["opens"].is_null()
+                        && row["path"].as_str().is_some_and(|it| it.starts_with("/proc/"))
+                });
+                let total = &report["total"][if field == "ns" { "io_ns" } else { field }];
+                let total = total.as_u64().unwrap();
+                let allowed = total..=total + unwatched.filter_map(figure).sum::<u64>();
+                let sum = rows().filter_map(figure).sum();
+                assert!(allowed.contains(&sum), "{kept:?}: {field} of {table}");
+            }
+        }
+    }
+}
+
+#[test]
+fn an_earlier_runs_files_keep_their_figures_and_gain_none() {
+    const KEPT: &str =
+        "reads read_bytes writes write_bytes ns sequential random fetched_bytes size_bytes";
+    const LATER: &str =
+        "metadata_calls errors opens ns_by_activity read_sizes ranks first_us phase";
+    for [kept, _] in (1..=3).map(kept) {
+        let (record, db) = (only_record(&kept), Connection::open(&kept).unwrap());
+        let fields = Vec::from_iter(KEPT.split(' ').map(|it| format!("'{it}', {it}"))).join(", ");
+        let query =
+            format!("SELECT json_object('path', path, {fields}) FROM files WHERE path <> ''");
+        let old = Vec::from_iter(names(&db, &query).iter().map(|it| it.parse().unwrap()));
+        let report = json!(Report::of(&record));
+        assert!(old.len() >= 5 && report["files"].as_array().unwrap().len() == old.len() + 1);
+        for old in &old as &[serde_json::Value] {
+            let mut rows = report["files"].as_array().unwrap().iter();
+            let row = rows.find(|row| row["path"] == old["path"]).unwrap();
+            assert!(KEPT.split(' ').all(|it| row[it] == old[it]), "{row} {old}");
+            assert!(LATER.split(' ').all(|it| row.get(it).unwrap().is_null()), "{row}");
+        }
+
+        // As a daemon of that version sends it.
+        let mut sent = json!(record);
+        sent["files"] = old.into();
+        sent.as_object_mut()
+            .unwrap()
+            .retain(|it, _| !["folders", "programs", "ranks"].contains(&&**it));
+        let files = serde_json::from_value::<Record>(sent).unwrap().rows.files;
+        assert_eq!(files, record.rows.files[..files.len()]);
     }
 }

@@ -135,6 +135,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     }
 
     let selection = Selection { since_us: starttime, until_us: endtime, mounts: mount, ops: op };
+    table.check(&selection)?;
     let records = profile.records().map(|record| record.map(|it| selection.apply(it)));
     let by_ending = || Format::from_str(output.as_ref()?.extension()?.to_str()?, true).ok();
     let format = format.or_else(by_ending).unwrap_or(Format::Csv);

@@ -9,6 +9,7 @@ mod lanes;
 mod layout;
 pub mod page;
 mod report;
+pub mod rows;
 mod spread;
 mod timeline;
 

@@ -9,11 +9,13 @@ use super::{
     findings::{self, Clues, Finding},
     lacks::Lacks,
     lanes::Lanes,
+    rows::{Merger, Tables},
     spread::{NodeShare, Spread},
     timeline::Timeline,
 };
 use crate::{
-    record::{FileUse, Gap, Header, Kind, Loss, Micros, Missing, Mounted, Node, Record, Tags},
+    counts::Work,
+    record::{Gap, Header, Kind, Loss, Micros, Missing, Mounted, Node, Record, Tags},
     text::time::seconds,
 };
 
@@ -46,7 +48,8 @@ pub struct Report {
     pub total: Figures,
     /// In the order of their beginnings, each followed by its parts.
     pub phases: Vec<Phase>,
-    pub files: Vec<FileUse>,
+    #[serde(flatten)]
+    pub tables: Tables,
     /// Of the reads and writes whose place is known, the share that went on where the last had ended.
     pub sequential_share: Option<f64>,
     pub timeline: Timeline,
@@ -77,6 +80,7 @@ pub struct Analysis {
     lacks: Lacks,
     lanes: Lanes,
     clues: Clues,
+    rows: Merger,
     spread: Spread,
 }
 
@@ -122,7 +126,7 @@ impl Analysis {
             findings: Vec::new(),
             total: Figures::default(),
             phases: Vec::new(),
-            files: Vec::new(),
+            tables: Tables::default(),
             sequential_share: None,
             timeline: Timeline::new(start_us, end_us),
             spread: Vec::new(),
@@ -133,6 +137,7 @@ impl Analysis {
             lacks: Lacks::default(),
             lanes: Lanes::new(headers()),
             clues: Clues::default(),
+            rows: Merger::default(),
             spread: Spread::default(),
         }
     }
@@ -147,7 +152,7 @@ impl Analysis {
         report.gaps.extend(&record.gaps);
         report.losses.extend(&record.losses);
         self.lacks.add(record);
-        report.files.extend_from_slice(&record.files);
+        self.rows.add(record);
         report.timeline.add(record);
         self.clues.add(record);
         self.spread.add(record, &report.timeline);
@@ -175,7 +180,7 @@ impl Analysis {
 
     /// `missing` are the nodes that it should have had too.
     pub fn finish(self, missing: Vec<Missing>) -> Report {
-        let Self { mut report, mut phases, lacks, lanes, clues, spread } = self;
+        let Self { mut report, mut phases, lacks, lanes, clues, rows, spread } = self;
         phases.iter_mut().for_each(|(name, sums)| lanes.widen_phase(name, &mut sums.whole));
         lanes.widen_total(&mut report.total);
         report.spread = spread.finish();
@@ -184,10 +189,10 @@ impl Analysis {
         report.nodes.dedup_by(|a, b| a.name == b.name);
         report.lacks = lacks.sentences(&missing, report.nodes.len());
         (report.complete, report.missing) = (report.lacks.is_empty(), missing);
-        report.files = merged(std::mem::take(&mut report.files));
-        let sequential = report.files.iter().map(|file| file.sequential as f64).sum::<f64>();
-        let placed = sequential + report.files.iter().map(|file| file.random as f64).sum::<f64>();
-        report.sequential_share = (placed > 0.0).then(|| sequential / placed);
+        report.tables = rows.finish();
+        let mut all = Work::default();
+        report.tables.files.iter().for_each(|file| all += &file.work);
+        report.sequential_share = all.sequential_share();
 
         let own = phases.iter().map(|(name, sums)| (name.as_str(), &sums.own));
         report.findings = findings::find(own, &report.total, &report.spread, &clues);
@@ -227,20 +232,4 @@ fn phases_of(record: &Record) -> Vec<(Option<Micros>, Figures)> {
         }
     }
     phases
-}
-
-/// Each path once, in the order of first appearance, and the rest last.
-fn merged(all: Vec<FileUse>) -> Vec<FileUse> {
-    let (mut files, mut places) = (Vec::<FileUse>::new(), BTreeMap::new());
-    for file in all {
-        match places.get(&file.path) {
-            Some(&at) => files[at] += &file,
-            None => {
-                places.insert(file.path.clone(), files.len());
-                files.push(file);
-            }
-        }
-    }
-    files.sort_by_key(|file| file.path.is_empty());
-    files
 }

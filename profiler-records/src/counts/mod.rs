@@ -7,6 +7,7 @@ mod json;
 mod operation;
 pub mod quantile;
 mod work;
+mod work_json;
 
 pub use profiler_common::{
     Activity, Class, Interface, Op, Source,
@@ -18,5 +19,6 @@ pub use self::{
     errno::{Errno, ErrorsByNumber},
     json::Counts,
     operation::Operation,
-    work::{Moved, Spent, Work},
+    work::{Moved, Spent, Unsplit, Work},
+    work_json::WorkCounts,
 };

@@ -5,7 +5,7 @@ use std::ops::{AddAssign, Index, IndexMut};
 use profiler_common::{Activity, Class, buckets::REQUEST_SIZES};
 
 /// Calls that failed are among the calls and their time, as in a record's totals.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Work {
     pub spent: [Spent; Activity::COUNT],
     pub read: Moved,
@@ -15,9 +15,19 @@ pub struct Work {
     pub failed_lookups: u64,
     /// Of the bytes read, those known not to have come from the page cache.
     pub fetched_bytes: u64,
+    /// With it, only the calls of each class, the bytes, the errors and the sums of time and order hold.
+    pub unsplit: Option<Unsplit>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+/// Of calls that are known only in sum: those of a file before format 4, and those in no row.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Unsplit {
+    pub ns: u64,
+    pub sequential: u64,
+    pub random: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Spent {
     pub calls: u64,
     pub ns: u64,
@@ -25,7 +35,7 @@ pub struct Spent {
 
 /// The reads or the writes that succeeded. Each that moved bytes from a known place is also in one
 /// of the last three, by where the thread's last such call on the file had ended.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Moved {
     pub bytes: u64,
     /// Calls by the bytes that they moved, in the ranges of `REQUEST_BOUNDS`.
@@ -47,8 +57,29 @@ impl Work {
         self.spent.iter().map(|it| it.calls).sum()
     }
 
+    /// Reads and writes.
+    pub fn transfers(&self) -> u64 {
+        self[Activity::Read].calls + self[Activity::Write].calls
+    }
+
     pub fn ns(&self) -> u64 {
-        self.spent.iter().fold(0, |sum, it| sum.saturating_add(it.ns))
+        let unsplit = self.unsplit.unwrap_or_default().ns;
+        self.spent.iter().fold(unsplit, |sum, it| sum.saturating_add(it.ns))
+    }
+
+    pub fn sequential(&self) -> u64 {
+        self.read.sequential + self.written.sequential + self.unsplit.unwrap_or_default().sequential
+    }
+
+    pub fn random(&self) -> u64 {
+        let jumps = |it: &Moved| it.forward + it.backward;
+        jumps(&self.read) + jumps(&self.written) + self.unsplit.unwrap_or_default().random
+    }
+
+    /// Of the reads and writes whose place is known, the share that went on where the last had ended.
+    pub fn sequential_share(&self) -> Option<f64> {
+        let (sequential, random) = (self.sequential() as f64, self.random() as f64);
+        (sequential + random > 0.0).then(|| sequential / (sequential + random))
     }
 
     pub fn bytes(&self) -> u64 {
@@ -95,5 +126,11 @@ impl AddAssign<&Self> for Work {
         self.errors += other.errors;
         self.failed_lookups += other.failed_lookups;
         self.fetched_bytes += other.fetched_bytes;
+        if let Some(more) = other.unsplit {
+            let own = self.unsplit.get_or_insert_default();
+            own.ns = own.ns.saturating_add(more.ns);
+            own.sequential += more.sequential;
+            own.random += more.random;
+        }
     }
 }

@@ -3,6 +3,7 @@
 mod parquet;
 pub mod partitions;
 mod perfetto;
+mod rows;
 mod selection;
 mod sink;
 mod tables;

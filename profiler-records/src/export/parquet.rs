@@ -11,10 +11,7 @@ use parquet::{
     schema::parser::parse_message_type,
 };
 
-use super::{
-    sink::{Sink, Value},
-    tables::{Column, Type},
-};
+use super::sink::{Column, Sink, Type, Value};
 
 /// Rows in a group, which is all that is held in memory.
 const GROUP: usize = 32_768;
@@ -85,7 +82,10 @@ impl<W: Write + Send> Parquet<W> {
 impl<W: Write + Send> Sink for Parquet<W> {
     fn row(&mut self, row: &[Value]) -> Result<()> {
         for ((values, present), value) in self.group.iter_mut().zip(row) {
-            present.push((!matches!(value, Value::Count(None) | Value::Number(None))).into());
+            present.push(
+                (!matches!(value, Value::Count(None) | Value::Number(None) | Value::Unknown))
+                    .into(),
+            );
             match (values, *value) {
                 (Values::Texts(all), Value::Text(text)) => {
                     // Most names are those of the row before, whose copy can be shared.
@@ -97,6 +97,7 @@ impl<W: Write + Send> Sink for Parquet<W> {
                     all.extend(count.map(|it| it.try_into().unwrap_or(i64::MAX)))
                 }
                 (Values::Numbers(all), Value::Number(number)) => all.extend(number),
+                (_, Value::Unknown) => {}
                 _ => bail!("{value:?} is not of its column's type"),
             }
         }

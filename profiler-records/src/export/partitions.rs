@@ -15,8 +15,8 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use super::{
     parquet::Parquet,
     selection::Selection,
-    sink::{Sink, Value},
-    tables::{Column, Table},
+    sink::{Column, Sink, Value},
+    tables::Table,
 };
 use crate::{
     atomic_file,

@@ -2,7 +2,7 @@
 
 use crate::{
     counts::Op,
-    record::{Key, Micros, Record},
+    record::{Key, Micros, Record, Row},
 };
 
 /// The part of each record to export. What is empty or absent lets all pass.
@@ -15,15 +15,23 @@ pub struct Selection {
 }
 
 impl Selection {
-    /// The record without the other mounts and operations.
+    /// The record without the other mounts and operations. Its rows cannot be cut by operation.
     pub fn apply(&self, mut record: Record) -> Record {
-        let Record { mounts, totals, points, .. } = &mut record;
+        let Record { mounts, totals, points, rows, .. } = &mut record;
         let is_wanted = |key: &Key| {
             (self.mounts.is_empty() || self.mounts.contains(&mounts[key.mount as usize].mount.path))
                 && (self.ops.is_empty() || self.ops.iter().any(|op| key.op == *op))
         };
         totals.retain(|key, _| is_wanted(key));
         points.iter_mut().for_each(|point| point.flows.retain(|flow| is_wanted(&flow.key)));
+        if !self.mounts.is_empty() {
+            // A rest is of no one mount. What is left of it follows from the totals.
+            let is_chosen = |mount: Option<u32>| {
+                mount.is_some_and(|at| self.mounts.contains(&mounts[at as usize].mount.path))
+            };
+            rows.files.retain(|row| !row.is_rest() && is_chosen(row.mount));
+            rows.folders.retain(|row| !row.is_rest() && is_chosen(row.mount));
+        }
         record
     }
 

@@ -1,8 +1,24 @@
-//! Where a table's rows go.
+//! A table's columns and cells, and where its rows go.
 
 use anyhow::Result;
 
 use crate::record::Micros;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Type {
+    Text,
+    Count,
+    Number,
+    Time,
+}
+
+pub struct Column {
+    pub name: &'static str,
+    pub kind: Type,
+}
+
+/// Columns of each type, with blanks between their names.
+pub type Names = &'static [(Type, &'static str)];
 
 /// A cell. Its column's type says which it is.
 #[derive(Clone, Copy, Debug)]
@@ -11,7 +27,15 @@ pub enum Value<'a> {
     Count(Option<u64>),
     Number(Option<f64>),
     Time(Micros),
+    /// Of any type.
+    Unknown,
 }
+
+pub fn in_seconds(ns: impl Into<Option<u64>>) -> Value<'static> {
+    Value::Number(ns.into().map(|ns| ns as f64 / 1e9))
+}
+
+pub type Emit<'a, 'r> = &'a mut dyn FnMut(&[Value<'r>]) -> Result<()>;
 
 pub trait Sink {
     fn row(&mut self, row: &[Value]) -> Result<()>;

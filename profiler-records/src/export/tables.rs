@@ -1,10 +1,15 @@
 //! The tables, and their rows. Columns may be added, never changed; docs/export.md describes them.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::{
+    rows,
     selection::Selection,
-    sink::Value::{self, Count, Number, Text, Time},
+    sink::{
+        Column, Emit, Names, Type,
+        Value::{self, Count, Number, Text, Time},
+        in_seconds,
+    },
 };
 use crate::{
     counts::{BUCKETS, Errno, quantile::Scale},
@@ -29,22 +34,15 @@ pub enum Table {
     Jobs,
     /// The calls that failed in each phase, by error
     Errors,
+    /// The files that each record lists, and the rest
+    Files,
+    /// The folders that each record lists, and the rest
+    Folders,
+    /// The programs of each record
+    Programs,
+    /// The ranks of each record
+    Ranks,
 }
-
-#[derive(Clone, Copy, Debug)]
-pub enum Type {
-    Text,
-    Count,
-    Number,
-    Time,
-}
-
-pub struct Column {
-    pub name: &'static str,
-    pub kind: Type,
-}
-
-type Names = &'static [(Type, &'static str)];
 
 const INTERVAL: Names = &[(Type::Time, "time"), (Type::Number, "interval_seconds")];
 const WHO: Names = &[(Type::Text, "node record job_id user step container image cgroup phase")];
@@ -88,15 +86,29 @@ fn interval(point: &Point) -> [Value<'static>; 2] {
     [Time(point.start_us), Number(Some(seconds(point.end_us - point.start_us)))]
 }
 
-fn in_seconds(ns: impl Into<Option<u64>>) -> Value<'static> {
-    Number(ns.into().map(|ns| ns as f64 / 1e9))
-}
-
-type Emit<'a, 'r> = &'a mut dyn FnMut(&[Value<'r>]) -> Result<()>;
-
 impl Table {
     pub(super) fn name(self) -> &'static str {
-        ["io", "histograms", "resources", "jobs", "errors"][self as usize]
+        ["io", "histograms", "resources", "jobs", "errors", "files", "folders", "programs", "ranks"]
+            [self as usize]
+    }
+
+    /// Refuses a selection that its rows cannot be cut by.
+    pub fn check(self, selection: &Selection) -> Result<()> {
+        let (has_ops, has_mounts) = match self {
+            Self::Files | Self::Folders => (false, true),
+            Self::Programs | Self::Ranks => (false, false),
+            _ => (true, true),
+        };
+        let name = self.name();
+        ensure!(
+            has_ops || selection.ops.is_empty(),
+            "the table {name} is not kept by operation; leave out --op, and use its columns"
+        );
+        ensure!(
+            has_mounts || selection.mounts.is_empty(),
+            "the table {name} is not kept by mount; leave out --mount"
+        );
+        Ok(())
     }
 
     /// The first is always `time`.
@@ -143,6 +155,10 @@ impl Table {
                 (Text, "kernel cpu version attach cluster"),
                 (Count, "complete"),
             ]],
+            Self::Files => &rows::FILES,
+            Self::Folders => &rows::FOLDERS,
+            Self::Programs => &rows::PROGRAMS,
+            Self::Ranks => &rows::RANKS,
         };
         let columns = |&(kind, names): &(Type, &'static str)| {
             names.split(' ').map(move |name| Column { name, kind })
@@ -163,6 +179,10 @@ impl Table {
             Self::Histograms => histograms(record, emit),
             Self::Jobs => job(record, emit),
             Self::Errors => errors(record, emit),
+            Self::Files => rows::files(record, emit),
+            Self::Folders => rows::folders(record, emit),
+            Self::Programs => rows::programs(record, emit),
+            Self::Ranks => rows::ranks(record, emit),
         }
     }
 }
@@ -277,8 +297,7 @@ fn errors<'r>(record: &'r Record, emit: Emit<'_, 'r>) -> Result<()> {
 
 fn job<'r>(record: &'r Record, emit: Emit<'_, 'r>) -> Result<()> {
     let (header, Summary { totals: it, complete, .. }) = (&record.header, record.summary());
-    let job_id =
-        record.workloads.iter().map(|it| &*it.job_id).find(|id| !id.is_empty()).unwrap_or_default();
+    let job_id = record.job_id();
     let state = if header.running { "running" } else { "finished" };
     let node = &header.node;
     let counts = [it.reads, it.read_bytes, it.writes, it.write_bytes, it.metadata_calls, it.errors];
@@ -327,6 +346,7 @@ mod tests {
             (Op::Read, calls(Op::Read, 1, 1, 1)),
             (Op::Open, failures(Op::Open, &[(2, 1)])),
         ]);
+        record.use_file("/a", ("sh", Some(0)), &[(Op::Read, 1, 1, 1)]);
         record.points[0].add_usage(Usage::default());
         for table in Table::value_variants() {
             let columns = table.columns();

@@ -5,10 +5,7 @@ use std::{borrow::Cow, io::Write};
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::{
-    sink::{Sink, Value},
-    tables::Column,
-};
+use super::sink::{Column, Sink, Value};
 use crate::record::Micros;
 
 /// Always with six decimals, since pandas takes a column's format from its first value.
@@ -46,7 +43,9 @@ impl<W: Write> Sink for Csv<W> {
                 // With a point even if it is whole, or a reader may guess the column's type wrongly.
                 Value::Number(Some(number)) => write!(self.0, "{comma}{number:?}"),
                 Value::Time(micros) => write!(self.0, "{comma}{}", time(micros)),
-                Value::Count(None) | Value::Number(None) => write!(self.0, "{comma}"),
+                Value::Count(None) | Value::Number(None) | Value::Unknown => {
+                    write!(self.0, "{comma}")
+                }
             }?;
         }
         Ok(writeln!(self.0)?)
@@ -80,6 +79,7 @@ impl<W: Write> Sink for Json<W> {
                 Value::Count(count) => count.into(),
                 Value::Number(number) => number.into(),
                 Value::Time(micros) => time(micros).into(),
+                Value::Unknown => serde_json::Value::Null,
             };
             write!(self.out, "{}\"{name}\":{value}", if at == 0 { "{" } else { "," })?;
         }

@@ -13,12 +13,13 @@ pub fn offset(asked: Micros, theirs: Micros, answered: Micros) -> Micros {
 
 /// Takes `offset_us` off every time, for a node whose clock is that far ahead.
 pub fn correct(record: &mut Record, offset_us: Micros) {
-    let Record { header, marks, gaps, losses, points, .. } = record;
+    let Record { header, marks, gaps, losses, points, rows, .. } = record;
     ([&mut header.start_us, &mut header.end_us].into_iter())
         .chain(marks.iter_mut().map(|mark| &mut mark.time_us))
         .chain(losses.iter_mut().map(|loss| &mut loss.since_us))
         .chain(gaps.iter_mut().flat_map(|gap| [&mut gap.start_us, &mut gap.end_us]))
         .chain(points.iter_mut().flat_map(|it| [&mut it.start_us, &mut it.end_us]))
+        .chain(rows.files.iter_mut().flat_map(|it| it.first_us.iter_mut().chain(&mut it.last_us)))
         .for_each(|time| *time = time.saturating_sub(offset_us));
     header.clock_offset_us = header.clock_offset_us.saturating_add(offset_us);
 }
@@ -26,6 +27,19 @@ pub fn correct(record: &mut Record, offset_us: Micros) {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::{
+        counts::Op,
+        record::testing::{SECOND, START},
+    };
+
+    #[test]
+    fn a_files_times_move_with_the_records() {
+        let mut record = Record::of_job("1", "a");
+        record.use_file("/a", ("sh", None), &[(Op::Read, 1, 1, 1)]);
+        correct(&mut record, SECOND);
+        let file = &record.rows.files[0];
+        assert_eq!([file.first_us, file.last_us], [Some(START - SECOND), Some(START)]);
+    }
 
     #[test]
     fn only_a_clock_that_cannot_be_right_is_corrected() {

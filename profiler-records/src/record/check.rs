@@ -2,10 +2,26 @@
 
 use anyhow::ensure;
 
-use super::{header::Header, points::Key, time::Micros, whole::Record};
+use super::{
+    header::Header,
+    points::Key,
+    rows::{Row, Rows},
+    time::Micros,
+    whole::Record,
+};
+use crate::counts::{Moved, Work};
 
 /// The end of the year 9998, so that every time has a date in every zone.
 const LATEST_US: Micros = 253_370_764_800_000_000;
+
+/// These bounds are well above what a daemon writes. The first is for each table but that of ranks.
+pub const MOST_ROWS: usize = 2048;
+/// In that table, and of one file.
+pub const MOST_RANKS: usize = 8192;
+/// Of a row's phases, its programs and its sample.
+const MOST_PARTS: usize = 1024;
+/// The longest path, if each of its bytes had to be replaced to make it UTF-8.
+const MOST_NAME_BYTES: usize = 3 * 4096;
 
 impl Header {
     pub fn check(&self) -> anyhow::Result<()> {
@@ -51,6 +67,72 @@ impl Record {
                 && self.marks.iter().all(|mark| has_phase(mark.phase)),
             "it speaks of a workload, mount or phase that it does not list"
         );
+        self.rows.check(self.mounts.len(), self.phases.len())
+    }
+}
+
+impl Rows {
+    fn check(&self, mounts: usize, phases: usize) -> anyhow::Result<()> {
+        let Self { files, folders, programs, ranks } = self;
+        check_table("files", files, MOST_ROWS, |_| 0)?;
+        check_table("folders", folders, MOST_ROWS, |it| it.files)?;
+        check_table("programs", programs, MOST_ROWS, |it| it.processes)?;
+        check_table("ranks", ranks, MOST_RANKS, |_| 0)?;
+
+        let mut names = (files.iter().map(|it| &it.path))
+            .chain(files.iter().flat_map(|it| &it.programs).map(|it| &it.0))
+            .chain(folders.iter().map(|it| &it.path))
+            .chain(programs.iter().map(|it| &it.name))
+            .chain(ranks.iter().map(|it| &it.step));
+        let mut parts = (files.iter().flat_map(|it| [it.phases.len(), it.programs.len()]))
+            .chain(folders.iter().map(|it| it.sample.len()));
+        ensure!(
+            names.all(|name| name.len() <= MOST_NAME_BYTES)
+                && parts.all(|length| length <= MOST_PARTS)
+                && files.iter().all(|it| it.ranks.len() <= MOST_RANKS),
+            "a name or a list in one of its rows is too long"
+        );
+        ensure!(
+            files.iter().all(|it| it.ranks.is_sorted_by(|a, b| a < b))
+                && folders.iter().all(|it| it.sample.is_sorted()),
+            "a list in one of its rows is out of order"
+        );
+        let mut times = files.iter().flat_map(|it| [it.first_us, it.last_us]).flatten();
+        ensure!(times.all(|it| (0..=LATEST_US).contains(&it)), "a file's time is impossible");
+        let of_folders = folders.iter().filter_map(|it| it.mount);
+        let mut used = files.iter().filter_map(|it| it.mount).chain(of_folders);
+        ensure!(
+            used.all(|mount| (mount as usize) < mounts)
+                && files.iter().flat_map(|it| &it.phases).all(|it| (it.0 as usize) < phases),
+            "one of its rows speaks of a mount or phase that it does not list"
+        );
         Ok(())
     }
+}
+
+/// Any sum of a table's counts must fit in SQLite's integers. Times saturate, and need no bound.
+fn check_table<R: Row>(
+    name: &str,
+    table: &[R],
+    most: usize,
+    own_count: impl Fn(&R) -> u64,
+) -> anyhow::Result<()> {
+    ensure!(table.len() <= most, "it has over {most} rows of {name}");
+    let rests = table.iter().filter(|row| row.is_rest()).count();
+    ensure!(rests <= 1, "it has {rests} rows for the rest of its {name}");
+    let all = table.iter().flat_map(|row| counts(row.work()).chain([own_count(row)]));
+    ensure!(
+        all.map(u128::from).sum::<u128>() <= i64::MAX as u128,
+        "the counts of its {name} are impossible"
+    );
+    Ok(())
+}
+
+fn counts(work: &Work) -> impl Iterator<Item = u64> {
+    let moved =
+        |it: &Moved| it.sizes.into_iter().chain([it.bytes, it.sequential, it.forward, it.backward]);
+    (work.spent.iter().map(|it| it.calls))
+        .chain(moved(&work.read).chain(moved(&work.written)))
+        .chain([work.errors, work.failed_lookups, work.fetched_bytes])
+        .chain(work.unsplit.into_iter().flat_map(|it| [it.sequential, it.random]))
 }

@@ -2,11 +2,11 @@
 //! docs/profile-format.md describes it for users.
 
 mod check;
-mod files;
 mod filter;
 mod header;
 mod losses;
 mod points;
+mod rest;
 mod rows;
 mod shed;
 mod summary;
@@ -17,12 +17,12 @@ pub mod usage;
 mod whole;
 
 pub use self::{
-    files::FileUse,
+    check::{MOST_RANKS, MOST_ROWS},
     filter::Filter,
     header::{Header, Kind, Node, Tags},
     losses::{Gap, Lack, Loss, Missing, Outage},
     points::{Flow, Key, NodeMemory, Point, coarsen},
-    rows::{FileRow, FolderRow, ProgramRow, RankRow, Rows},
+    rows::{FileRow, FolderRow, ProgramRow, RankRow, Row, Rows, listed},
     summary::{Summary, Totals},
     time::{Micros, micros},
     usage::Usage,

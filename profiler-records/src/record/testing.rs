@@ -1,15 +1,18 @@
 //! Records made by hand, for the tests of what reads them.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
 use profiler_common::buckets;
 
 use super::{
     header::{Header, Kind, Node},
     points::{Flow, Key, Point},
+    rows::{FileRow, FolderRow, ProgramRow, RankRow, Row},
     time::Micros,
     whole::{Mark, Mounted, Record},
 };
 use crate::{
-    counts::{Errno, Op, OpCounters, Source, Transfers},
+    counts::{Activity, Errno, Op, OpCounters, REQUEST_BOUNDS, Source, Spent, Transfers, Work},
     names::{Mount, Workload},
 };
 
@@ -85,5 +88,73 @@ impl Record {
             point.add_flow(Flow { calls, errors, bytes, ns, ..Flow::new(key) });
         }
         self.points.extend((!point.is_empty()).then_some(point));
+    }
+}
+
+/// The operation, the number of calls, and the bytes and the time of each.
+pub type Calls = (Op, u64, u64, u64);
+
+/// The row that `is_it` finds, or else a new one.
+fn row<R: Row>(table: &mut Vec<R>, is_it: impl Fn(&R) -> bool, new: impl FnOnce(&mut R)) -> &mut R {
+    let at = table.iter().rposition(is_it).unwrap_or_else(|| {
+        new(table.push_mut(R::default()));
+        table.len() - 1
+    });
+    &mut table[at]
+}
+
+impl Record {
+    /// Adds a second in which a program, perhaps as a rank, makes these calls on one file, in order.
+    /// They are in the totals and in all four tables.
+    pub fn use_file(&mut self, path: &str, (program, rank): (&str, Option<u32>), all: &[Calls]) {
+        let (first_us, mut work) = (self.header.end_us, Work::default());
+        self.second(&Vec::from_iter(all.iter().map(|it| (it.0, calls(it.0, it.1, it.2, it.3)))));
+        for &(op, calls, bytes, ns) in all {
+            work[Activity::of(op)] += Spent { calls, ns: calls * ns };
+            if op.moves_data() {
+                let moved = if op == Op::Read { &mut work.read } else { &mut work.written };
+                moved.bytes += calls * bytes;
+                moved.sizes[REQUEST_BOUNDS.partition_point(|&most| most < bytes)] += calls;
+                moved.sequential += calls;
+            }
+        }
+        let rows = &mut self.rows;
+        let file = row(&mut rows.files, |it| it.path == path, |it| it.path = path.into());
+        let is_new = file.first_us.is_none();
+        *file = FileRow {
+            mount: Some(0),
+            size_bytes: file.size_bytes.max(work.read.bytes).max(work.written.bytes),
+            first_us: file.first_us.or(Some(first_us)),
+            last_us: Some(self.header.end_us),
+            ..file.clone()
+        };
+        file.work += &work;
+        file.ranks.extend(rank);
+        file.ranks.sort_unstable();
+        file.ranks.dedup();
+        file.phases.push((self.marks.last().map_or(0, |mark| mark.phase), work.ns()));
+        file.programs.push((program.into(), work.ns()));
+
+        let parent = &path[..path.rfind('/').unwrap_or(0).max(1)];
+        let new = |it: &mut FolderRow| (it.path, it.mount) = (parent.into(), Some(0));
+        let folder = row(&mut rows.folders, |it| it.path == parent, new);
+        folder.work += &work;
+        if is_new {
+            folder.files += 1;
+            folder.sample.push(BuildHasherDefault::<DefaultHasher>::new().hash_one(path) as u32);
+            folder.sample.sort_unstable();
+            folder.sample.truncate(64);
+        }
+        let new = |it: &mut ProgramRow| (it.name, it.processes, it.cpu_ns) = (program.into(), 1, 7);
+        row(&mut rows.programs, |it| it.name == program, new).work += &work;
+        let new = |it: &mut RankRow| (it.rank, it.cpu_ns) = (rank, 7);
+        row(&mut rows.ranks, |it| it.rank == rank, new).work += &work;
+    }
+
+    /// Moves the files that are not `wanted` to the rest.
+    pub fn list_only(&mut self, wanted: impl Fn(&str) -> bool) {
+        let mut rest = FileRow::default();
+        self.rows.files.extract_if(.., |it| !wanted(&it.path)).for_each(|it| rest.work += &it.work);
+        self.rows.files.push(rest);
     }
 }

@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    files::FileUse,
     header::Header,
     losses::{Gap, Lack, Loss},
     points::{Flow, Key, Point},
@@ -37,9 +36,7 @@ pub struct Record {
     pub totals: BTreeMap<Key, OpCounters>,
     /// In the order of time, and apart. Their flows add up to `totals`. Where there is none, nothing happened.
     pub points: Vec<Point>,
-    /// Of a run: the busiest first.
-    pub files: Vec<FileUse>,
-    #[serde(skip)]
+    #[serde(flatten)]
     pub rows: Rows,
 }
 
@@ -80,13 +77,22 @@ impl Record {
             losses: Vec::new(),
             totals: BTreeMap::new(),
             points: Vec::new(),
-            files: Vec::new(),
             rows: Rows::default(),
         }
     }
 
     pub fn mount(&self, key: &Key) -> &Mount {
         &self.mounts[key.mount as usize].mount
+    }
+
+    /// That of the job which it is of, or ran in. Empty outside jobs.
+    pub fn job_id(&self) -> &str {
+        self.workloads.iter().map(|it| &*it.job_id).find(|id| !id.is_empty()).unwrap_or_default()
+    }
+
+    /// The path of a row's mount.
+    pub fn mount_path(&self, mount: Option<u32>) -> Option<&str> {
+        mount.map(|at| &*self.mounts[at as usize].mount.path)
     }
 
     /// Whether nothing is known to be missing.

@@ -9,6 +9,7 @@ mod room;
 mod rows;
 #[cfg(test)]
 mod tests;
+mod work_rows;
 mod write;
 
 pub use self::{

@@ -53,7 +53,7 @@ impl Store {
             let db = connection(path, OpenFlags::SQLITE_OPEN_READ_WRITE, Role::History)?;
             known_version(&db)?;
             migrate(&db, "INCREMENTAL")?;
-            db.set_prepared_statement_cache_capacity(32);
+            db.set_prepared_statement_cache_capacity(48);
             // With a write-ahead log a flush waits for no disk, and readers never hold it up.
             let log_bytes = log_bytes(most_bytes);
             db.execute_batch(&format!(

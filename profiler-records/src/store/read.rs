@@ -8,7 +8,7 @@ use super::{
     open::Store,
     rows::{Stored, Total},
 };
-use crate::record::{Filter, Kind, Missing, Point, Record, Summary};
+use crate::record::{Filter, Kind, MOST_RANKS, MOST_ROWS, Missing, Point, Record, Rows, Summary};
 
 #[derive(Debug, Default)]
 pub struct Listed {
@@ -134,11 +134,20 @@ fn parts<T: Stored>(db: &Connection, record: i64, order: &str) -> Result<Vec<T>,
     all(db, &query, [record], T::take)
 }
 
+/// It reads one row too many, for the check to refuse.
+fn table<T: Stored>(
+    db: &Connection,
+    record: i64,
+    order: &str,
+    most: usize,
+) -> Result<Vec<T>, Fault> {
+    parts(db, record, &format!("{order} LIMIT {}", most + 1))
+}
+
 pub(super) fn load(db: &Connection, row: i64) -> Result<Record, Fault> {
     let header = head(db, row)?.header;
     let read = || {
         let mut record = Record {
-            rows: Default::default(),
             header: header.clone(),
             workloads: parts(db, row, "workload")?,
             mounts: parts(db, row, "mount")?,
@@ -146,7 +155,12 @@ pub(super) fn load(db: &Connection, row: i64) -> Result<Record, Fault> {
             marks: parts(db, row, "mark")?,
             gaps: parts(db, row, "gap")?,
             losses: parts(db, row, "what")?,
-            files: parts(db, row, "file")?,
+            rows: Rows {
+                files: table(db, row, "file", MOST_ROWS)?,
+                folders: table(db, row, "folder", MOST_ROWS)?,
+                programs: table(db, row, "program", MOST_ROWS)?,
+                ranks: table(db, row, "position", MOST_RANKS)?,
+            },
             totals: parts(db, row, "workload")?.into_iter().map(Total::parts).collect(),
             points: parts(db, row, "start_us")?,
         };

@@ -141,7 +141,7 @@ fn holdings(db: &Connection, bare: &[String]) -> Result<HashMap<u32, Holding>, F
 }
 
 /// Estimates a record's size, and notes it. Detail is what it has beyond one total and one flow
-/// for each mount and operation.
+/// for each mount and operation, and the rest of each table of rows.
 fn measure(db: &Connection, record: i64, is_running: bool, can_shed: bool) -> Result<Held, Fault> {
     let query = "SELECT * FROM
         (SELECT count(*), count(DISTINCT mount || op), total(40 + length(latency) + coalesce(length(errors_by_number), 0)
@@ -165,9 +165,12 @@ fn measure(db: &Connection, record: i64, is_running: bool, can_shed: bool) -> Re
         <(f64, f64, f64, f64, f64, f64, f64, f64, f64)>::try_from(row)
     })?;
     const HEADER_BYTES: f64 = 500.0;
-    let all = HEADER_BYTES + totals_bytes + points_bytes + workloads_bytes + phases + marks;
+    let (rows_bytes, rests_bytes) = measure_rows(db, record)?;
+    let all =
+        HEADER_BYTES + totals_bytes + points_bytes + workloads_bytes + phases + marks + rows_bytes;
     let kept = least / totals.max(1.0);
     let bare = HEADER_BYTES
+        + rests_bytes
         + totals_bytes * kept
         + points_bytes * kept / points.max(1.0)
         + workloads_bytes * (2.0 / workloads).min(1.0);
@@ -176,6 +179,30 @@ fn measure(db: &Connection, record: i64, is_running: bool, can_shed: bool) -> Re
     db.prepare_cached("UPDATE keeping SET bytes = ?, detail_bytes = ? WHERE record = ?")?
         .execute(params![held.bytes, held.detail_bytes, record])?;
     Ok(held)
+}
+
+/// The bytes of a record's files, folders, programs and ranks, and of the rests among them.
+fn measure_rows(db: &Connection, record: i64) -> Result<(f64, f64), Fault> {
+    const TABLES: [(&str, &str, &str); 4] = [
+        (
+            "files",
+            "path = ''",
+            "octet_length(path) + length(ranks) + length(phases) + octet_length(programs)",
+        ),
+        ("folders", "path = ''", "octet_length(path) + length(sample)"),
+        ("programs", "name = ''", "octet_length(name)"),
+        ("ranks", "rank IS NULL", "length(step)"),
+    ];
+    let parts = TABLES.map(|(table, is_rest, own)| {
+        format!(
+            "SELECT {is_rest} AS is_rest, 130 + {own}
+                + coalesce(length(calls_by_activity) + length(ns_by_activity), 0) AS bytes
+            FROM {table} WHERE record = ?1"
+        )
+    });
+    let query =
+        format!("SELECT total(bytes), total(bytes * is_rest) FROM ({})", parts.join(" UNION ALL "));
+    Ok(db.prepare_cached(&query)?.query_row([record], |row| row.try_into())?)
 }
 
 fn used_bytes(db: &Connection) -> Result<u64, Fault> {
@@ -245,6 +272,23 @@ mod tests {
         assert_eq!(facts(2)[..6], [(2000, false); 6]);
         assert_eq!(facts(2)[6].0, 2000);
         assert!(file_bytes(&store) <= MIB);
+    }
+
+    #[test]
+    fn rows_count_in_a_records_size() {
+        let mut record = job(0, 1, 0);
+        for at in 0..200 {
+            let path = format!("/{at}/{}", "x".repeat(200));
+            record.use_file(&path, ("sh", None), &[(Op::Write, 1, 1, 1)]);
+        }
+        record.shorten(|points| points.len() == 1);
+        let (store, _folder) = history([job(1, 1, 0)].into_iter());
+        let before = file_bytes(&store);
+        store.add(&record).unwrap();
+
+        let share = measure(&store.db, 2, false, true).unwrap().detail_bytes as f64
+            / (file_bytes(&store) - before) as f64;
+        assert!((0.7..1.4).contains(&share), "{share}");
     }
 
     #[test]

@@ -11,8 +11,8 @@ use crate::{
     counts::{Counts, OpCounters, Operation},
     names::{Mount, Workload},
     record::{
-        FileUse, Flow, Gap, Header, Key, Loss, Mark, Mounted, Node, NodeMemory, Point, Summary,
-        Totals, Usage, usage::USUAL,
+        Flow, Gap, Header, Key, Loss, Mark, Mounted, Node, NodeMemory, Point, Summary, Totals,
+        Usage, usage::USUAL,
     },
 };
 
@@ -53,33 +53,30 @@ stored!(Workload in "workloads" {
 stored!(Mark in "marks" { time_us, phase });
 stored!(Gap in "gaps" { start_us, end_us });
 stored!(Loss in "losses" { what, since_us });
-stored!(FileUse in "files" {
-    path, reads, read_bytes, writes, write_bytes, ns, sequential, random, fetched_bytes, size_bytes
-});
 
 /// A row's columns, one after another.
-struct Columns<'a, 'b>(&'a Row<'b>, std::ops::RangeFrom<usize>);
+pub struct Columns<'a, 'b>(&'a Row<'b>, std::ops::RangeFrom<usize>);
 
 impl<'a, 'b> Columns<'a, 'b> {
-    fn of(row: &'a Row<'b>) -> Self {
+    pub fn of(row: &'a Row<'b>) -> Self {
         Self(row, 0..)
     }
 
-    fn next<T: rusqlite::types::FromSql>(&mut self) -> rusqlite::Result<T> {
+    pub fn next<T: rusqlite::types::FromSql>(&mut self) -> rusqlite::Result<T> {
         self.0.get(self.1.next().unwrap_or_default())
     }
 
-    fn json<T: DeserializeOwned>(&mut self) -> Result<T, Fault> {
+    pub fn json<T: DeserializeOwned>(&mut self) -> Result<T, Fault> {
         Ok(serde_json::from_str(self.next::<Option<String>>()?.as_deref().unwrap_or("null"))?)
     }
 }
 
-fn optional_json(value: &Option<impl Serialize>) -> serde_json::Result<Option<String>> {
+pub fn optional_json(value: &Option<impl Serialize>) -> serde_json::Result<Option<String>> {
     value.as_ref().map(to_string).transpose()
 }
 
 /// SQLite's integers are signed. Many threads that wait for weeks could add up to more.
-fn capped(ns: u64) -> u64 {
+pub fn capped(ns: u64) -> u64 {
     ns.min(i64::MAX as u64)
 }
 

@@ -6,9 +6,9 @@ use rusqlite::Connection;
 use super::*;
 use crate::{
     analysis::Report,
-    counts::Op,
+    counts::{Moved, Op},
     record::{
-        FileUse, Filter, Gap, Kind, Lack, Missing, NodeMemory, Record, Usage,
+        Filter, Gap, Kind, Lack, Missing, NodeMemory, Record, Usage,
         testing::{START, calls},
         usage::CPU_NS,
     },
@@ -32,7 +32,17 @@ fn full(job: &str) -> Record {
     record.gaps.push(Gap { start_us: START, end_us: START + 5 });
     record.lose(Lack::Phases, START + 9);
     record.header.node.cluster = "alps".into();
-    record.files.push(FileUse { path: "[1]".into(), reads: 3, ..FileUse::default() });
+    for (path, rank) in [("/a/[1]", 0), ("/a/[1]", 1), ("/a/[1]", 5), ("/b/c", u32::MAX)] {
+        record.use_file(path, ("sh", Some(rank)), &[(Op::Fsync, 2, 0, 50), (Op::Close, 1, 0, 1)]);
+    }
+    let work = &mut record.rows.files[0].work;
+    (work.errors, work.failed_lookups, work.fetched_bytes) = (1, 2, 3);
+    work.read = Moved { bytes: 4, sizes: [5; 10], sequential: 6, forward: 7, backward: 8 };
+    work.written = Moved { bytes: 9, sizes: [10; 10], sequential: 11, forward: 12, backward: 13 };
+    record.rows.folders[0].is_short = true;
+    record.rows.folders[1].files_are_estimated = true;
+    record.rows.ranks[0].step = "batch".into();
+    record.list_only(|path| path != "/b/c");
     record.header.tags.insert("case".into(), "a".into());
     record.header.command = vec!["sh".into(), "-c".into()];
     record
@@ -75,9 +85,49 @@ fn the_views_give_the_sums_of_the_totals() {
     store.add(&full("7")).unwrap();
     let number = |query| store.db.query_row(query, [], |row| row.get::<_, u64>(0)).unwrap();
     assert_eq!(number("SELECT sum(bytes) FROM flows WHERE op = 'write' AND phase = 1"), 8192);
-    assert_eq!(number("SELECT sum(calls) FROM flows"), 10);
+    assert_eq!(number("SELECT sum(calls) FROM flows"), 22);
+    assert_eq!(number("SELECT sequential * 100 + random FROM files WHERE file = 0"), 1740);
+    assert_eq!(number("SELECT sum(ns_by_activity ->> 'sync') FROM files"), 400);
     assert_eq!(number("SELECT sum(cpu_ns) FROM usage"), 7);
     assert_eq!(number("SELECT sum(value) FROM gauges WHERE name = 'fans'"), 2);
+}
+
+#[test]
+fn a_save_of_a_running_record_writes_only_the_rows_that_changed() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Store::keep(&folder.path().join("history"), 1 << 20).unwrap();
+    let mut record = Record::of_job("1", "a");
+    record.header.running = true;
+    let write = [(Op::Write, 1, 1, 1)];
+    (0..200).for_each(|at| record.use_file(&format!("/{at}/file"), ("sh", None), &write));
+    let save = |record: &Record| {
+        let (before, sums) = (store.db.total_changes(), record.summary().totals);
+        let at_hand = Record { points: Vec::new(), ..record.clone() };
+        let unsaved = Unsaved::Counts;
+        let change = Change { record: &at_hand, sums: &sums, unsaved, holder: 0, steady_end_us: 0 };
+        store.update([change], &[], None).unwrap();
+        assert_eq!(store.load("1@a").unwrap().unwrap().rows, record.rows);
+        store.db.total_changes() - before
+    };
+    assert!(save(&record) > 400);
+
+    record.use_file("/7/file", ("sh", None), &write);
+    // The record and its claim on room, and in each table one row and the digests.
+    assert_eq!(save(&record), 2 + 4 * 2);
+    assert_eq!(save(&record), 2);
+    record.list_only(|path| path.len() < 9);
+    save(&record);
+    record.header.running = false;
+    assert_eq!(save(&record), 2 + 4);
+}
+
+#[test]
+fn a_record_of_more_rows_than_any_daemon_writes_is_refused() {
+    let (folder, mut record) = (tempfile::tempdir().unwrap(), full("7"));
+    let path = folder.path().join("profile");
+    record.rows.programs = vec![record.rows.programs[0].clone(); 5000];
+    write(&path, &record);
+    assert!(read_all(&path).unwrap_err().to_string().contains("over 2048 rows of programs"));
 }
 
 #[test]
@@ -177,11 +227,21 @@ fn a_bad_file_gets_a_message_that_names_the_cause() {
         (&good[..good.len() - 1], "", "truncated"),
         (b"time,bytes\n", "", "not an SQLite file"),
         (&good, "PRAGMA application_id = 5", "another program's"),
-        (&good, "PRAGMA user_version = 4", "format version 4, from a newer iolens"),
+        (&good, "PRAGMA user_version = 5", "format version 5, from a newer iolens"),
         (&good, "DROP TABLE totals", "damaged"),
         (&good, "DELETE FROM mounts", "does not list"),
         (&good, "UPDATE marks SET time_us = 0", "out of order"),
         (&good, "UPDATE points SET flows = '[['", "damaged"),
+        (&good, "UPDATE files SET mount = 1", "mount or phase that it does not list"),
+        (&good, "UPDATE files SET phases = '[[2, 1]]'", "mount or phase that it does not list"),
+        (&good, "UPDATE files SET ranks = '[[0, 4000000000]]'", "too long"),
+        (&good, "UPDATE files SET ranks = '[[1, 1], [0, 0]]'", "out of order"),
+        (&good, "UPDATE files SET last_us = -1", "a file's time"),
+        (&good, "UPDATE files SET path = ''", "2 rows for the rest of its files"),
+        (&good, "UPDATE folders SET path = hex(zeroblob(10000))", "too long"),
+        (&good, "UPDATE folders SET sample = x'0000000200000001'", "out of order"),
+        (&good, "UPDATE ranks SET read_bytes = 1 << 62", "counts of its ranks"),
+        (&good, "UPDATE programs SET errors = -1", "damaged"),
         (&good, "DROP TABLE gaps; CREATE VIEW gaps AS SELECT 1 AS record, 1 AS gap", "view"),
     ] {
         let message = message(bytes, sql);

@@ -5,7 +5,10 @@ use std::collections::BTreeSet;
 use profiler_records::{
     analysis::Report,
     record::{Record, Totals},
-    text::format::{bytes, duration},
+    text::{
+        format::{bytes, duration},
+        terminal::inert,
+    },
 };
 
 pub fn of(record: &Record) -> Vec<String> {
@@ -22,7 +25,11 @@ pub fn of(record: &Record) -> Vec<String> {
         calls(writes, "call"),
         calls(metadata_calls, "metadata call")
     )];
-    let Report { findings, lacks, .. } = Report::of(record);
+    let Report { findings, lacks, tables, .. } = Report::of(record);
+    lines.extend(tables.files.first().filter(|it| !it.is_rest).map(|it| {
+        let time = duration(it.work.ns() as f64 / 1e9);
+        format!("costliest file: {}, with {time} in I/O", inert(&it.own.path))
+    }));
     lines.extend(lacks.iter().map(|lack| format!("incomplete: {lack}")));
     let titles = BTreeSet::from_iter(findings.iter().map(|it| it.kind.title().to_lowercase()));
     lines.extend(

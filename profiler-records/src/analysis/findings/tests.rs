@@ -4,11 +4,12 @@ use super::Kind::{self, *};
 use crate::{
     analysis::{Analysis, Report},
     counts::{
+        Activity,
         Op::{self, *},
         OpCounters, Operation, Source,
     },
     record::{
-        FileUse, Flow, Key, Record, Usage,
+        FileRow, Flow, Key, Record, Rows, Usage,
         testing::calls,
         usage::{CPU_NS, REFAULT_BYTES},
     },
@@ -80,7 +81,7 @@ fn lookups_count_when_many_fail() {
 }
 
 #[test]
-fn rereading_shows_in_a_runs_files_or_in_a_jobs_refaults() {
+fn rereading_shows_in_the_listed_files_or_in_refaults() {
     let mut fetched = calls(Read, 400, MIB, MS);
     fetched
         .transfers
@@ -92,28 +93,23 @@ fn rereading_shows_in_a_runs_files_or_in_a_jobs_refaults() {
     record.second(&[(Read, fetched)]);
     assert_eq!(kinds(&record), []);
 
-    let file = FileUse {
-        path: "/in".into(),
-        reads: 400,
-        read_bytes: 400 * MIB,
-        fetched_bytes: 400 * MIB,
-        ..FileUse::default()
+    let file = |path: &str, read_bytes, write_bytes, size_bytes| {
+        let mut it = FileRow { path: path.into(), size_bytes, ..FileRow::default() };
+        it.work[Activity::Read].calls = read_bytes / MIB;
+        (it.work.read.bytes, it.work.fetched_bytes) = (read_bytes, read_bytes);
+        it.work.written.bytes = write_bytes;
+        it
     };
-    let with = |size_bytes, write_bytes| {
-        let files = vec![FileUse { size_bytes, write_bytes, ..file.clone() }];
-        kinds(&Record { files, ..record.clone() })
-    };
+    let listing = |files| Record { rows: Rows { files, ..Rows::default() }, ..record.clone() };
+    let with = |size, written| kinds(&listing(vec![file("/in", 400 * MIB, written, size)]));
     assert_eq!(with(100 * MIB, 0), [Rereading]);
     assert_eq!([with(400 * MIB, 0), with(100 * MIB, 400 * MIB)], [[]; 2]);
 
-    let beside = |write_bytes| {
-        let written = FileUse { path: "/out".into(), write_bytes, ..FileUse::default() };
-        let files = vec![FileUse { size_bytes: 100 * MIB, ..file.clone() }, written];
-        kinds(&Record { files, ..record.clone() })
+    let beside = |written| {
+        kinds(&listing(vec![file("/in", 400 * MIB, 0, 100 * MIB), file("/out", 0, written, 0)]))
     };
     assert_eq!([400 * MIB, 500 * MIB].map(beside), [vec![], vec![Rereading]]);
-    let mut once =
-        Record { files: vec![FileUse { size_bytes: 400 * MIB, ..file }], ..record.clone() };
+    let mut once = listing(vec![file("/in", 400 * MIB, 0, 400 * MIB)]);
     let first = once.clone();
     let twice = ["a", "b"].map(|node| {
         let mut analysis = Analysis::new(&first.header, &[]);
@@ -126,6 +122,8 @@ fn rereading_shows_in_a_runs_files_or_in_a_jobs_refaults() {
 
     record.points[0].add_usage(Usage::default().with(REFAULT_BYTES, Some(300 * MIB)));
     assert_eq!(kinds(&record), [Rereading]);
+    record.rows.files.push(file("/read/once", 10 * MIB, 0, 10 * MIB));
+    assert!(report(&record).findings[0].evidence.ends_with("evicted from the page cache."));
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! A report as a document.
 
 mod nodes;
+mod rows;
 
 use std::cmp::Reverse;
 
@@ -16,7 +17,7 @@ use super::{
 use crate::{
     counts::{Op, OpCounters, Operation, quantile::Scale},
     names::UNKNOWN,
-    record::{FileUse, Node},
+    record::Node,
     text::{
         format::{bytes, count, duration, percent, some_of},
         table::{Align, Table, elide},
@@ -27,14 +28,14 @@ use crate::{
 /// The JSON has all of them.
 const FINDINGS_SHOWN: usize = 12;
 const FAILURES_SHOWN: usize = 20;
-const FILES_SHOWN: usize = 20;
 const CALLS_SHOWN_PER_PHASE: usize = 3;
 const COMMAND_COLUMNS: usize = 200;
 
 pub fn describe(report: &Report) -> Document {
     let mut sections = vec![findings(report), phases(report), over_time(&report.timeline)];
     sections.extend(nodes::sections(report));
-    sections.extend([transfers(report), other_calls(report), failed_calls(report), files(report)]);
+    sections.extend(rows::sections(report));
+    sections.extend([transfers(report), other_calls(report), failed_calls(report)]);
     Document {
         title: format!("{} {}", report.kind.name(), report.name),
         lacks: report.lacks.clone(),
@@ -285,35 +286,4 @@ fn failed_calls(report: &Report) -> Section {
         more => format!("--json has {} more, which are rarer.", more - FAILURES_SHOWN),
     };
     Section::table("Failed calls", &note, &["<Mount", "<Call", "<Error", "Calls"], rows.collect())
-}
-
-fn files(report: &Report) -> Section {
-    let named =
-        report.files.iter().take_while(|file| !file.path.is_empty()).count().min(FILES_SHOWN);
-    let mut rest = FileUse { path: "(other files)".into(), ..FileUse::default() };
-    report.files[named..].iter().for_each(|file| rest += file);
-    let row = |file: &FileUse| {
-        let placed = (file.sequential + file.random) as f64;
-        let sequential = (placed > 0.0).then(|| file.sequential as f64 / placed);
-        let cells = [
-            file.reads.to_string(),
-            size(file.read_bytes),
-            file.writes.to_string(),
-            size(file.write_bytes),
-            time(file.ns),
-            or_dash(sequential, percent),
-            file.path.clone(),
-        ];
-        cells.map(Entry::from).into()
-    };
-    let rows =
-        report.files[..named].iter().chain((report.files.len() > named).then_some(&rest)).map(row);
-    let note = report.sequential_share.map(|it| {
-        format!(
-            "By their greatest share of bytes, calls or time. {} of the calls were sequential.",
-            percent(it)
-        )
-    });
-    let headings = ["Reads", "Read", "Writes", "Written", "Time", "Sequential", "<File"];
-    Section::table("Busiest files", &note.unwrap_or_default(), &headings, rows.collect())
 }

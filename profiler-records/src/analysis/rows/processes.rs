@@ -1,0 +1,103 @@
+//! The programs and the ranks of a profile.
+
+use serde::Serialize;
+
+use super::{
+    costliest::{Costliest, Sums},
+    merged::Merged,
+    numbers::Numbers,
+};
+use crate::record::{Record, Row, listed};
+
+const MOST_PROGRAMS: usize = 1000;
+const MOST_RANKS: usize = 4096;
+
+/// Where a record lacks the table, the rest's processes and CPU time are not known.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Program {
+    pub name: String,
+    pub processes: Option<u64>,
+    pub cpu_ns: Option<u64>,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Rank {
+    pub rank: Option<u32>,
+    pub step: String,
+    pub node: String,
+    pub cpu_ns: Option<u64>,
+}
+
+#[derive(Default)]
+struct Effort {
+    processes: u64,
+    cpu_ns: u64,
+    records: Numbers,
+}
+
+impl Effort {
+    fn add(&mut self, processes: u64, cpu_ns: u64) {
+        self.processes = self.processes.saturating_add(processes);
+        self.cpu_ns = self.cpu_ns.saturating_add(cpu_ns);
+    }
+}
+
+impl Sums for Effort {
+    fn take_in(&mut self, dropped: &Self) {
+        self.add(dropped.processes, dropped.cpu_ns);
+    }
+}
+
+#[derive(Default)]
+pub struct Programs {
+    rows: Costliest<String, Effort, MOST_PROGRAMS>,
+    /// The records whose rest has calls.
+    hiding: Numbers,
+}
+
+impl Programs {
+    pub fn add(&mut self, record: &Record, number: u32) {
+        let rest = record.rest(&record.rows.programs);
+        for row in listed(&record.rows.programs).chain(&rest) {
+            let sums = self.rows.add(row.name.clone(), row, row.is_short);
+            sums.add(row.processes, row.cpu_ns);
+            sums.records.insert(number);
+            if row.is_rest() && row.work.calls() > 0 {
+                self.hiding.insert(number);
+            }
+        }
+    }
+
+    pub fn finish(self) -> Vec<Merged<Program>> {
+        let Self { rows, hiding } = self;
+        let show = |(name, Merged { own: it, work, is_short, is_rest }): (_, Merged<Effort>)| {
+            let is_short = is_short || !is_rest && !hiding.is_within(&it.records);
+            let known = |figure| work.unsplit.is_none().then_some(figure);
+            let own = Program { name, processes: known(it.processes), cpu_ns: known(it.cpu_ns) };
+            Merged { own, work, is_short, is_rest }
+        };
+        rows.finish(MOST_PROGRAMS).map(show).collect()
+    }
+}
+
+/// By step, rank and node. A rank's calls are all in one record, so no other's rest can hide any.
+#[derive(Default)]
+pub struct Ranks(Costliest<(String, Option<u32>, String), Effort, MOST_RANKS>);
+
+impl Ranks {
+    pub fn add(&mut self, record: &Record) {
+        for row in listed(&record.rows.ranks).chain(&record.rest(&record.rows.ranks)) {
+            let key = (row.step.clone(), row.rank, record.header.node.name.clone());
+            self.0.add(key, row, row.is_short).add(0, row.cpu_ns);
+        }
+    }
+
+    pub fn finish(self) -> Vec<Merged<Rank>> {
+        let show = |((step, rank, node), row): (_, Merged<Effort>)| {
+            let Merged { own: it, work, is_short, is_rest } = row;
+            let cpu_ns = work.unsplit.is_none().then_some(it.cpu_ns);
+            Merged { own: Rank { rank, step, node, cpu_ns }, work, is_short, is_rest }
+        };
+        self.0.finish(MOST_RANKS).map(show).collect()
+    }
+}
