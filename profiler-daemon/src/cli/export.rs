@@ -1,4 +1,4 @@
-//! `iolens export`: records as tables or as a trace, for other tools.
+//! `iolens export`: records in the formats of other tools.
 
 use std::{
     ffi::OsString,
@@ -136,19 +136,22 @@ pub fn run(args: Args) -> anyhow::Result<()> {
 
     let selection = Selection { since_us: starttime, until_us: endtime, mounts: mount, ops: op };
     table.check(&selection)?;
-    let records = profile.records().map(|record| record.map(|it| selection.apply(it)));
     let by_ending = || Format::from_str(output.as_ref()?.extension()?.to_str()?, true).ok();
     let format = format.or_else(by_ending).unwrap_or(Format::Csv);
+    ensure!(
+        subject.is_some() || !matches!(format, Format::Darshan | Format::Hatchet),
+        "this format holds one job; name it, or a profile file"
+    );
     match output::file(output.as_deref()) {
         None => {
             ensure!(
-                format != Format::Parquet || !io::stdout().is_terminal(),
-                "Parquet is not text; name a file with -o"
+                format.is_text() || !io::stdout().is_terminal(),
+                "this format is not text; name a file with -o"
             );
-            export::write(records, format, table, &selection, BufWriter::new(io::stdout()))?
+            export::write(&mut profile, format, table, &selection, BufWriter::new(io::stdout()))?
         }
         Some(path) => output::write_file(path, |out| {
-            export::write(records, format, table, &selection, BufWriter::new(out))
+            export::write(&mut profile, format, table, &selection, BufWriter::new(out))
         })?,
     }
     source::require_no_damage(&profile)

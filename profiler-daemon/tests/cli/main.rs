@@ -4,6 +4,7 @@ mod access;
 mod api;
 mod build;
 mod daemon;
+mod export;
 mod hist;
 mod limits;
 mod manual;

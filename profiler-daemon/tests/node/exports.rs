@@ -1,35 +1,24 @@
 //! What DuckDB and pandas make of the exports, and what `compare` makes of real runs.
 
 mod on_host {
-    use std::path::Path;
-    use std::{env, fs};
+    use std::{fs, path::Path};
 
     use serde_json::{Value, json};
 
     use crate::harness::{
-        Browser, Cgroup, DaemonOptions, IOLENS, Images, Job, Mount, Report, Run, command, iolens,
+        Browser, Cgroup, DaemonOptions, IOLENS, Images, Job, Mount, Report, Run, iolens, python,
         scratch, write,
     };
 
     const MANUAL: &str = include_str!("../../../docs/export.md");
 
     fn examples(language: &str) -> Vec<&'static str> {
-        MANUAL
-            .split("```")
-            .filter_map(|part| part.strip_prefix(language)?.strip_prefix('\n'))
-            .collect()
+        python::examples(MANUAL, language)
     }
 
-    /// Runs `program` in `folder`, and gives what it leaves in `result`.
     #[track_caller]
     fn python(folder: &Path, program: &str, arguments: &[String]) -> Value {
-        let program = format!(
-            "import duckdb, json, sys, pandas as pd\n{program}\nprint(json.dumps(result, default=int))"
-        );
-        let python = env::var("IOLENS_PYTHON").expect("`cargo xtask test` sets IOLENS_PYTHON");
-        let output =
-            command(python, &["-c", &program]).args(arguments).current_dir(folder).succeeds();
-        serde_json::from_str(output.lines().last().unwrap()).unwrap()
+        python::result(folder, &format!("import duckdb, pandas as pd\n{program}"), arguments)
     }
 
     #[test]

@@ -38,6 +38,7 @@ mod paths;
 #[path = "../cli/pki.rs"]
 mod pki;
 mod preemption;
+mod profilers;
 mod records;
 mod reload;
 mod runs;

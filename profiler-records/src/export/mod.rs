@@ -1,5 +1,7 @@
-//! Records as tidy tables or as a trace. One record at a time is in memory, and one group of rows.
+//! Records as tidy tables, as a trace, or in the formats of other profilers. They are loaded one at a time.
 
+mod darshan;
+mod hatchet;
 mod parquet;
 pub mod partitions;
 mod perfetto;
@@ -11,11 +13,11 @@ mod text;
 
 use std::io::Write;
 
-use anyhow::Result;
+use anyhow::{Result, bail, ensure};
 
 use self::{parquet::Parquet, perfetto::Trace, sink::Sink};
 pub use self::{selection::Selection, tables::Table};
-use crate::record::Record;
+use crate::profile::Profile;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -25,10 +27,20 @@ pub enum Format {
     Json,
     /// Chrome's trace format, with phases as slices and rates as counters
     Perfetto,
+    /// Darshan's log of one job, with a POSIX record for each file
+    Darshan,
+    /// The tree of one job's phases, for Hatchet and Thicket
+    Hatchet,
+}
+
+impl Format {
+    pub fn is_text(self) -> bool {
+        !matches!(self, Self::Parquet | Self::Darshan)
+    }
 }
 
 pub fn write<'a>(
-    mut records: impl Iterator<Item = Result<Record>>,
+    profile: &mut Profile,
     format: Format,
     table: Table,
     selection: &Selection,
@@ -41,11 +53,35 @@ pub fn write<'a>(
         Format::Parquet => Box::new(Parquet::new(&columns, out)?),
         Format::Perfetto => {
             let mut trace = Trace::new(out)?;
-            records.try_for_each(|record| anyhow::Ok(trace.add(&record?, selection)?))?;
+            for record in profile.records() {
+                trace.add(&selection.apply(record?), selection)?;
+            }
             return Ok(trace.finish()?);
         }
+        Format::Darshan => {
+            require_one_whole_job(profile, selection)?;
+            let mut log = darshan::Log::default();
+            profile.records().try_for_each(|record| record.map(|it| log.add(&it)))?;
+            return log.write(!profile.missing().is_empty(), out);
+        }
+        Format::Hatchet => {
+            require_one_whole_job(profile, selection)?;
+            return hatchet::write(&profile.report()?, out);
+        }
     };
+    let mut records = profile.records().map(|record| record.map(|it| selection.apply(it)));
     (records.try_for_each(|record| table.rows(&record?, selection, &mut |row| sink.row(row))))
         .and_then(|()| sink.finish())
         .map_err(parquet::plain_error)
+}
+
+fn require_one_whole_job(profile: &Profile, selection: &Selection) -> Result<()> {
+    ensure!(
+        selection.mounts.is_empty() && selection.ops.is_empty(),
+        "this format holds a whole job; leave out --mount and --op"
+    );
+    if let Some([one, other]) = profile.two_jobs() {
+        bail!("this format holds one job, and there are both {one} and {other}; name one");
+    }
+    Ok(())
 }

@@ -1,4 +1,4 @@
-//! DuckDB and pandas, which read the exports in the tests.
+//! DuckDB, pandas, PyDarshan, Hatchet and Thicket, which read the exports in the tests.
 
 use std::fs;
 use std::path::PathBuf;
@@ -7,7 +7,19 @@ use anyhow::Result;
 
 use crate::host::{self, Run};
 
-const PACKAGES: [&str; 3] = ["duckdb==2.0.1", "pandas==3.1.2", "pyarrow==27.0.0"];
+const PACKAGES: [&str; 10] = [
+    "duckdb==2.0.1",
+    "pandas==3.1.2",
+    "pyarrow==27.0.0",
+    "darshan==3.5.0",
+    "llnl-hatchet==2026.3.0",
+    "llnl-thicket==2026.1.0",
+    // Those three set no upper bound on what they compute and draw with.
+    "matplotlib==3.11.2",
+    "numpy==2.4.6",
+    "scipy==1.17.1",
+    "seaborn==0.13.2",
+];
 
 fn root() -> Result<PathBuf> {
     Ok(host::cache()?.join("python"))

@@ -20,6 +20,7 @@ mod mount;
 pub mod nfs;
 mod process;
 mod prometheus;
+pub mod python;
 mod reports;
 mod site;
 mod slurm;
