@@ -45,9 +45,28 @@ impl Shares {
     }
 }
 
+/// The most that each may keep of what they hold, if all together may keep `room`.
+pub fn level(mut held: Vec<usize>, mut room: usize) -> usize {
+    held.sort_unstable();
+    for (at, &own) in held.iter().enumerate() {
+        let even = room / (held.len() - at);
+        if own > even {
+            return even;
+        }
+        room -= own;
+    }
+    usize::MAX
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_those_above_the_level_give_anything_up() {
+        assert_eq!([110, 30, 9].map(|room| level(vec![100, 10, 50], room)), [50, 10, 3]);
+        assert!(level(vec![100, 10, 50], 160) >= 100);
+    }
 
     fn take_all(shares: &mut Shares, uid: u32) -> usize {
         std::iter::from_fn(|| shares.take(uid).then_some(())).count()

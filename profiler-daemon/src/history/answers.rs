@@ -2,7 +2,7 @@
 
 use profiler_records::{
     profile::Damage,
-    record::{Outage, Record, Summary},
+    record::{FileRow, Micros, Outage, Record, Summary},
 };
 use serde::{Deserialize, Serialize};
 
@@ -27,12 +27,24 @@ pub struct RunRecord {
     pub missed_processes: u64,
 }
 
+/// Of a record that runs.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct BusiestFiles {
+    pub end_us: Micros,
+    /// Those that took most time first, and last the rest.
+    pub files: Vec<FileRow>,
+}
+
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("the history does not answer, as when its disk hangs; see the daemon's log")]
     Unavailable,
     #[error("there is no such record, or it is another user's")]
     NotFound,
+    #[error("{0}")]
+    NoFiles(&'static str),
+    #[error("the names of files go only to their owner and to operators")]
+    Private,
     #[error("{0}")]
     Damaged(String),
     #[error("{0}")]

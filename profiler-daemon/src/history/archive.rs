@@ -204,8 +204,9 @@ impl Archive {
         }
     }
 
-    pub fn whole(&mut self, live: &Live) -> Record {
-        live.whole(self.disk.read(|store| store.points(&live.header().id)).unwrap_or_default())
+    pub fn whole(&mut self, live: &mut Live) -> Record {
+        let saved = self.disk.read(|store| store.points(&live.header().id));
+        live.whole(saved.unwrap_or_default())
     }
 
     pub fn take_back(&mut self, live: &mut Live) {
@@ -238,6 +239,7 @@ impl Archive {
     /// Saves these. With `all_until`, nothing else has changed up to that moment.
     pub fn save(&mut self, entries: &mut [&mut Entry], all_until: Option<Moment>) -> bool {
         let Some(steady_boot_us) = self.steady_boot_us else { return false };
+        entries.iter_mut().for_each(|entry| _ = entry.live.with_rows());
         let changes = entries.iter().filter_map(|entry| {
             let Live { record, sums, unsaved, .. } = &entry.live;
             let steady_end_us = steady_boot_us + entry.live.end().0;

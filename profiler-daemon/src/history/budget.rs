@@ -9,6 +9,7 @@ use super::{
     archive::Archive,
     entries::Entries,
     entry::{Entry, State},
+    live::Live,
 };
 use crate::uptime::Uptime;
 
@@ -28,7 +29,25 @@ pub fn shed(entry: &mut Entry, archive: Option<&mut Archive>) -> bool {
     if let Some(archive) = archive.filter(|_| entry.kind() != Kind::Run) {
         archive.take_back(&mut entry.live);
     }
-    entry.live.record.shed()
+    let live = &mut entry.live;
+    has_heavy_rows(live) && live.shed_rows() || live.shed_others() || live.shed_rows()
+}
+
+/// Then those go first, since the record stays complete without them.
+fn has_heavy_rows(live: &Live) -> bool {
+    live.weight_of_rows() >= live.weight() / 4
+}
+
+/// Has these follow fewer rows, until about this many bytes are free. Returns whether any are.
+fn shed_rows<'a>(all: impl Iterator<Item = &'a mut Live>, wanted: usize) -> bool {
+    let mut freed = 0;
+    for live in all {
+        let before = live.weight_of_rows();
+        if freed < wanted && live.shed_rows() {
+            freed += before.saturating_sub(live.weight_of_rows()).max(1);
+        }
+    }
+    freed > 0
 }
 
 /// Takes one step towards freeing `excess` bytes. What could be saved has been.
@@ -44,14 +63,22 @@ pub fn relieve(entries: &mut Entries, mut archive: Option<&mut Archive>, excess:
     entries.forget_routes();
     let mut own = Vec::from_iter(entries.iter_mut().filter(|entry| entry.holder() == holder));
     own.sort_by_cached_key(|entry| Reverse(entry.live.weight()));
-    let mut heavy = own.iter_mut().take_while(|entry| entry.live.weight() > DETAILED_BYTES);
-    if heavy.any(|entry| shed(entry, archive.as_deref_mut())) {
-        return Relief::Partial;
-    }
-
     // No more than leaves them level with the next, who then has a turn.
     let lead = bytes - holders.get(1).map_or(0, |&(_, bytes)| bytes);
     let mut wanted = excess.min(lead.max(bytes / 16)).max(1);
+    if shed_rows(
+        own.iter_mut().map(|entry| &mut entry.live).filter(|it| has_heavy_rows(it)),
+        wanted,
+    ) {
+        return Relief::Partial;
+    }
+    let mut heavy = own.iter_mut().take_while(|entry| entry.live.weight() > DETAILED_BYTES);
+    if heavy.any(|entry| shed(entry, archive.as_deref_mut()))
+        || shed_rows(own.iter_mut().map(|entry| &mut entry.live), wanted)
+    {
+        return Relief::Partial;
+    }
+
     let idle_since = |entry: &Entry| entry.live.record.points.last().map(|point| point.end_us);
     own.sort_by_key(|entry| (entry.state != State::Finished, idle_since(entry)));
     let has_finished = own.first().is_some_and(|entry| entry.state == State::Finished);

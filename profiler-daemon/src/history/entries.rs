@@ -11,13 +11,14 @@ use profiler_records::{profile::groups::LONGEST_PAUSE_US, record::Kind};
 use super::{
     archive::Archive,
     entry::{Entry, State},
+    live::Live,
     marks::Early,
     node::Template,
     subject::{Subject, kind_and_name},
 };
 use crate::{
     identity::Elders,
-    increments::{Sample, Scope},
+    increments::{RunSerial, Sample, Scope},
     uptime::Uptime,
 };
 
@@ -130,6 +131,49 @@ impl Entries {
             if let Some((entry, workload)) = self.route(&increment.scope).filter(|_| is_whole) {
                 entry.live.add(workload, increment);
             }
+        }
+        // Last, since the increments have told the records' owners.
+        if is_whole {
+            self.add_details(sample, archive.is_some());
+        }
+    }
+
+    fn add_details(&mut self, sample: &Sample, has_archive: bool) {
+        for all in
+            sample.details.chunk_by(|a, b| a.scope.serial == b.scope.serial && a.runs == b.runs)
+        {
+            let add = |live: &mut Live| all.iter().for_each(|it| live.add_detail(it));
+            self.each_of(&all[0].scope, &all[0].runs, has_archive, add);
+        }
+        for effort in &sample.efforts {
+            self.each_of(&effort.scope, &effort.runs, has_archive, |live| live.add_effort(effort));
+        }
+    }
+
+    /// Works on the running records of a scope and its runs. Details begin no record.
+    fn each_of(
+        &mut self,
+        scope: &Scope,
+        runs: &[RunSerial],
+        has_archive: bool,
+        add: impl Fn(&mut Live),
+    ) {
+        let is_open =
+            |entry: &&mut Entry| entry.state != State::Finished && !entry.kind().is_background();
+        for &run in runs {
+            if let Some(entry) = self.newest(&Subject::Run(run)).filter(is_open) {
+                add(&mut entry.live);
+            }
+        }
+        if !has_archive || !scope.is_on_node {
+            return;
+        }
+        let own = match self.route(scope).is_some() {
+            true => self.route(scope).map(|(entry, _)| entry),
+            false => self.newest(&Subject::of(&scope.workload)).filter(|it| !it.is_foreign(scope)),
+        };
+        if let Some(entry) = own.filter(is_open) {
+            add(&mut entry.live);
         }
     }
 

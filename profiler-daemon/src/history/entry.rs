@@ -5,7 +5,6 @@ use std::{path::PathBuf, time::Duration};
 use profiler_records::{
     names::Workload,
     record::{Kind, Record, micros},
-    store::Unsaved,
 };
 
 use super::{
@@ -123,12 +122,15 @@ impl Entry {
         self.live.header().settled_owner().unwrap_or(self.user)
     }
 
-    /// Whether the scope is of a later job, of another user, that has the same id.
-    pub fn is_before(&self, scope: &Scope) -> bool {
+    /// Whether the scope is of another user's job that has the same id.
+    pub fn is_foreign(&self, scope: &Scope) -> bool {
         let owners = self.live.header().settled_owner().zip(scope.workload.ordinary_owner());
-        self.kind() == Kind::Job
-            && scope.serial > self.serial
-            && owners.is_some_and(|(own, other)| own != other)
+        self.kind() == Kind::Job && owners.is_some_and(|(own, other)| own != other)
+    }
+
+    /// Whether that job is the later one.
+    pub fn is_before(&self, scope: &Scope) -> bool {
+        self.is_foreign(scope) && scope.serial > self.serial
     }
 
     /// Takes in a scope, and returns the place of its workload.
@@ -149,15 +151,13 @@ impl Entry {
         if self.kind() == Kind::Job {
             self.meter = Some(Meter::new(start));
         }
-        (self.state, self.is_urgent, self.live.record.header.running) =
-            (State::Running, true, true);
-        self.live.change(Unsaved::Counts);
+        (self.state, self.is_urgent) = (State::Running, true);
+        self.live.set_running(true);
     }
 
     pub fn finish(&mut self) {
-        (self.state, self.is_urgent, self.live.record.header.running) =
-            (State::Finished, true, false);
-        self.live.change(Unsaved::Counts);
+        (self.state, self.is_urgent) = (State::Finished, true);
+        self.live.set_running(false);
     }
 
     /// Whether a process that is there is in it, and may set its marks.

@@ -7,7 +7,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use profiler_records::record::{Filter, Record};
+use profiler_records::{
+    names::Workload,
+    record::{Filter, Record},
+};
 use tokio::{
     sync::{Semaphore, mpsc, oneshot},
     time::{sleep, timeout},
@@ -15,7 +18,7 @@ use tokio::{
 
 use super::{
     allowance::{self, Allowances},
-    answers::{Error, Listing, RunRecord},
+    answers::{BusiestFiles, Error, Listing, RunRecord},
     caller::{Process, Whereabouts},
     marks::{self, Unheard, Wish},
     recorder::Recorder,
@@ -140,6 +143,11 @@ impl History {
     /// With a `reader`, only if that user may see it.
     pub async fn load(&self, id: String, reader: Option<u32>) -> Result<Record, Error> {
         self.read(move |recorder| recorder.load(&id, reader)).await
+    }
+
+    /// Those of the job or container that the workload is in, up to the last sample.
+    pub async fn files(&self, of: Workload, reader: Option<u32>) -> Result<BusiestFiles, Error> {
+        self.read(move |recorder| recorder.files(&of, reader)).await
     }
 
     /// Begins a phase in each job, container and run that the process is in, and returns their names.

@@ -1,18 +1,21 @@
 //! A record that is still being added to. Once it has been saved, it holds only its last points.
 
+use std::collections::HashMap;
+
 use profiler_records::{
     names::{Mount, OVERFLOW, Workload},
     record::{
-        Flow, Gap, Header, Key, Lack, Mark, Micros, Mounted, NodeMemory, Point, Record, Summary,
-        Totals, Usage,
+        FileRow, Flow, Gap, Header, Key, Lack, Mark, Micros, Mounted, NodeMemory, Point, Record,
+        Rows, Summary, Totals, Usage,
         usage::{CPU_NS, PEAK_MEMORY_BYTES},
     },
     store::Unsaved,
 };
 
+use super::tally::{Setting, Tally};
 use crate::{
     identity::Filesystem,
-    increments::{Increment, Volume},
+    increments::{Detail, Effort, Increment, Volume},
     uptime::Uptime,
 };
 
@@ -40,12 +43,21 @@ pub struct Live {
     volumes: Vec<(u64, u32)>,
     /// Whether the last point must not grow, because a phase or a gap follows it.
     is_cut: bool,
+    /// Sessions, services and plain cgroups have none.
+    tally: Option<Box<Tally>>,
+    /// Whether the record's rows are behind the tally or the totals.
+    has_old_rows: bool,
+    rows_weight: usize,
 }
 
 impl Live {
     /// Goes on with a record that has all its points, and that ends at `end`.
     pub fn new(record: Record, end: Uptime) -> Self {
+        let tally = || Tally::resume(record.rows.clone(), ordinary_owner(&record.header)).into();
         Self {
+            tally: (!record.header.kind.is_background()).then(tally),
+            has_old_rows: false,
+            rows_weight: weigh(&record.rows),
             sums: record.summary().totals,
             boot_us: record.header.end_us - end.0,
             record,
@@ -77,6 +89,16 @@ impl Live {
         self.unsaved = self.unsaved.max(Some(how_much));
     }
 
+    pub fn set_running(&mut self, is_running: bool) {
+        self.record.header.running = is_running;
+        self.change_rows();
+    }
+
+    fn change_rows(&mut self) {
+        self.has_old_rows = true;
+        self.change(Unsaved::Counts);
+    }
+
     pub fn phase(&self) -> u32 {
         self.record.marks.last().map_or(0, |mark| mark.phase)
     }
@@ -102,8 +124,14 @@ impl Live {
     pub fn workload(&mut self, workload: &Workload) -> u32 {
         let is_same =
             |it: &Workload| it.cgroup == workload.cgroup && it.container == workload.container;
+        self.record.header.learn_owner(workload.uid, &workload.user);
+        if let Some((tally, owner)) = self.tally.as_mut().zip(ordinary_owner(&self.record.header))
+            && tally.keep_for(owner)
+        {
+            self.change_rows();
+            self.record.rows = Rows::default();
+        }
         let record = &mut self.record;
-        record.header.learn_owner(workload.uid, &workload.user);
         if let Some(at) = record.workloads.iter().position(is_same) {
             return at as u32;
         }
@@ -168,7 +196,65 @@ impl Live {
             counted.add_to(total, op.moves_data());
             counted.add_errnos_to(&mut total.errors_by_number);
             self.sums.count(key.op, sums);
+            self.has_old_rows = true;
         }
+    }
+
+    pub fn add_detail(&mut self, detail: &Detail) {
+        let [first_us, last_us] = [detail.first, detail.last].map(|it| self.at(it));
+        let setting =
+            Setting { mount: self.mount(&detail.volume), phase: self.phase(), first_us, last_us };
+        self.tally.iter_mut().for_each(|tally| tally.add(detail, setting));
+        self.change_rows();
+    }
+
+    pub fn add_effort(&mut self, effort: &Effort) {
+        self.tally.iter_mut().for_each(|tally| tally.add_effort(effort));
+        self.change_rows();
+    }
+
+    /// The record as it is to be saved or shown.
+    pub fn with_rows(&mut self) -> &Record {
+        if let Some(tally) = self.tally.as_ref().filter(|_| self.has_old_rows) {
+            self.record.rows = tally.rows(&self.record);
+            (self.has_old_rows, self.rows_weight) = (false, weigh(&self.record.rows));
+        }
+        &self.record
+    }
+
+    /// The same for its files alone, which costs less.
+    pub fn files(&self) -> Vec<FileRow> {
+        self.tally.as_ref().map_or_else(Vec::new, |tally| tally.files(&self.record))
+    }
+
+    /// Follows fewer files, folders, programs and ranks. Returns false if that frees nothing.
+    pub fn shed_rows(&mut self) -> bool {
+        let has_shed = self.tally.as_mut().is_some_and(|tally| tally.shed());
+        if has_shed {
+            self.change_rows();
+            (self.record.rows, self.rows_weight) = Default::default();
+        }
+        has_shed
+    }
+
+    /// Takes back one step of that.
+    pub fn widen_rows(&mut self) {
+        self.tally.iter_mut().for_each(|tally| tally.grow());
+    }
+
+    /// Gives up points, phases or workloads, and returns whether it had any. It must have all its points.
+    pub fn shed_others(&mut self) -> bool {
+        let phases = self.record.phases.clone();
+        // They are made anew from the tally.
+        (self.record.rows, self.rows_weight, self.has_old_rows) = (Rows::default(), 0, true);
+        let has_shed = self.record.shed();
+        if let Some(tally) = self.tally.as_mut().filter(|_| phases != self.record.phases) {
+            let places =
+                HashMap::<_, _>::from_iter(self.record.phases.iter().map(String::as_str).zip(0..));
+            let place = |name: &String| *places.get(&**name).unwrap_or_else(|| &places[OVERFLOW]);
+            tally.renumber_phases(&Vec::from_iter(phases.iter().map(place)));
+        }
+        has_shed
     }
 
     pub fn has_news(&self) -> bool {
@@ -233,6 +319,12 @@ impl Live {
             + 32 * (marks.len() + gaps.len())
             + 900 * totals.len()
             + rows.sum::<usize>()
+            + self.weight_of_rows()
+    }
+
+    /// The part of that for files, folders, programs and ranks.
+    pub fn weight_of_rows(&self) -> usize {
+        self.rows_weight + self.tally.as_ref().map_or(0, |tally| tally.weight())
     }
 
     pub fn has_all_points(&self) -> bool {
@@ -252,8 +344,8 @@ impl Live {
     }
 
     /// The whole record, given the points in the file.
-    pub fn whole(&self, saved: Vec<Point>) -> Record {
-        let mut record = self.record.clone();
+    pub fn whole(&mut self, saved: Vec<Point>) -> Record {
+        let mut record = self.with_rows().clone();
         if !self.has_all_points() {
             record.put_first(saved);
         }
@@ -280,6 +372,17 @@ impl Live {
         self.record.shorten(|points| fit(points, [0; 2], most_rows));
         self.change(Unsaved::All);
     }
+}
+
+/// A job looks like root's while only its scheduler has run.
+fn ordinary_owner(header: &Header) -> Option<u32> {
+    header.uid.filter(|&uid| uid != 0)
+}
+
+fn weigh(Rows { files, folders, programs, ranks }: &Rows) -> usize {
+    let files = files.iter().map(|it| it.path.len() + 4 * it.ranks.len() + 80 * it.programs.len());
+    let folders = folders.iter().map(|it| it.path.len() + 4 * it.sample.len());
+    files.chain(folders).map(|own| 650 + own).sum::<usize>() + 550 * (programs.len() + ranks.len())
 }
 
 fn fit(points: &[Point], [more_points, more_rows]: [usize; 2], most_rows: usize) -> bool {

@@ -16,11 +16,12 @@ mod node;
 mod recorder;
 mod settings;
 mod subject;
+mod tally;
 #[cfg(test)]
 mod tests;
 
 pub use self::{
-    answers::{Error, Listing, RunRecord},
+    answers::{BusiestFiles, Error, Listing, RunRecord},
     caller::Process,
     handle::History,
     settings::{Settings, Storage},

@@ -3,12 +3,12 @@
 use std::{collections::HashSet, time::Duration};
 
 use profiler_records::{
-    names::{OVERFLOW, UNKNOWN},
+    names::{OVERFLOW, UNKNOWN, Workload},
     record::{Filter, Kind, Lack, Micros, Record},
 };
 
 use super::{
-    answers::{Error, Listing, RunRecord},
+    answers::{BusiestFiles, Error, Listing, RunRecord},
     archive::{Archive, Inheritance, Moment},
     budget::{self, Relief},
     caller::Process,
@@ -18,7 +18,7 @@ use super::{
     marks::{self, Wish},
     node::Template,
     settings::Settings,
-    subject::Subject,
+    subject::{Subject, kind_and_name},
 };
 use crate::{
     gauges::Cgroups,
@@ -35,6 +35,7 @@ const ROWS_OF_RUNS: usize = 4 * MOST_ROWS;
 const MOST_ROUTES: usize = 16_384;
 
 const FELL_BEHIND: &str = "the history did not keep up, as when its disk hangs";
+const NO_HISTORY: &str = "this node keeps no history: `enabled` is false under [history]";
 const UNNAMED: &str = "some calls could not be counted or named";
 const DROPPED: &str = "finished records could not be saved, and there was no room to hold them";
 
@@ -195,6 +196,9 @@ impl Recorder {
         if self.tidied.is_none_or(|tidied| now - tidied >= TIDY_PERIOD) {
             self.tidied = Some(now);
             self.entries.unseen.elders.forget_ended();
+            if self.weight() < self.budget_bytes / 2 {
+                self.entries.iter_mut().for_each(|entry| entry.live.widen_rows());
+            }
         }
         self.archive.iter_mut().for_each(|archive| archive.expire(now));
     }
@@ -296,8 +300,7 @@ impl Recorder {
 
     pub fn list(&mut self, filter: &Filter) -> Listing {
         let Some(archive) = &mut self.archive else {
-            let trouble = "this node keeps no history: `enabled` is false under [history]";
-            return Listing { trouble: Some(trouble.into()), ..Listing::default() };
+            return Listing { trouble: Some(NO_HISTORY.into()), ..Listing::default() };
         };
         let mut listing = archive.list(filter);
         let unsaved =
@@ -321,9 +324,26 @@ impl Recorder {
             return Err(damaged.pop().map_or(Error::NotFound, |it| Error::Damaged(it.cause)));
         };
         match self.entries.with_id(id) {
-            Some(entry) => Ok(archive.whole(&entry.live)),
+            Some(entry) => Ok(archive.whole(&mut entry.live)),
             None => archive.load(id),
         }
+    }
+
+    /// With a `reader`, only if that user may see them.
+    pub fn files(&mut self, of: &Workload, reader: Option<u32>) -> Result<BusiestFiles, Error> {
+        if self.archive.is_none() {
+            return Err(Error::NoFiles(NO_HISTORY));
+        }
+        if kind_and_name(of).0.is_background() {
+            return Err(Error::NoFiles("files are recorded only for jobs, containers and runs"));
+        }
+        let entry = self.entries.newest(&Subject::of(of)).filter(|it| it.state != State::Finished);
+        let ended = Error::NoFiles("it does not run now; `iolens report` shows its files");
+        let live = &mut entry.ok_or(ended)?.live;
+        if !(Filter { reader, ..Filter::default() }).admits(live.header()) {
+            return Err(Error::Private);
+        }
+        Ok(BusiestFiles { end_us: live.header().end_us, files: live.files() })
     }
 
     /// Returns the id of its record.
@@ -350,7 +370,7 @@ impl Recorder {
             entry.settle(&mut self.cgroups);
             entry.finish();
         }
-        Ok(RunRecord { record: entry.live.record.clone(), missed_processes: entry.missed })
+        Ok(RunRecord { record: entry.live.with_rows().clone(), missed_processes: entry.missed })
     }
 
     /// Begins a phase after the last sample. Returns the names of the records that are now in it.

@@ -1,5 +1,7 @@
 //! The recorder with samples made by hand, on a node whose cgroups are plain folders.
 
+mod rows;
+
 use std::{fs, path::PathBuf, sync::Arc, time::Duration};
 
 use profiler_records::{

@@ -1,4 +1,4 @@
-//! The routes of the history: jobs, marks and runs. All that they show is private to its owner.
+//! The routes of the history: jobs, files, marks and runs. All that they show is private to its owner.
 
 use std::{sync::Arc, time::SystemTime};
 
@@ -10,7 +10,10 @@ use axum::{
     routing::{get, post},
 };
 use bytes::Bytes;
-use profiler_records::record::{Filter, Kind, Micros, Record, micros};
+use profiler_records::{
+    names::Workload,
+    record::{Filter, Kind, Micros, Record, micros},
+};
 use serde::{Deserialize, Serialize};
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore},
@@ -21,6 +24,7 @@ use super::access::{Access, Caller};
 use crate::history::{self, History, Listing, Process};
 
 pub const JOBS: &str = "/api/v1/jobs";
+pub const FILES: &str = "/api/v1/files";
 pub const MARKS: &str = "/api/v1/marks";
 pub const RUNS: &str = "/api/v1/runs";
 
@@ -60,6 +64,7 @@ pub fn routes(history: History) -> Router {
     Router::new()
         .route(JOBS, get(list))
         .route(&format!("{JOBS}/{{id}}"), get(load))
+        .route(FILES, get(files))
         .route(MARKS, post(mark))
         .route(RUNS, post(begin_run))
         .route(&format!("{RUNS}/{{id}}"), get(run(false)).delete(run(true)))
@@ -78,7 +83,8 @@ impl From<history::Error> for Refusal {
     fn from(error: history::Error) -> Self {
         let status = match error {
             history::Error::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
-            history::Error::NotFound => StatusCode::NOT_FOUND,
+            history::Error::NotFound | history::Error::NoFiles(_) => StatusCode::NOT_FOUND,
+            history::Error::Private => StatusCode::FORBIDDEN,
             history::Error::Damaged(_) => StatusCode::INTERNAL_SERVER_ERROR,
             history::Error::Invalid(_) => StatusCode::BAD_REQUEST,
             history::Error::Limit(_) => StatusCode::TOO_MANY_REQUESTS,
@@ -193,6 +199,25 @@ async fn load(
     }
     let record = server.history.load(id, reader(access)?).await?;
     server.json(&Shown { complete: record.is_complete(), record })
+}
+
+/// The labels that tell which record a workload counts in.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct FilesQuery {
+    scheduler: String,
+    job_id: String,
+    cgroup: String,
+    container: String,
+}
+
+async fn files(
+    State(server): Shared,
+    Extension(access): Extension<Access>,
+    Query(FilesQuery { scheduler, job_id, cgroup, container }): Query<FilesQuery>,
+) -> Result<Response, Refusal> {
+    let workload = Workload { scheduler, job_id, container, ..Workload::plain(cgroup) };
+    server.json(&server.history.files(workload, reader(access)?).await?)
 }
 
 #[derive(Deserialize)]

@@ -2,6 +2,7 @@
 //! table and the recorder each read them, and neither knows of the other.
 
 mod detail;
+mod fold;
 mod lookout;
 mod queue;
 mod sample;

@@ -9,13 +9,15 @@ use std::{
     sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError},
 };
 
-use super::{lookout::Lookout, sample::Sample};
+use super::{fold, lookout::Lookout, sample::Sample};
 use crate::uptime::Uptime;
 
 /// About 10 MiB.
 const MOST_INCREMENTS: usize = 65_536;
 /// Room for a sample without any, and for the processes of its runs.
 const INCREMENTS_PER_SAMPLE: usize = 16;
+/// About 10 MiB, with efforts counted among them. One more sample can bring any number.
+const MOST_DETAILS: usize = 16_384;
 
 /// What the recorder must be woken for, besides a new scope and a sample that was asked for.
 #[derive(Default)]
@@ -31,6 +33,7 @@ struct State {
     /// Each with whether all the folders were there just after it.
     samples: Vec<(Sample, bool)>,
     size: usize,
+    details: usize,
     is_full: bool,
     wake: Arc<Wake>,
     is_ringing: bool,
@@ -65,6 +68,10 @@ fn size(sample: &Sample) -> usize {
     sample.increments.len() + INCREMENTS_PER_SAMPLE + processes / 32
 }
 
+fn details(sample: &Sample) -> usize {
+    sample.details.len() + sample.efforts.len()
+}
+
 impl Sender {
     pub fn has_room(&self) -> bool {
         !self.0.lock().is_full
@@ -80,12 +87,16 @@ impl Sender {
         if state.is_full {
             return false;
         }
+        // A recorder that keeps up gets every name.
+        let is_behind = state.details > MOST_DETAILS;
         state.size += size(&sample);
+        state.details += details(&sample);
         state.samples.push((sample, are_there));
-        if state.size > MOST_INCREMENTS {
+        if state.size > MOST_INCREMENTS || is_behind {
             state.merge();
         }
-        let is_urgent = is_urgent || state.size > MOST_INCREMENTS / 8;
+        let is_urgent =
+            is_urgent || state.size > MOST_INCREMENTS / 8 || state.details > MOST_DETAILS / 8;
         drop(state);
         if is_urgent {
             self.0.ring();
@@ -99,7 +110,12 @@ impl State {
         let whole = self.samples.iter().rposition(|(sample, _)| sample.elders.is_some());
         let mut later = self.samples.split_off(whole.map_or(0, |at| at + 1)).into_iter();
         let merged = later.next().map(|(first, _)| first.absorb(later.map(|(sample, _)| sample)));
-        self.samples.extend(merged.map(|sample| (sample, false)));
+        if let Some(mut sample) = merged {
+            sample.details = fold::details(sample.details, MOST_DETAILS / 2);
+            sample.efforts = fold::efforts(sample.efforts, MOST_DETAILS / 4);
+            self.samples.push((sample, false));
+        }
+        self.details = self.samples.iter().map(|(sample, _)| details(sample)).sum();
         self.size = self.samples.iter().map(|(sample, _)| size(sample)).sum();
         self.is_full = self.size > MOST_INCREMENTS / 2;
     }
@@ -120,7 +136,7 @@ impl Receiver {
     /// The samples that wait, each with whether all the folders of the last [`Wake`] outlasted it.
     pub fn take(&self) -> Vec<(Sample, bool)> {
         let mut state = self.0.lock();
-        (state.size, state.is_full) = (0, false);
+        (state.size, state.details, state.is_full) = (0, 0, false);
         std::mem::take(&mut state.samples)
     }
 
@@ -143,7 +159,10 @@ mod tests {
     use profiler_records::counts::Op;
 
     use super::*;
-    use crate::increments::testing::{increment, job, sample, volume};
+    use crate::increments::{
+        Detail, Effort, Target,
+        testing::{call, file, increment, job, sample, volume},
+    };
 
     #[test]
     fn a_recorder_that_hangs_for_hours_gets_every_count() {
@@ -158,6 +177,49 @@ mod tests {
         assert_eq!(all.iter().map(|it| it.calls.sums()[2]).sum::<u64>(), 10_000 * 100 * 3);
         assert!(all.len() <= MOST_INCREMENTS && samples[0].start == Uptime(0));
         assert!(samples.windows(2).all(|pair| pair[0].end == pair[1].start));
+    }
+
+    #[test]
+    fn a_storm_of_files_behind_a_hung_recorder_costs_its_user_the_names_of_the_cheapest() {
+        let ((mut sender, receiver), volume) = (queue(), volume("/a"));
+        let (greedy, modest) = (job(1, 1), job(2, 2));
+        let write = |scope, path: String, ns| call(scope, &volume, file(&path), Op::Write, 1, ns);
+        for second in 0..40 {
+            let many = (0..2000).map(|at| {
+                let ns = if (second, at) == (3, 5) { 1000 } else { 2 };
+                write(&greedy, format!("/a/{}/{second}-{at}", at % 2), ns)
+            });
+            let details = many.chain([write(&modest, format!("/a/own/{second}"), 1)]).collect();
+            let (scope, runs, actor) = (greedy.clone(), Box::default(), Arc::default());
+            let efforts = vec![Effort { scope, runs, actor, processes: 1, cpu_ns: 5 }];
+            assert!(sender.offer(Sample { details, efforts, ..sample(second, []) }));
+            assert!(receiver.0.lock().details <= MOST_DETAILS + 2002);
+        }
+
+        let samples = Vec::from_iter(receiver.take().into_iter().map(|(sample, _)| sample));
+        let bytes = |is_it: &dyn Fn(&Target) -> bool| -> u64 {
+            let all = samples.iter().flat_map(|sample| &sample.details);
+            all.filter(|it| is_it(&it.target)).map(|it| it.work.bytes()).sum()
+        };
+        let named =
+            |start| bytes(&|it| matches!(it, Target::File(path) if path.starts_with(start)));
+        let within = |folder: &str| bytes(&|it| *it == Target::Within(folder.into()));
+        assert_eq!([named("/a/0/") + within("/a/0"), named("/a/own/")], [40_000, 40]);
+        assert_eq!([bytes(&|_| true), bytes(&|it| *it == file("/a/1/3-5"))], [80_040, 1]);
+        assert_eq!(samples.iter().flat_map(|it| &it.efforts).map(|it| it.cpu_ns).sum::<u64>(), 200);
+    }
+
+    #[test]
+    fn one_sample_keeps_all_its_names_and_wakes_the_recorder_if_they_are_many() {
+        let ((mut sender, receiver), volume, job) = (queue(), volume("/a"), job(1, 1));
+        receiver.0.lock().wake = Wake { at: Uptime(i64::MAX), folders: Vec::new() }.into();
+        let write = |at: usize| call(&job, &volume, file(&format!("/a/{at}")), Op::Write, 1, 1);
+        for (files, is_ringing) in [(100, false), (2 * MOST_DETAILS, true)] {
+            let details: Vec<Detail> = (0..files).map(write).collect();
+            sender.offer(Sample { details, ..sample(0, []) });
+            assert_eq!(receiver.0.lock().is_ringing, is_ringing);
+            assert_eq!(receiver.take()[0].0.details.len(), files);
+        }
     }
 
     #[test]

@@ -97,8 +97,11 @@ impl Sample {
         let mut all = std::mem::take(&mut self.increments);
         for mut sample in later {
             all.append(&mut sample.increments);
+            self.details.append(&mut sample.details);
+            self.efforts.append(&mut sample.efforts);
             let lost_since = self.lost_since.or(sample.lost_since);
-            self = Self { start: self.start, lost_since, ..sample };
+            let Self { start, details, efforts, .. } = self;
+            self = Self { start, lost_since, details, efforts, ..sample };
         }
         let mut places = HashMap::<_, usize>::default();
         for more in all {

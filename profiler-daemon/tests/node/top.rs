@@ -4,7 +4,8 @@ mod on_host {
     use nix::sys::signal::{Signal, kill};
 
     use crate::harness::{
-        Background, Cgroup, Daemon, Filesystem, IOLENS, Mount, Run, Tmux, command,
+        Background, Cgroup, Daemon, DaemonOptions, Filesystem, IOLENS, Job, Mount, Run, Tmux,
+        as_user, command, public_iolens, scratch,
     };
 
     const TOP: &str = "\"$IOLENS\" top --duration 300ms";
@@ -71,6 +72,48 @@ mod on_host {
         tmux.shows("fewer columns", |screen| {
             screen.contains("OPS/s") && screen.contains("STUCK") && !screen.contains("P50")
         });
+    }
+
+    #[test]
+    #[ignore = "needs root: cargo xtask test"]
+    fn a_job_opens_to_its_busiest_files_for_its_owner_and_for_no_other_user() {
+        const OWNER: u32 = 42003;
+        let (parent, mount, folder) = (Cgroup::new(), Mount::tmpfs(), scratch());
+        let (daemon, iolens) =
+            (DaemonOptions::watching(&parent).by_default().start(), public_iolens(folder.path()));
+        let (job, tmux) = (Job::new(&parent, 42, OWNER), terminal(&daemon));
+        let write = |name: &str, size: &str, count: u32| {
+            let dd = format!("dd if=/dev/zero of='{name}' bs={size} count={count} status=none");
+            job.step.run(&mount, &format!("exec {} {dd}", as_user(OWNER)));
+        };
+        let open_as = |uid| {
+            let top =
+                format!("{} top --duration 300ms --filter {}", iolens.display(), mount.display());
+            tmux.press(&[&format!("clear; {} {top}", as_user(uid)), "Enter"]);
+            lists(&tmux, &["job 42.0"]);
+            tmux.press(&["f"]);
+        };
+        write("small\x1b[2J", "10", 7);
+
+        open_as(OWNER);
+        let small = format!(r"{}/small\u{{1b}}[2J", mount.display());
+        tmux.shows_all(&["Files of job 42", &small]);
+        write("large", "64K", 900);
+        tmux.shows("the large file above the small", |screen| {
+            let own =
+                screen.lines().filter(|line| line.contains(&format!(" {}/", mount.display())));
+            let expected = [["56.2 MiB", " 900 ", "/large"], ["70 B", " 7 ", &small]];
+            own.clone().count() == 2
+                && own.zip(expected).all(|(line, parts)| parts.iter().all(|it| line.contains(it)))
+        });
+        tmux.press(&["Escape"]);
+        lists(&tmux, &["job 42.0"]);
+        tmux.press(&["q"]);
+        tmux.shows("the prompt", |screen| !screen.contains(LIVE));
+
+        open_as(OWNER + 1);
+        let screen = tmux.shows_all(&["Files of job 42", "only to their owner and to operators"]);
+        assert!(!screen.contains("large"), "{screen}");
     }
 
     #[test]

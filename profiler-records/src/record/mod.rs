@@ -2,13 +2,16 @@
 //! docs/profile-format.md describes it for users.
 
 mod check;
+mod file_count;
 mod filter;
 mod header;
 mod losses;
+pub mod path;
 mod points;
 mod rest;
 mod rows;
 mod shed;
+mod shed_rows;
 mod summary;
 #[cfg(any(test, feature = "testing"))]
 pub mod testing;
@@ -18,6 +21,7 @@ mod whole;
 
 pub use self::{
     check::{MOST_RANKS, MOST_ROWS},
+    file_count::FileCount,
     filter::Filter,
     header::{Header, Kind, Node, Tags},
     losses::{Gap, Lack, Loss, Missing, Outage},

@@ -10,17 +10,25 @@ use super::{
 };
 use crate::names::{OVERFLOW, Workload};
 
+/// A file, folder, program or rank takes the room of about this many flows.
+const FLOWS_PER_ROW: usize = 6;
+/// A table's last rows are worth more than the other detail.
+const FEW_ROWS: usize = 16;
+
 impl Record {
-    /// Takes one step, and writes the loss into the record. It must have all its points.
+    /// Takes one step, and writes any loss into the record. It must have all its points.
     /// Returns false if no detail was left.
     pub fn shed(&mut self) -> bool {
         let rows: usize = self.points.iter().map(Point::rows).sum();
         // However few the points, each total needs a flow. So merging them cannot help for long.
         let is_long = rows > 2 * self.totals.len();
-        is_long && self.merge_points()
+        let is_wide = FLOWS_PER_ROW * self.rows.count() > rows / 4;
+        is_wide && self.rows.shed(FEW_ROWS)
+            || is_long && self.merge_points()
             || self.merge_phases()
             || self.merge_points()
             || self.merge_workloads()
+            || self.rows.shed(0)
     }
 
     /// Doubles the length of the points until `fit` holds, or one is left.
@@ -70,6 +78,7 @@ impl Record {
         }));
         self.marks.iter_mut().for_each(|mark| mark.phase = places[mark.phase as usize]);
         self.marks.dedup_by_key(|mark| mark.phase);
+        self.rows.renumber_phases(&places);
         let first = self.marks.iter().find(|mark| Some(mark.phase) == overflow);
         self.lose(Lack::Phases, first.map_or(self.header.start_us, |mark| mark.time_us));
         self.regroup(
@@ -118,8 +127,11 @@ impl Record {
 mod tests {
     use super::*;
     use crate::{
-        counts::Op,
-        record::testing::{calls, failures},
+        counts::{Activity, Op, Spent, Work},
+        record::{
+            FileRow, FolderRow, ProgramRow, RankRow, Row,
+            testing::{calls, failures},
+        },
     };
 
     #[test]
@@ -150,6 +162,50 @@ mod tests {
         assert_eq!([record.points.len(), record.totals.len(), record.marks.len()], [1; 3]);
         let lacks = Vec::from_iter(record.losses.iter().map(|loss| loss.what));
         assert_eq!(lacks, [Lack::Phases, Lack::Workloads, Lack::Timeline]);
+    }
+
+    #[test]
+    fn rows_go_first_and_last_and_each_table_keeps_its_sums() {
+        let mut record = Record::of_job("1", "a");
+        for number in 1..=100 {
+            record.mark(&format!("step {number}"));
+            record.second(&[(Op::Write, calls(Op::Write, 1, 0, number.into()))]);
+            let mut work = Work::default();
+            work[Activity::Write] = Spent { calls: 1, ns: number.into() };
+            let (rows, name) = (&mut record.rows, number.to_string());
+            let folder = if number == 100 { "/a".into() } else { format!("/a/{name}") };
+            let (path, phases) = (format!("{folder}/out"), vec![(number, number.into())]);
+            rows.files.push(FileRow { path, work: work.clone(), phases, ..FileRow::default() });
+            let row = FolderRow { work: work.clone(), files: 1, ..FolderRow::default() };
+            rows.folders.push(FolderRow { path: folder, sample: vec![number], ..row });
+            let row = ProgramRow { work: work.clone(), processes: 1, ..ProgramRow::default() };
+            rows.programs.push(ProgramRow { name, ..row });
+            rows.ranks.push(RankRow { rank: Some(number), work, cpu_ns: 2, ..RankRow::default() });
+        }
+        fn ns(table: &[impl Row]) -> u64 {
+            table.iter().map(|row| row.work().ns()).sum()
+        }
+
+        assert!(record.shed() && record.is_complete());
+        let top = &record.rows.folders[0];
+        assert_eq!((&*top.path, top.files, top.work.ns()), ("/a", 51, 100 + 1275));
+        while record.shed() {
+            record.check().unwrap();
+            let rows = &record.rows;
+            let sums = [ns(&rows.files), ns(&rows.folders), ns(&rows.programs), ns(&rows.ranks)];
+            assert_eq!(sums, [5050; 4]);
+            for (phase, ns) in rows.files.iter().flat_map(|it| &it.phases) {
+                let name = &record.phases[*phase as usize];
+                assert!([OVERFLOW, &format!("step {ns}")].contains(&&**name));
+            }
+        }
+        let rows = &record.rows;
+        let (folder, program, rank) = (&rows.folders[0], &rows.programs[0], &rows.ranks[0]);
+        assert_eq!(
+            (rows.count(), folder.files, program.processes, rank.cpu_ns),
+            (4, 100, 100, 200)
+        );
+        assert_eq!(folder.sample, Vec::from_iter(1..=64));
     }
 
     #[test]

@@ -33,6 +33,12 @@ pub fn everything(frame: &mut Frame, state: &mut State) {
         let lines = detail::lines(opened, state.query.matching(&state.window), body.width);
         opened.scroll = opened.scroll.min(lines.len().saturating_sub(body.height.into()));
         frame.render_widget(Paragraph::new(lines[opened.scroll..].to_vec()), body);
+    } else if let Mode::Files(files) = &mut state.mode {
+        let [mut lines, rows] = files.lines(body.width);
+        let room = usize::from(body.height).saturating_sub(lines.len());
+        files.scroll = files.scroll.min(rows.len().saturating_sub(room));
+        lines.extend(rows.into_iter().skip(files.scroll));
+        frame.render_widget(Paragraph::new(lines), body);
     } else if state.tables[SERIES].is_empty() {
         let text = match &*state.query.filter {
             "" => "No I/O has been counted yet. `iolens check` shows what is watched.",
@@ -82,6 +88,7 @@ fn help(state: &State) -> Line<'static> {
         Mode::Tables => &[
             ("q", "quit"),
             ("Enter", "histograms"),
+            ("f", "files"),
             ("/", "filter"),
             ("←→", "sort"),
             ("r", "reverse"),
@@ -91,6 +98,7 @@ fn help(state: &State) -> Line<'static> {
         Mode::Opened(_) => {
             &[("q", "quit"), ("Esc", "back"), ("↑↓", "scroll"), ("t", "total or recent")]
         }
+        Mode::Files(_) => &[("q", "quit"), ("Esc", "back"), ("↑↓", "scroll")],
     };
     let prompt = matches!(state.mode, Mode::Typing)
         .then(|| format!("/{}█  ", inert(&state.query.filter)).yellow());

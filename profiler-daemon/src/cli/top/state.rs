@@ -1,15 +1,20 @@
 //! What the live view shows, and how readings and keys change it.
 
-use std::time::{Duration, Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
-use profiler_records::text::format;
+use profiler_records::{names::Workload, text::format};
 use ratatui::{termion::event::Key, widgets::TableState};
 
 use super::{
+    files::Files,
     query::Query,
     rows::{Row, Subject},
     source::{Reading, Window},
 };
+use crate::history::BusiestFiles;
 
 pub const MOUNTS: usize = 0;
 pub const SERIES: usize = 1;
@@ -26,6 +31,7 @@ pub enum Mode {
     /// Keys go to the filter.
     Typing,
     Opened(Opened),
+    Files(Files),
 }
 
 /// A row whose histograms are shown.
@@ -98,15 +104,21 @@ impl State {
 
     pub fn press(&mut self, key: Key) -> Flow {
         match (&mut self.mode, key) {
-            (_, Key::Ctrl('c')) | (Mode::Tables | Mode::Opened(_), Key::Char('q')) => {
+            (_, Key::Ctrl('c'))
+            | (Mode::Tables | Mode::Opened(_) | Mode::Files(_), Key::Char('q')) => {
                 return Flow::Quit;
             }
-            (Mode::Typing | Mode::Opened(_), Key::Char('\n')) | (Mode::Opened(_), Key::Esc) => {
+            (Mode::Typing | Mode::Opened(_) | Mode::Files(_), Key::Char('\n'))
+            | (Mode::Opened(_) | Mode::Files(_), Key::Esc) => {
                 self.mode = Mode::Tables;
             }
             (Mode::Opened(opened), Key::Char('t')) => opened.recent ^= true,
-            (Mode::Opened(opened), key) => {
-                opened.scroll = opened.scroll.saturating_add_signed(lines(key).unwrap_or(0));
+            (Mode::Opened(opened), Key::Char('f')) => {
+                let workload = opened.subject.workload.clone();
+                self.open_files(workload);
+            }
+            (Mode::Opened(Opened { scroll, .. }) | Mode::Files(Files { scroll, .. }), key) => {
+                *scroll = scroll.saturating_add_signed(lines(key).unwrap_or(0));
             }
             (_, Key::Esc) => {
                 self.mode = Mode::Tables;
@@ -128,6 +140,9 @@ impl State {
             Key::Left | Key::Char('<') => self.ask(|query| query.sort = query.sort.moved(-1)),
             Key::Right | Key::Char('>') => self.ask(|query| query.sort = query.sort.moved(1)),
             Key::Char('r') => self.ask(|query| query.reversed ^= true),
+            Key::Char('f') => {
+                self.open_files(rows.get(self.cursor()).and_then(|it| it.subject.workload.clone()));
+            }
             Key::Char('\n') => {
                 if let Some(Row { subject, .. }) = rows.get(self.cursor()) {
                     let subject = subject.clone();
@@ -140,6 +155,26 @@ impl State {
                     self.chosen = row.map(|row| row.subject.clone());
                 }
             }
+        }
+    }
+
+    /// A mount's row has no workload, and so no files.
+    fn open_files(&mut self, workload: Option<Arc<Workload>>) {
+        if let Some(workload) = workload {
+            self.mode = Mode::Files(Files::of(workload));
+        }
+    }
+
+    /// The workload whose files are shown.
+    pub fn wants_files_of(&self) -> Option<Arc<Workload>> {
+        let Mode::Files(files) = &self.mode else { return None };
+        Some(Arc::clone(&files.workload))
+    }
+
+    pub fn update_files(&mut self, of: &Workload, answer: anyhow::Result<BusiestFiles>) {
+        match &mut self.mode {
+            Mode::Files(files) if *files.workload == *of => files.update(answer),
+            _ => {}
         }
     }
 
