@@ -67,6 +67,16 @@ impl Work {
         self.spent.iter().fold(unsplit, |sum, it| sum.saturating_add(it.ns))
     }
 
+    /// A figure of its row that calls which are known only in sum do not have.
+    pub fn known<T>(&self, figure: T) -> Option<T> {
+        self.unsplit.is_none().then_some(figure)
+    }
+
+    /// Before format 4, a file's size was taken only at its reads.
+    pub fn known_size(&self, size_bytes: u64) -> Option<u64> {
+        (self.unsplit.is_none() || size_bytes > 0).then_some(size_bytes)
+    }
+
     pub fn sequential(&self) -> u64 {
         self.read.sequential + self.written.sequential + self.unsplit.unwrap_or_default().sequential
     }

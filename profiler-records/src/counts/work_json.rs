@@ -34,7 +34,7 @@ pub struct WorkCounts {
 
 impl WorkCounts {
     pub fn new(work: &Work) -> Self {
-        let split = work.unsplit.is_none().then_some(work);
+        let split = work.known(work);
         let (reads, writes) = (work[Activity::Read].calls, work[Activity::Write].calls);
         // Before format 4, a file's other calls were not counted.
         let has_others = split.is_some() || work.errors > 0 || work.calls() > work.transfers();

@@ -8,7 +8,7 @@ use super::sink::{
     in_seconds,
 };
 use crate::{
-    counts::{Activity, Work, WorkCounts},
+    counts::{Activity, WorkCounts},
     record::{FileRow, Record, Row, listed},
 };
 
@@ -75,13 +75,9 @@ fn counts(row: &impl Row, is_short: bool) -> Vec<Value<'static>> {
         &[Count(it.metadata_calls), Count(it.errors), in_seconds(it.ns)],
         &[Count(it.opens), Count(it.failed_lookups)],
         &[it.fetched_bytes, it.sequential, it.random].map(Some).map(Count),
-        &Activity::ALL.map(|activity| in_seconds(known(work, work[activity].ns))),
+        &Activity::ALL.map(|activity| in_seconds(work.known(work[activity].ns))),
     ]
     .concat()
-}
-
-fn known(work: &Work, figure: u64) -> Option<u64> {
-    work.unsplit.is_none().then_some(figure)
 }
 
 /// Each row, and then the rest. Only a row of the record lives long enough to lend its text.
@@ -108,14 +104,14 @@ pub fn files<'r>(record: &'r Record, emit: Emit<'_, 'r>) -> Result<()> {
             &whereabouts(record, named.map_or("", |it| &it.path), named.and_then(|it| it.mount))[..],
             &counts(row, row.is_short),
             &[
-                Count(named.map(|it| it.size_bytes)),
-                Count(named.and_then(|it| known(work, it.ranks.len() as u64))),
+                Count(named.and_then(|it| work.known_size(it.size_bytes))),
+                Count(named.and_then(|it| work.known(it.ranks.len() as u64))),
                 time(|it| it.first_us),
                 time(|it| it.last_us),
                 phase.map_or(Unknown, |it| Text(&record.phases[it.0 as usize])),
                 program.map_or(Unknown, |it| Text(&it.0)),
             ],
-            &Vec::from_iter(sizes.map(|calls| Count(known(work, calls)))),
+            &Vec::from_iter(sizes.map(|calls| Count(work.known(calls)))),
         ]
         .concat()
     })
@@ -126,7 +122,7 @@ pub fn folders<'r>(record: &'r Record, emit: Emit<'_, 'r>) -> Result<()> {
         [
             &whereabouts(record, named.map_or("", |it| &it.path), named.and_then(|it| it.mount))[..],
             &counts(row, row.is_short),
-            &[row.files, row.files_are_estimated.into()].map(|it| Count(known(&row.work, it))),
+            &[row.files, row.files_are_estimated.into()].map(|it| Count(row.work.known(it))),
         ]
         .concat()
     })
@@ -137,7 +133,7 @@ pub fn programs<'r>(record: &'r Record, emit: Emit<'_, 'r>) -> Result<()> {
         [
             &[Text(named.map_or("", |it| &it.name))][..],
             &counts(row, row.is_short),
-            &[Count(known(&row.work, row.processes)), in_seconds(known(&row.work, row.cpu_ns))],
+            &[Count(row.work.known(row.processes)), in_seconds(row.work.known(row.cpu_ns))],
         ]
         .concat()
     })
@@ -148,7 +144,7 @@ pub fn ranks<'r>(record: &'r Record, emit: Emit<'_, 'r>) -> Result<()> {
         [
             &[Count(row.rank.map(u64::from)), Text(named.map_or("", |it| &it.step))][..],
             &counts(row, row.is_short),
-            &[in_seconds(known(&row.work, row.cpu_ns))],
+            &[in_seconds(row.work.known(row.cpu_ns))],
         ]
         .concat()
     })

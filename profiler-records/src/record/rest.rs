@@ -7,7 +7,7 @@ impl Record {
     /// The rest of one of its tables, if there is any. It also has the calls that are in no row,
     /// as are most of those in a record from before format 4.
     pub fn rest<R: Row>(&self, table: &[R]) -> Option<R> {
-        let mut rest = table.iter().find(|row| row.is_rest()).cloned();
+        let mut rest = table.iter().find(|row| row.is_rest() && **row != R::default()).cloned();
         let mut in_rows = Work::default();
         table.iter().for_each(|row| in_rows += row.work());
         if let Some(more) = self.beyond(&in_rows) {

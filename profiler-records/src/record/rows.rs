@@ -88,7 +88,7 @@ pub struct RankRow {
 }
 
 /// What the four tables have in common. The default is an empty rest.
-pub trait Row: Clone + Default {
+pub trait Row: Clone + Default + PartialEq {
     fn is_rest(&self) -> bool;
     fn work(&self) -> &Work;
     fn work_mut(&mut self) -> &mut Work;

@@ -39,11 +39,9 @@ fn files(report: &Report) -> Section {
         ("<File", true),
     ];
     let cells = |Merged { own, work, is_rest, .. }: &Merged<File>| {
-        // Before format 4, the size was taken only at reads.
-        let has_size = !is_rest && (work.unsplit.is_none() || own.size_bytes > 0);
         let all = [
             mostly(work).map(String::from),
-            has_size.then(|| bytes(own.size_bytes as f64)),
+            work.known_size(own.size_bytes).filter(|_| !is_rest).map(|it| bytes(it as f64)),
             work.sequential_share().map(percent),
             own.ranks.map(|it| it.to_string()),
             own.nodes.map(|it| it.to_string()),
@@ -77,10 +75,9 @@ fn folders(all: &[Merged<Folder>]) -> Section {
     });
     let cells = |Merged { own, work, is_rest, .. }: &Merged<Folder>| {
         let about = if own.files_are_estimated { "~" } else { "" };
-        let known = |figure: Option<u64>| figure.filter(|_| work.unsplit.is_none());
         vec![
-            known(Some(work.failed_lookups)).map(|it| it.to_string()),
-            known(own.files).map(|files| format!("{about}{files}")),
+            work.known(work.failed_lookups).map(|it| it.to_string()),
+            work.known(own.files).flatten().map(|files| format!("{about}{files}")),
             Some(if *is_rest { "(other folders)".into() } else { own.path.clone() }),
         ]
     };
@@ -94,10 +91,9 @@ fn programs(all: &[Merged<Program>]) -> Section {
         rest.cpu_ns = sum(rest.cpu_ns, more.cpu_ns);
     });
     let cells = |Merged { own, work, is_rest, .. }: &Merged<Program>| {
-        let known = |figure: Option<u64>| figure.filter(|_| work.unsplit.is_none());
         vec![
-            known(own.cpu_ns).map(time),
-            known(own.processes).map(|it| it.to_string()),
+            work.known(own.cpu_ns).flatten().map(time),
+            work.known(own.processes).flatten().map(|it| it.to_string()),
             Some(if *is_rest { "(other programs)".into() } else { own.name.clone() }),
         ]
     };
@@ -108,10 +104,10 @@ fn ranks(all: &[Merged<Rank>]) -> Section {
     let shown = shown(all, OTHERS_SHOWN, |rest, more| rest.cpu_ns = sum(rest.cpu_ns, more.cpu_ns));
     let cells = |Merged { own, work, .. }: &Merged<Rank>| {
         vec![
-            own.cpu_ns.filter(|_| work.unsplit.is_none()).map(time),
+            work.known(own.cpu_ns).flatten().map(time),
             Some(own.step.clone()),
             Some(own.node.clone()),
-            Some(own.rank.map_or("(other processes)".into(), |rank| rank.to_string())),
+            Some(own.rank.map_or("(others)".into(), |rank| rank.to_string())),
         ]
     };
     let times = Vec::from_iter(all.iter().filter(|it| !it.is_rest).map(|it| it.work.ns()));

@@ -23,7 +23,7 @@ use crate::{
 const MOST_LISTED: usize = 36;
 const MOST_HELD: usize = 4096;
 /// A record with this many folders may have summed some that had no files.
-const CROWDED: usize = 128;
+const CROWDED: usize = 200;
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Folder {
@@ -101,7 +101,7 @@ impl Folders {
             let own = Folder {
                 path,
                 mount: mount.filter(|_| !is_rest),
-                files: work.unsplit.is_none().then_some(count.files),
+                files: work.known(count.files),
                 files_are_estimated: count.is_estimated,
             };
             Merged { own, work, is_short, is_rest }

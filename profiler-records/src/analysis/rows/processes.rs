@@ -72,8 +72,8 @@ impl Programs {
         let Self { rows, hiding } = self;
         let show = |(name, Merged { own: it, work, is_short, is_rest }): (_, Merged<Effort>)| {
             let is_short = is_short || !is_rest && !hiding.is_within(&it.records);
-            let known = |figure| work.unsplit.is_none().then_some(figure);
-            let own = Program { name, processes: known(it.processes), cpu_ns: known(it.cpu_ns) };
+            let [processes, cpu_ns] = [it.processes, it.cpu_ns].map(|figure| work.known(figure));
+            let own = Program { name, processes, cpu_ns };
             Merged { own, work, is_short, is_rest }
         };
         rows.finish(MOST_PROGRAMS).map(show).collect()
@@ -95,7 +95,7 @@ impl Ranks {
     pub fn finish(self) -> Vec<Merged<Rank>> {
         let show = |((step, rank, node), row): (_, Merged<Effort>)| {
             let Merged { own: it, work, is_short, is_rest } = row;
-            let cpu_ns = work.unsplit.is_none().then_some(it.cpu_ns);
+            let cpu_ns = work.known(it.cpu_ns);
             Merged { own: Rank { rank, step, node, cpu_ns }, work, is_short, is_rest }
         };
         self.0.finish(MOST_RANKS).map(show).collect()
