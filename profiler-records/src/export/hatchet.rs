@@ -1,7 +1,10 @@
 //! The tree of phases in Caliper's "json-split" form. Of the forms that Hatchet loads, it is one
 //! that Thicket takes as a list of files, and that carries the facts by which runs are grouped.
 
-use std::{collections::HashMap, io::Write};
+use std::{
+    collections::{BTreeMap, HashMap},
+    io::Write,
+};
 
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -15,8 +18,8 @@ use crate::{
 /// The same in every file, since Thicket joins trees by their names.
 const ROOT: &str = "total";
 
-struct Node<'a> {
-    label: &'a str,
+struct Node {
+    label: String,
     parent: Option<usize>,
     inclusive: Vec<Metric>,
 }
@@ -59,20 +62,28 @@ fn metrics(figures: &Figures, has_cpu: bool) -> Vec<Metric> {
 
 /// Each after its parent. A phase without a name of its own, such as the time before the first
 /// mark, has no node: it is its parent's exclusive part.
-fn tree(report: &Report) -> Vec<Node<'_>> {
-    let has_cpu = report.total.cpu_ns.is_some();
-    let root = Node { label: ROOT, parent: None, inclusive: metrics(&report.total, has_cpu) };
-    let (mut nodes, mut places) = (vec![root], HashMap::new());
-    for phase in report.phases.iter().filter(|it| !it.name.is_empty() && !it.name.ends_with('/')) {
+fn tree(report: &Report) -> Vec<Node> {
+    let named = report.phases.iter().filter(|it| !it.name.is_empty() && !it.name.ends_with('/'));
+    // Hatchet joins two trees wrongly unless siblings are in the order of their labels.
+    let mut by_labels = BTreeMap::from([(Vec::new(), &report.total)]);
+    let mut labels_of = HashMap::<_, Vec<_>>::new();
+    for phase in named {
         let name = &*phase.name;
-        let (parent, label) = (name.rmatch_indices('/'))
-            .find_map(|(at, _)| Some((*places.get(&name[..at])?, &name[at + 1..])))
-            .unwrap_or((0, name));
-        places.insert(name, nodes.len());
-        let inclusive = metrics(&phase.figures, has_cpu);
-        nodes.push(Node { label, parent: Some(parent), inclusive });
+        let (mut labels, own) = (name.rmatch_indices('/'))
+            .find_map(|(at, _)| Some((labels_of.get(&name[..at])?.clone(), &name[at + 1..])))
+            .unwrap_or((Vec::new(), name));
+        // Hatchet prints its trees to a terminal. Doubled backslashes keep two names apart.
+        labels.push(inert(own.replace('\\', r"\\")));
+        labels_of.insert(name, labels.clone());
+        by_labels.insert(labels, &phase.figures);
     }
-    nodes
+    let places = HashMap::<_, _>::from_iter(by_labels.keys().map(Vec::as_slice).zip(0..));
+    let node = |(labels, figures): (&Vec<String>, &&Figures)| Node {
+        label: labels.last().map_or(ROOT, |it| it).into(),
+        parent: labels.split_last().map(|(_, above)| places[above]),
+        inclusive: metrics(figures, report.total.cpu_ns.is_some()),
+    };
+    by_labels.iter().map(node).collect()
 }
 
 pub fn write(report: &Report, mut out: impl Write) -> Result<()> {
@@ -94,8 +105,7 @@ pub fn write(report: &Report, mut out: impl Write) -> Result<()> {
         .chain(["Node order", "path"].map(String::from));
     let columns = Vec::from_iter(columns);
     let shown = nodes.iter().map(|node| {
-        // Hatchet prints its trees to a terminal.
-        let mut shown = json!({"column": "path", "label": inert(node.label)});
+        let mut shown = json!({"column": "path", "label": node.label});
         node.parent.into_iter().for_each(|parent| shown["parent"] = parent.into());
         shown
     });
