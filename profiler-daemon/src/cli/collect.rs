@@ -110,15 +110,19 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     // As when a node is down this time, or a shell's pattern has put the first of the files after `-o`.
     let kept: HashMap<_, _> = records.iter().map(|it| (&it.header.id, it.complete)).collect();
     let matters = |old: &Header| !args.files.is_empty() || old.name == records[0].header.name;
-    let old = Store::open(&args.output).and_then(|old| old.list(&Filter::every_kind()));
+    let old = Store::open(&args.output).ok();
     // A node that has needed room since gives a record with less detail.
-    let is_final = |it: &Summary| it.complete && !it.header.running;
-    let is_lost = |it: &Summary| {
-        matters(&it.header)
-            && kept.get(&it.header.id).is_none_or(|&complete| is_final(it) && !complete)
+    let has_less = |it: &Summary, complete: bool| {
+        let rows = |store: &Store| store.listed_rows(&it.header.id).ok();
+        it.complete && !complete || rows(&file.store) < old.as_ref().and_then(rows)
     };
+    let is_lost = |it: &Summary| {
+        let new = kept.get(&it.header.id);
+        matters(&it.header) && new.is_none_or(|&new| !it.header.running && has_less(it, new))
+    };
+    let listed = old.as_ref().and_then(|old| old.list(&Filter::every_kind()).ok());
     ensure!(
-        !old.unwrap_or_default().summaries.iter().any(is_lost),
+        !listed.unwrap_or_default().summaries.iter().any(is_lost),
         "{path} holds records or detail that would be lost; choose another name and merge the two, or remove it"
     );
     file.finish()?;

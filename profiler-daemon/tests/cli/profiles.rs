@@ -136,6 +136,32 @@ fn merging_files_loses_no_record_of_the_output() {
 }
 
 #[test]
+fn a_copy_that_lists_fewer_files_does_not_replace_the_output() {
+    let folder = tempfile::tempdir().unwrap();
+    let [full, shed] = ["full.iolens", "shed.iolens"].map(|name| folder.path().join(name));
+    [&full, &shed].iter().for_each(|path| _ = fs::copy(VERSION_1, path).unwrap());
+    let db = rusqlite::Connection::open(&shed).unwrap();
+    db.execute("DELETE FROM files WHERE file > 3", []).unwrap();
+    let replace = |old, new| iolens(&["collect", "-o"]).args([old, new]).output().unwrap();
+
+    assert_fails(&replace(&full, &shed), &["would be lost"]);
+    assert!(replace(&shed, &full).status.success());
+}
+
+#[test]
+fn an_earlier_runs_files_are_exported_and_a_flag_that_cannot_apply_is_named() {
+    let export = |flags: &[&str]| iolens(&["export", VERSION_1]).args(flags).output().unwrap();
+    let rows = export(&["--table", "files", "--format", "json"]).stdout;
+    let rows: Vec<Value> = serde_json::from_slice(&rows).unwrap();
+    let journal = rows.iter().find(|it| it["path"] == "/mnt/ext4/journal").unwrap();
+    assert_eq!([&journal["writes"], &journal["write_bytes"]], [300, 300 * 4096]);
+    assert!(journal["sync_seconds"].is_null() && journal["size_bytes"].is_null());
+
+    assert_fails(&export(&["--table", "files", "--op", "read"]), &["leave out --op"]);
+    assert_fails(&export(&["--table", "ranks", "--mount", "/"]), &["leave out --mount"]);
+}
+
+#[test]
 fn an_export_into_a_closed_pipe_ends_quietly() {
     for format in ["csv", "json", "parquet", "perfetto"] {
         let (_, closed) = std::io::pipe().unwrap();

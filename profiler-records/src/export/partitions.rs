@@ -59,8 +59,10 @@ pub fn write(record: &Record, table: Table, top: &Path) -> Result<()> {
     // What was written after its end has all its calls, and may have detail that it has lost since.
     let written = |day| fs::metadata(path(day)).and_then(|it| it.modified());
     let is_final = |&day: &Date| written(day).is_ok_and(|time| micros(time) > header.end_us);
-    let has_shed = record.losses.iter().any(|loss| loss.what.is_detail());
-    if has_shed && !header.running && dates.iter().any(is_final) {
+    // Rows go without a loss being written.
+    let may_have_shed = record.losses.iter().any(|loss| loss.what.is_detail())
+        || matches!(table, Table::Files | Table::Folders | Table::Programs | Table::Ranks);
+    if may_have_shed && !header.running && dates.iter().any(is_final) {
         return Ok(());
     }
 
@@ -107,10 +109,19 @@ mod tests {
 
     #[test]
     fn a_record_that_has_lost_detail_replaces_only_a_file_from_before_its_end() {
-        let (folder, mut record) = (tempfile::tempdir().unwrap(), Record::of_job("1", "a"));
-        (0..50).for_each(|_| record.second(&[(Op::Write, calls(Op::Write, 1, 5, 5))]));
+        let (mut long, mut wide) = (Record::of_job("1", "a"), Record::of_job("1", "a"));
+        (0..50).for_each(|_| long.second(&[(Op::Write, calls(Op::Write, 1, 5, 5))]));
+        (0..50)
+            .for_each(|at| wide.use_file(&format!("/{at}"), ("sh", None), &[(Op::Write, 1, 5, 5)]));
+        wide.shorten(|points| points.len() == 1);
+        replaces_only_an_early_file(long, Table::Io);
+        replaces_only_an_early_file(wide, Table::Files);
+    }
+
+    fn replaces_only_an_early_file(mut record: Record, table: Table) {
+        let folder = tempfile::tempdir().unwrap();
         let only = |folder: PathBuf| fs::read_dir(folder).unwrap().next().unwrap().unwrap().path();
-        write(&record, Table::Io, folder.path()).unwrap();
+        write(&record, table, folder.path()).unwrap();
         let file = only(only(only(folder.path().into())));
         let detailed = fs::read(&file).unwrap();
         assert!(record.shed());
@@ -118,7 +129,7 @@ mod tests {
         for (after_us, is_kept) in [(SECOND, true), (-SECOND, false)] {
             let time = Timestamp::from_microsecond(record.header.end_us + after_us).unwrap();
             fs::File::open(&file).unwrap().set_modified(time.into()).unwrap();
-            write(&record, Table::Io, folder.path()).unwrap();
+            write(&record, table, folder.path()).unwrap();
             assert_eq!(fs::read(&file).unwrap() == detailed, is_kept);
         }
     }

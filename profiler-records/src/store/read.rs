@@ -69,6 +69,17 @@ impl Store {
         })
     }
 
+    /// How many files, folders, programs and ranks the record with this id lists.
+    pub fn listed_rows(&self, id: &str) -> Result<u64, Error> {
+        let query = "SELECT (SELECT count(*) FROM files WHERE record = ?1 AND path <> '')
+            + (SELECT count(*) FROM folders WHERE record = ?1 AND path <> '')
+            + (SELECT count(*) FROM programs WHERE record = ?1 AND name <> '')
+            + (SELECT count(rank) FROM ranks WHERE record = ?1)";
+        self.atomically(|db| {
+            Ok(db.prepare_cached(query)?.query_row([find(db, id)?], |row| row.get(0))?)
+        })
+    }
+
     /// The nodes that make a profile partial.
     pub fn missing(&self) -> Result<Vec<Missing>, Error> {
         let missing = |row: &Row| Ok(Missing { node: row.get(0)?, cause: row.get(1)? });
