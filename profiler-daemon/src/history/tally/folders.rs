@@ -38,6 +38,8 @@ pub enum On {
 struct Folder {
     place: Place,
     files: Distinct,
+    /// Whether it has calls of a folder below it.
+    has_taken_in: bool,
 }
 
 impl More for Folder {}
@@ -58,7 +60,7 @@ impl Folders {
         let mut folders = Self::default();
         for row in rows {
             let place = Place::new(row.mount, row.work.ns(), UNKNOWN_USER);
-            let more = Folder { place, files: Distinct::resume(&row) };
+            let more = Folder { place, files: Distinct::resume(&row), has_taken_in: false };
             *folders.row(&row.path, &Stored::default()) =
                 Row { work: row.work, is_short: row.is_short, credit_ns: 0, more };
         }
@@ -71,10 +73,19 @@ impl Folders {
         if path.is_empty() {
             return &mut self.rest;
         }
+        let is_short = !self.table.rows.contains_key(path)
+            && (self.may_have_rolled_up(path) || stored.may_hide_folder(path));
         self.table.row(path, || {
             self.bytes += path.len();
-            (path.into(), self.rolled_up.may_have(|| hash(path)) || stored.may_hide_folder(path))
+            (path.into(), is_short)
         })
+    }
+
+    /// The rows above it still tell something when the sieve is full.
+    fn may_have_rolled_up(&self, path: &str) -> bool {
+        let above = upwards(parent(path)).filter_map(|it| Some(&**self.table.rows.get(it)?));
+        self.rolled_up.may_have(|| hash(path))
+            && above.chain([&self.rest]).any(|row| row.more.has_taken_in)
     }
 
     pub fn add(&mut self, path: &str, on: On, work: &Work, place: Place, stored: &Stored) {
@@ -109,6 +120,7 @@ impl Folders {
                 above.credit_ns = row.credit_ns;
             }
             above.work += &row.work;
+            above.more.has_taken_in = true;
             above.more.place.absorb(row.more.place);
             above.more.files.absorb(row.more.files);
         }
@@ -150,9 +162,10 @@ impl Folders {
             // Unless root alone has used it, the owner may have too.
             if row.more.place.uid != 0 {
                 self.rolled_up.insert(hash(&path), room.sieve_bytes());
+                self.rest.more.has_taken_in = true;
             }
         }
-        self.rest.more = Folder::default();
+        self.rest.more.files = Distinct::default();
         self.weigh();
     }
 

@@ -557,3 +557,30 @@ fn a_file_keeps_its_phase_when_others_are_merged() {
     let phase = |path| &record.phases[file_of(&record, path).phases[0].0 as usize];
     assert_eq!([phase("/a/checkpoint"), phase("/a/log")], ["100", OVERFLOW]);
 }
+
+#[test]
+fn a_late_folder_is_not_short_for_any_number_that_were_rolled_up_elsewhere() {
+    let mut bench = Bench::new();
+    bench.work(0..60_000, |it, number| it.write(&format!("/a/set/{number}/out"), 1, 1));
+    bench.work(0..100, |it, number| it.write(&format!("/a/results/{number}/out"), 1, 50));
+
+    let record = bench.record();
+    let results = record.rows.folders.iter().filter(|it| it.path.starts_with("/a/results/"));
+    assert_eq!(results.filter(|it| !it.is_short && it.work.ns() == 50).count(), 100);
+}
+
+#[test]
+fn the_busiest_files_are_for_the_owner_and_operators_while_the_job_runs() {
+    let mut bench = Bench::new();
+    bench.node.work([bench.write("/a/large", 900, 1), bench.write("/a/slow", 1, 5)]);
+    let asked = Workload::clone(&step(&bench.job, "0").workload);
+    let ask = |node: &mut Node, reader| match node.recorder.files(&asked, reader) {
+        Ok(found) => Vec::from_iter(found.files.iter().map(|it| &*it.path)).join(" "),
+        Err(refusal) => refusal.to_string(),
+    };
+
+    assert_eq!([Some(OWNER), None].map(|it| ask(&mut bench.node, it)), ["/a/slow /a/large"; 2]);
+    assert!(ask(&mut bench.node, Some(OWNER + 1)).contains("only to their owner"));
+    bench.node.end(&bench.job);
+    assert!(ask(&mut bench.node, None).contains("does not run"));
+}
