@@ -20,6 +20,11 @@ pub const REQUEST_BOUNDS: [u64; 9] =
     [100, 1 << 10, 10 << 10, 100 << 10, 1 << 20, 4 << 20, 10 << 20, 100 << 20, 1 << 30];
 pub const REQUEST_SIZES: usize = REQUEST_BOUNDS.len() + 1;
 
+#[inline(always)]
+pub fn request_size(bytes: u64) -> usize {
+    REQUEST_BOUNDS.iter().take_while(|&&most| bytes > most).count()
+}
+
 /// A call's throughput in 1024ths of a byte per microsecond. `bytes` must be under 2^44, far above
 /// the 2 GiB that Linux moves in one call.
 #[inline(always)]

@@ -14,13 +14,12 @@ pub fn lru(usable: u32, cpus: u32) -> u32 {
 }
 
 /// The entries of each such map, for a number of possible CPUs.
-pub fn by_cpus(cpus: u32) -> [(&'static str, u32); 6] {
+pub fn by_cpus(cpus: u32) -> [(&'static str, u32); 5] {
     [
         ("CELLS", cells(cpus)),
         ("CELL_INDEX", cells(cpus)),
         ("FREE_CELLS", cells(cpus)),
         ("TOKENS", lru(16_384, cpus)),
         ("PASSES", lru(4096, cpus)),
-        ("STARTED", lru(4096, cpus)),
     ]
 }

@@ -16,8 +16,18 @@ pub mod kind {
     pub const MOUNT: u32 = 5;
     /// A piece of the [`super::Environment`] of an origin that could be a container.
     pub const ENVIRONMENT: u32 = 6;
-    /// A [`super::Path`] of a file that a run uses, from the last component up. Its key is the token.
-    pub const FILE: u32 = 7;
+    /// A [`super::Tally`], and its path from the last component up.
+    pub const TALLY: u32 = 7;
+    /// A [`super::Process`] that has a new program or was not known, with its arguments and variables.
+    pub const STARTED: u32 = 8;
+    /// A [`super::Process`] that was made by one that is known. It has no token.
+    pub const FORKED: u32 = 9;
+    /// A [`super::Process`] that is known, and may have a new origin.
+    pub const MOVED: u32 = 10;
+    /// A [`super::Process`] of which a thread is ending. It has no token.
+    pub const ENDED: u32 = 11;
+    /// The same, once that thread's CPU time is final.
+    pub const FREED: u32 = 12;
 }
 
 /// Begins every record.
@@ -55,8 +65,66 @@ pub struct Path {
     /// Of a cgroup: the permission bits of each component.
     pub modes: [u16; DEPTH],
     /// The components, each ended by a NUL.
-    pub text: [u8; PATH_BYTES + COMPONENT_BYTES],
+    pub text: Text,
 }
+
+pub type Text = [u8; PATH_BYTES + COMPONENT_BYTES];
+
+/// Its token is an origin. Text follows it to the end of the record, as in a [`Path`].
+#[derive(Clone, Copy)]
+#[cfg_attr(not(target_arch = "bpf"), derive(zerocopy::FromBytes, zerocopy::IntoBytes))]
+#[repr(C)]
+pub struct Tally {
+    pub header: Header,
+    pub mount: Token,
+    /// When its first call began, on the monotonic clock.
+    pub first_ns: u64,
+    pub index: u32,
+    /// As in [`Process`].
+    pub process: u32,
+    /// One of [`crate::tally::target`].
+    pub target: u32,
+    /// Whether every component is here.
+    pub whole: u32,
+}
+
+/// Its token is an origin. Text may follow it to the end of the record: the start of its arguments,
+/// and then variables that may give its rank. Each is ended by a NUL.
+#[derive(Clone, Copy)]
+#[cfg_attr(not(target_arch = "bpf"), derive(zerocopy::FromBytes, zerocopy::IntoBytes))]
+#[repr(C)]
+pub struct Process {
+    pub header: Header,
+    /// The CPU time of the thread, and when that was made, on the monotonic clock.
+    pub cpu_ns: u64,
+    pub start_ns: u64,
+    /// Its id and the thread's in the first pid namespace.
+    pub id: u32,
+    pub tid: u32,
+    /// Its id in the daemon's pid namespace, or 0.
+    pub pid: u32,
+    /// By kind: the bytes of its arguments, the `id` of its maker, or how many threads are left.
+    pub number: u32,
+}
+
+/// A power of two.
+pub const ARGUMENT_BYTES: usize = 512;
+
+/// The variables in which launchers give a rank. The kernel sends those that begin as one of these
+/// does. A launcher comes after those that can start it.
+pub const RANK_VARIABLES: [&str; 9] = [
+    "SLURM_PROCID=",
+    "ALPS_APP_PE=",
+    "FLUX_TASK_RANK=",
+    "PALS_RANKID=",
+    "PMI_RANK=",
+    "PMIX_RANK=",
+    "MV2_COMM_WORLD_RANK=",
+    "OMPI_COMM_WORLD_RANK=",
+    "RANK=",
+];
+/// The last of those is a common word, and counts only beside this.
+pub const WORLD_SIZE: &str = "WORLD_SIZE=";
 
 #[derive(Clone, Copy)]
 #[cfg_attr(not(target_arch = "bpf"), derive(zerocopy::FromBytes, zerocopy::IntoBytes))]

@@ -3,7 +3,7 @@
 /// Odd, with its bits well spread: the golden ratio.
 pub const SPREAD: u64 = 0x9e37_79b9_7f4a_7c15;
 
-/// Bytes of a name, with its NUL, that [`name`] looks at.
+/// Bytes of a name, with its NUL, that its hash covers.
 pub const NAME_BYTES: usize = 128;
 
 /// The hash of a sequence after one more value.
@@ -15,8 +15,7 @@ pub const fn mix(hash: u64, value: u64) -> u64 {
 
 /// The hash of a name that is padded with NULs. `seed` is secret, so that users cannot choose
 /// names that collide.
-#[inline(always)]
-pub fn name(seed: u64, words: &[u64; NAME_BYTES / 8]) -> u64 {
+fn name(seed: u64, words: &[u64; NAME_BYTES / 8]) -> u64 {
     words.iter().fold(seed, |hash, &word| mix(hash, word))
 }
 

@@ -26,6 +26,8 @@ pub mod token {
 pub mod verdict {
     pub const ANNOUNCED: u32 = 1;
     pub const IGNORED: u32 = 2;
+    /// An origin that is in no job, container or run, and so has no tallies.
+    pub const PLAIN: u32 = 3;
 }
 
 /// Set before the programs are loaded. The verifier takes these as constants.
@@ -56,7 +58,8 @@ pub struct Constants {
     pub nofollow_flag: u32,
     /// Whether the kernel preempts its own code, so that a hook may have been skipped.
     pub may_skip: u32,
-    pub padding: u32,
+    /// Whether an fentry program may load a parameter that points to an integer.
+    pub loads_integer_pointers: u32,
     /// Indexed by [`Field`].
     pub offsets: [u32; Field::COUNT.next_multiple_of(2)],
     /// Indexed by the system call's number.
@@ -80,8 +83,10 @@ pub struct Control {
     pub following: u64,
     /// Set by the daemon if the end of `task_work_run` is hooked.
     pub sees_task_work: u64,
+    /// Set by the daemon if the site wants no names of files.
+    pub hides_names: u64,
     /// Keeps the counters below out of the cache line that every call reads.
-    pub padding: [u64; 4],
+    pub padding: [u64; 3],
     /// Announcements that found the ring buffer full.
     pub unannounced: u64,
     /// Calls of threads that found no room in the thread tables.
@@ -94,11 +99,10 @@ pub struct Control {
     pub lost_site_calls: u64,
     /// Processes of runs that found no room in `FOLLOWED`.
     pub unfollowed: u64,
-    /// The entries that the kernel has added to `FILES`, less those that the daemon has removed.
-    pub files: u64,
-    pub cells_in_use: u64,
-    /// Cells in use by each account.
-    pub accounts: [u64; ACCOUNTS],
+    pub cells: Shares,
+    pub tallies: Shares,
+    /// The bytes in the ring buffer that tell of tallies and processes.
+    pub unread: Shares,
     /// The sum of [`Slot::spilled`].
     pub spilled: u64,
     /// 1 for each slot that a thread holds, so that the daemon need not look into the others.
@@ -110,7 +114,14 @@ impl Control {
     pub const MOVED: u64 = 1 << 32;
 }
 
-/// Cells are shared out among this many accounts, by user id. Account 0 is root's alone.
+/// How much of something is in use. The kernel adds, and the daemon takes away.
+#[repr(C)]
+pub struct Shares {
+    pub all: u64,
+    pub by_account: [u64; ACCOUNTS],
+}
+
+/// Room is shared out among this many accounts, by user id. Account 0 is root's alone.
 pub const ACCOUNTS: usize = 1024;
 
 pub const fn account_of(uid: u32) -> u32 {
@@ -175,6 +186,13 @@ pub struct Call {
     /// How a read's [`Source`] will be told.
     pub rule: u8,
     pub traits: u8,
+    /// The index of the [`crate::tally::Tally`] that it uses, or 0.
+    pub tally: u32,
+    /// A [`crate::Activity`].
+    pub activity: u8,
+    /// One of [`crate::tally::order`].
+    pub order: u8,
+    pub padding: u16,
 }
 
 impl Call {
@@ -185,6 +203,8 @@ impl Call {
     pub const HELD: u8 = 4;
     /// A hook has seen where its lookup ended.
     pub const LOOKED_UP: u8 = 8;
+    /// Others can begin before it ends, so its tally's place in the file has been moved on already.
+    pub const OVERLAPS: u8 = 16;
 }
 
 /// An asynchronous request in flight: a value of `REQUESTS`, whose key is its address in the kernel.
@@ -195,8 +215,6 @@ pub struct Request {
     pub call: Call,
     /// The submitter's own mark, which tells a second attempt from a new request at the same address.
     pub tag: u64,
-    /// As [`Thread::file`].
-    pub file: u64,
     /// The thread that last worked on it.
     pub tid: u32,
     /// A [`Source`].
@@ -240,17 +258,18 @@ pub struct Thread {
     /// The page whose fault is to be tried again, and how long it has taken so far.
     pub retry_address: u64,
     pub retry_ns: u64,
-    /// A [`crate::runs::RunId`].
-    pub run: u32,
+    /// Its process, by the id in the first pid namespace, once the daemon has been told of that. Else 0.
+    pub process: u32,
     /// That of the system call that `call` is, where hooks may be skipped.
     pub number: u16,
     /// That of a call that is [`Call::HELD`].
     pub held_result: i16,
     /// The address of the AIO or io_uring request that it is working on.
     pub request: u64,
-    /// In a run, the [`crate::runs::file_key`] of `call`; else 0.
-    pub file: u64,
-    pub second_file: u64,
+    /// All that the thread adds to the tag of a tally, or 0 if it has none.
+    pub salt: u64,
+    /// Stands for where the last lookup of `call` ended.
+    pub looked_up: u64,
 }
 
 /// Slots for threads, indexed by the low bits of the thread id.
@@ -265,4 +284,4 @@ pub struct Slot {
     pub thread: Thread,
 }
 
-const _: () = assert!(size_of::<Cell>() == 576 && size_of::<Slot>() == 192);
+const _: () = assert!(size_of::<Cell>() == 576 && size_of::<Slot>() == 256);

@@ -13,6 +13,7 @@ mod kinds;
 pub mod layout;
 pub mod runs;
 pub mod syscall;
+pub mod tally;
 
 pub use fields::Field;
 pub use kinds::{Activity, Class, Group, Interface, Op, Source};

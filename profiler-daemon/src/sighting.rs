@@ -1,7 +1,11 @@
-//! What the kernel saw when it first met an origin or a mount. `probe` hands these out and
+//! What the kernel saw when it first met an origin, a mount, a file or a process. `probe` hands these out and
 //! `identity` names them. Users choose much of the text, which need not be UTF-8.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, sync::Arc};
+
+use profiler_common::layout::Token;
+
+use crate::uptime::Uptime;
 
 /// The cgroups of a task, and its mount namespace if that could be a container's.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -93,4 +97,79 @@ pub enum Place {
 pub struct Device {
     pub major: u32,
     pub minor: u32,
+}
+
+/// What the calls in a tally are made on, and by whom.
+#[derive(Debug)]
+pub struct TallySighting {
+    pub index: u32,
+    /// As in an [`OriginSighting`].
+    pub uid: u32,
+    pub mount: Token,
+    /// The `id` of a [`ProcessSighting`], or 0.
+    pub process: u32,
+    /// When its first call began.
+    pub first: Uptime,
+    pub target: Target<Vec<u8>>,
+}
+
+/// What some calls were made on. Paths are as the process saw them, and one that is too deep begins with `...`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Target<Path = Arc<str>> {
+    File(Path),
+    /// The folder itself, or a name in it that was removed, renamed, made a folder or not found.
+    Folder(Path),
+    /// Files of this folder, for whose names there was no room.
+    Within(Path),
+    /// There was no room even for a folder's name.
+    Unlisted,
+    /// It has no path, or none that the record's owner may see, or the site wants no names.
+    Nameless,
+}
+
+impl<Path> Target<Path> {
+    pub fn map<Other>(self, change: impl FnOnce(Path) -> Other) -> Target<Other> {
+        match self {
+            Self::File(path) => Target::File(change(path)),
+            Self::Folder(path) => Target::Folder(change(path)),
+            Self::Within(path) => Target::Within(change(path)),
+            Self::Unlisted => Target::Unlisted,
+            Self::Nameless => Target::Nameless,
+        }
+    }
+}
+
+/// A thread of a process in a job, a container or a run. The kernel may tell the same news twice.
+#[derive(Debug)]
+pub struct ProcessSighting {
+    /// The process's id and the thread's, in the first pid namespace.
+    pub id: u32,
+    pub tid: u32,
+    /// The process's id in the daemon's, or 0. Only with the news that begin it.
+    pub pid: u32,
+    /// Of the thread alone.
+    pub cpu_ns: u64,
+    /// When the thread was made, on the monotonic clock.
+    pub start_ns: u64,
+    pub news: News,
+}
+
+#[derive(Debug)]
+pub enum News {
+    /// It has executed a program, or was not known. Each argument and variable is ended by a NUL, unless it was cut short.
+    Started {
+        arguments: Vec<u8>,
+        variables: Vec<u8>,
+    },
+    Forked {
+        maker: u32,
+    },
+    /// It may have another origin.
+    Moved,
+    /// The thread is ending. Others may tell so after the last.
+    Ended {
+        is_last: bool,
+    },
+    /// The thread's CPU time is final.
+    Freed,
 }

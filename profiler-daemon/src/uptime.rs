@@ -15,9 +15,18 @@ use profiler_records::record::Micros;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Uptime(pub Micros);
 
+fn read(clock: ClockId) -> Micros {
+    clock_gettime(clock).map_or(0, |time| time.num_microseconds())
+}
+
 impl Uptime {
     pub fn now() -> Self {
-        Self(clock_gettime(ClockId::CLOCK_BOOTTIME).map_or(0, |time| time.num_microseconds()))
+        Self(read(ClockId::CLOCK_BOOTTIME))
+    }
+
+    /// From the probes' clock, which stands still while the node is suspended.
+    pub fn of_monotonic(ns: u64) -> Self {
+        Self(Self::now().0 - read(ClockId::CLOCK_MONOTONIC) + (ns / 1000) as Micros)
     }
 }
 

@@ -1,7 +1,8 @@
 //! Telling the daemon what a token stands for.
 
+use aya_ebpf::bindings::BPF_RB_FORCE_WAKEUP;
 use profiler_common::{
-    events::{COMPONENT_BYTES, Header, PATH_BYTES, Path},
+    events::{COMPONENT_BYTES, Header, PATH_BYTES, Path, Text},
     layout::{Token, verdict},
 };
 
@@ -44,7 +45,8 @@ pub fn send<T: Record>(token: Token, kind: u32, fill: impl FnOnce(&mut T)) -> bo
         entry.as_mut_ptr().cast::<Header>().write(Header { token, kind, uid });
         entry.assume_init_mut()
     });
-    entry.submit(0);
+    // The daemon would not be woken for a record behind others, which may have come without waking it.
+    entry.submit(BPF_RB_FORCE_WAKEUP.into());
     true
 }
 
@@ -57,17 +59,19 @@ pub fn send_path(token: Token, kind: u32, fill: impl FnOnce(&mut Path) -> bool) 
     })
 }
 
-/// Adds a component to a path, if there is room.
+/// Adds a component to the `length` bytes of a path, if there is room.
 #[inline(always)]
-pub fn append(path: &mut Path, name: Address) -> bool {
+pub fn append(text: &mut Text, length: &mut u32, name: Address) -> bool {
+    let Some(room) = room_after(text, length) else { return false };
+    name.copy_text(room).map(|more| *length += more).is_some()
+}
+
+#[inline(always)]
+pub fn room_after<'a>(text: &'a mut Text, length: &u32) -> Option<&'a mut [u8; COMPONENT_BYTES]> {
     // Reading the length back from memory makes all turns of a loop look alike to the verifier.
-    let start = fresh(&path.length);
-    if start as usize >= PATH_BYTES {
-        return false;
+    let start = fresh(length) as usize;
+    if start >= PATH_BYTES {
+        return None;
     }
-    let room =
-        path.text[within::<PATH_BYTES>(start as usize)..].first_chunk_mut::<COMPONENT_BYTES>();
-    let Some(length) = room.and_then(|room| name.copy_text(room)) else { return false };
-    path.length = start + length;
-    true
+    text[within::<PATH_BYTES>(start)..].first_chunk_mut()
 }

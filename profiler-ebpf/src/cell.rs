@@ -42,8 +42,8 @@ extern "C" fn find_or_take_cell(
 #[inline(always)]
 fn take(key: &CellKey, account: u32, reserve: u32) -> Option<u32> {
     let control = control()?;
-    let free = u64::from(constant!(cells) - reserve).checked_sub(control.cells_in_use)?;
-    let held = at(&mut control.accounts, account as usize);
+    let free = u64::from(constant!(cells) - reserve).checked_sub(control.cells.all)?;
+    let held = at(&mut control.cells.by_account, account as usize);
     // A user may hold no more cells than are still free, so some are always left for the next.
     if account != 0 && *held >= free {
         return None;
@@ -51,7 +51,7 @@ fn take(key: &CellKey, account: u32, reserve: u32) -> Option<u32> {
     let index = FREE_CELLS.pop().ok()??;
     let cell = value(CELLS.get_ptr_mut(index))?;
     add(held, 1);
-    add(&mut control.cells_in_use, 1);
+    add(&mut control.cells.all, 1);
     cell.key = *key;
     cell.account = account;
     add32(&mut cell.taken, 1);

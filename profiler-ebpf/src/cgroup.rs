@@ -124,7 +124,7 @@ pub extern "C" fn announce_cgroup(token: Token, cgroup: u64) -> u64 {
             *at(&mut path.owners, level) =
                 directory.follow(Field::NodeAttributes).get(Field::AttributesUid);
             *at(&mut path.modes, level) = directory.get(Field::NodeMode);
-            if !append(path, directory.follow(Field::NodeName)) {
+            if !append(&mut path.text, &mut path.length, directory.follow(Field::NodeName)) {
                 break;
             }
         }

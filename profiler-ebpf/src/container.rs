@@ -4,7 +4,7 @@
 //! the environment of the program that it starts, which the probe copies at once: the program may
 //! be gone before the daemon could look, and reading `/proc/PID/environ` can block.
 
-use aya_ebpf::{bindings::BPF_NOEXIST, helpers::generated::bpf_probe_read_user};
+use aya_ebpf::{helpers::generated::bpf_probe_read_user, macros::map, maps::Array};
 use profiler_common::{
     Field,
     events::{ENVIRONMENT_PIECE_BYTES, ENVIRONMENT_PIECES, Environment, kind},
@@ -14,9 +14,21 @@ use profiler_common::{
 use crate::{
     announce::send,
     kernel::{Address, Pointer},
-    maps::{STARTED, constant, within},
+    maps::{constant, value, within},
     mount::announce_path,
 };
+
+const REMEMBERED: u32 = 32_768;
+
+/// The serials of the mount namespaces in which a program has been executed under a container's root,
+/// each at its remainder. One whose place is taken is only announced again.
+#[map]
+static STARTED: Array<u64> = Array::with_max_entries(REMEMBERED, 0);
+
+#[inline(always)]
+fn place_of(serial: u64) -> Option<&'static mut u64> {
+    value(STARTED.get_ptr_mut(serial as u32 % REMEMBERED))
+}
 
 /// The serial of the current task's mount namespace if that could be a container's, else 0. One
 /// with the host's root, as `PrivateTmp` and Slurm's tmpfs plugin make, cannot.
@@ -41,16 +53,18 @@ fn root_of(task: Address) -> Address {
 /// Until then the only environment to be seen is the runtime's own.
 #[inline(always)]
 pub fn stage(serial: u64) -> u64 {
-    if serial == 0 { 0 } else { serial << 1 | u64::from(STARTED.get_ptr(serial).is_some()) }
+    if serial == 0 {
+        0
+    } else {
+        serial << 1 | u64::from(place_of(serial).is_some_and(|it| *it == serial))
+    }
 }
 
 /// The current task has executed a program. Returns whether that starts a container.
 #[inline(always)]
 pub fn note_execution() -> bool {
     let serial = container_serial();
-    serial != 0
-        && STARTED.get_ptr(serial).is_none()
-        && STARTED.insert(serial, 0, BPF_NOEXIST.into()).is_ok()
+    serial != 0 && place_of(serial).is_some_and(|it| core::mem::replace(it, serial) != serial)
 }
 
 /// Sends the current task's root and environment, and returns 1 if there was room.

@@ -10,7 +10,9 @@ use aya_ebpf::{
 };
 use profiler_common::errand::{Errand, table, verb};
 
-use crate::maps::{CELL_INDEX, FILES, FOLLOWED, FREE_CELLS, REQUESTS, SPILLED, TOKENS, value};
+use crate::maps::{
+    CELL_INDEX, FOLLOWED, FREE_CELLS, FREE_TALLIES, REQUESTS, SPILLED, TOKENS, value,
+};
 
 #[map]
 static ERRAND: Array<Errand> = Array::with_max_entries(1, BPF_F_MMAPABLE);
@@ -43,8 +45,8 @@ fn run_errand(_: RawTracePointContext) -> i32 {
         table::REQUESTS => work_on!(REQUESTS, errand),
         table::TOKENS => work_on!(TOKENS, errand),
         table::FOLLOWED => work_on!(FOLLOWED, errand),
-        table::FILES => work_on!(FILES, errand),
-        _ => FREE_CELLS.push(errand.value[0] as u32, 0).is_ok(),
+        table::FREE_CELLS => FREE_CELLS.push(errand.value[0] as u32, 0).is_ok(),
+        _ => FREE_TALLIES.push(errand.value[0] as u32, 0).is_ok(),
     });
     0
 }

@@ -53,6 +53,7 @@ pub trait File: Copy {
     fn inode(self) -> impl Pointer;
     /// Its `vfsmount`.
     fn mount(self) -> impl Pointer;
+    fn dentry(self) -> impl Pointer;
     fn flags(self) -> u32;
     fn pointer(self) -> impl Pointer;
     /// Whether nothing has been read through it. `last` is the file that the thread read before.
@@ -68,6 +69,11 @@ impl<P: Pointer> File for P {
     #[inline(always)]
     fn mount(self) -> impl Pointer {
         self.follow(Field::FileMount)
+    }
+
+    #[inline(always)]
+    fn dentry(self) -> impl Pointer {
+        self.follow(Field::FileDentry)
     }
 
     #[inline(always)]
@@ -136,6 +142,11 @@ impl File for Copied {
     #[inline(always)]
     fn mount(self) -> impl Pointer {
         self.mount
+    }
+
+    #[inline(always)]
+    fn dentry(self) -> impl Pointer {
+        self.address.follow(Field::FileDentry)
     }
 
     #[inline(always)]

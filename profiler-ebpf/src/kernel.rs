@@ -9,7 +9,7 @@ use aya_ebpf::{
 };
 use profiler_common::{Field, hash};
 
-use crate::maps::{constant, fresh};
+use crate::maps::{constant, fresh, within};
 
 #[inline(always)]
 pub fn offset(field: Field) -> u64 {
@@ -147,19 +147,64 @@ impl Pointer for Address {
     }
 }
 
+/// Those with which a task entered a system call.
+pub trait Registers: Pointer {
+    fn argument(self, index: u8) -> u64;
+
+    #[inline(always)]
+    fn number(self) -> usize {
+        // The member is 32 bits wide on arm64.
+        self.get::<u32>(Field::SyscallNumber) as usize
+    }
+}
+
+impl Registers for Address {
+    #[inline(always)]
+    fn argument(self, index: u8) -> u64 {
+        let index = Field::Argument0 as usize + within::<8>(index.into());
+        self.plus(constant!(offsets[index]).into()).read()
+    }
+}
+
+impl Registers for Typed {
+    /// The verifier allows only a constant offset, so each has a branch.
+    #[inline(always)]
+    fn argument(self, index: u8) -> u64 {
+        match index {
+            _ if cfg!(feature = "untyped") => Address(self.key()).argument(index),
+            0 => self.get(Field::Argument0),
+            1 => self.get(Field::Argument1),
+            2 => self.get(Field::Argument2),
+            3 => self.get(Field::Argument3),
+            _ => self.get(Field::Argument4),
+        }
+    }
+}
+
 #[unsafe(no_mangle)]
 #[inline(never)]
 pub extern "C" fn hash_text(text: u64) -> u64 {
-    let mut words = MaybeUninit::<[u64; hash::NAME_BYTES / 8]>::uninit();
-    // SAFETY: every word is written. The writes are volatile so that they do not become a call of
-    // `memset`, for whose frame the deepest stack has no room.
-    let words = unsafe {
-        (0..hash::NAME_BYTES / 8)
-            .for_each(|at| words.as_mut_ptr().cast::<u64>().add(at).write_volatile(0));
-        words.assume_init_mut()
-    };
-    Address(text).copy_text(words);
-    hash::name(constant!(seed), words)
+    // As `hash::cgroup_path` hashes a name, but piece by piece, since the deepest stack has no room for the whole.
+    const { assert!(hash::NAME_BYTES == 8 * (7 + 7 + 2)) };
+    let (mut hash, mut text) = (constant!(seed), Address(text));
+    let mut buffer = MaybeUninit::<[u64; 8]>::uninit();
+    for used in [7, 7, 2] {
+        // SAFETY: every word is written. The writes are volatile so that they do not become a call of `memset`.
+        let words = unsafe {
+            (0..8).for_each(|at| buffer.as_mut_ptr().cast::<u64>().add(at).write_volatile(0));
+            buffer.assume_init_mut()
+        };
+        if text != Address::NULL {
+            let length = match words.first_chunk_mut::<2>() {
+                Some(last) if used == 2 => text.copy_text(last),
+                _ => text.copy_text(words),
+            };
+            let goes_on = length.is_some_and(|length| length as usize > 8 * used);
+            text = if goes_on { text.plus(8 * used as u64) } else { Address::NULL };
+        }
+        hash = words[..used].iter().fold(hash, |hash, word| hash::mix(hash, fresh(word)));
+    }
+    hash
 }
 
 /// The user behind the current task. In a user namespace that is whoever made the outermost one,
@@ -237,6 +282,18 @@ pub fn keep_own_stack() {
             asm!("call {}", const TAIL_CALL, out("r0") _, out("r1") _, out("r2") _, out("r3") _, out("r4") _, out("r5") _)
         };
     }
+}
+
+/// The eight bytes at a place in a map.
+#[inline(always)]
+pub fn unaligned_word(start: *const u8) -> u64 {
+    let word;
+    // SAFETY: the verifier checks the bounds. x86-64 and arm64 load from any alignment, but LLVM would
+    // load each byte by itself.
+    unsafe {
+        asm!("{} = *(u64 *)({} + 0)", out(reg) word, in(reg) start, options(readonly, nostack))
+    };
+    word
 }
 
 /// Reads the current task's memory. A page that is not mapped gives zero; the helper never waits.

@@ -4,22 +4,26 @@ use profiler_common::{Field, layout::Thread};
 
 use crate::kernel::{Address, Pointer, offset};
 
-/// The mount through which a mapped file was opened. On overlayfs newer kernels map the layer's own
-/// file, whose mount is private to the overlay, and keep the opener's path just after it.
+/// The mount through which a mapped file was opened, and a way to its dentry. On overlayfs newer kernels
+/// map the layer's own file, whose mount is private to the overlay, and keep the opener's path just after it.
 #[inline(always)]
-pub fn mount(file: impl Pointer, thread: &mut Thread) -> Address {
+pub fn path<P: Pointer>(
+    file: P,
+    thread: &mut Thread,
+) -> (Address, impl FnOnce() -> Address + use<P>) {
     // `FMODE_BACKING` has been each of these bits, so the filesystem's type has the last word.
     const MAYBE_BACKING: u32 = 0b11 << 24;
     const OVERLAYFS_SUPER_MAGIC: u64 = 0x794c_7630;
     let address = file.address(&mut thread.scratch);
+    let path = |vfs, dentry: Address| (vfs, move || Address(dentry.read()));
     if offset(Field::BackingUserMount) != 0 && file.get::<u32>(Field::FileMode) & MAYBE_BACKING != 0
     {
         let vfs = address.follow(Field::BackingUserMount);
         if vfs.follow(Field::VfsSuper).get::<u64>(Field::SuperMagic) == OVERLAYFS_SUPER_MAGIC {
-            return vfs;
+            return path(vfs, address.member(Field::BackingUserDentry));
         }
     }
-    address.follow(Field::FileMount)
+    path(address.follow(Field::FileMount), address.member(Field::FileDentry))
 }
 
 /// The file that the current task has mapped at an address, or 0. The search takes no lock, so what

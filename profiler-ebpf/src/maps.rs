@@ -9,7 +9,8 @@ use aya_ebpf::{
 };
 use profiler_common::{
     layout::{Cell, CellKey, Constants, Control, Request, SLOTS, Slot, Thread, Token},
-    runs::{self, FileCounts, Followed},
+    runs::{self, Followed},
+    tally::{self, Tally},
 };
 
 /// The daemon overwrites this before loading.
@@ -60,10 +61,6 @@ pub static REQUESTS: HashMap<u64, Request> = HashMap::with_max_entries(1, 0);
 #[map]
 pub static TOKENS: LruHashMap<Token, u32> = LruHashMap::with_max_entries(1, 0);
 
-/// The mount namespaces, by serial, in which a program has been executed under a container's root.
-#[map]
-pub static STARTED: LruHashMap<u64, u32> = LruHashMap::with_max_entries(1, 0);
-
 /// Whether to watch the subtree whose path has this hash.
 #[map]
 pub static CGROUP_RULES: HashMap<u64, u32> = HashMap::with_max_entries(1, 0);
@@ -71,23 +68,11 @@ pub static CGROUP_RULES: HashMap<u64, u32> = HashMap::with_max_entries(1, 0);
 #[map]
 pub static FOLLOWED: HashMap<u32, Followed> = HashMap::with_max_entries(runs::FOLLOWED, 0);
 
-/// With room for the rest of each run, and for CPUs that admit a file at the same moment.
 #[map]
-pub static FILES: HashMap<u64, FileCounts> =
-    HashMap::with_max_entries(runs::FILES + 2 * runs::RUNS, 0);
-
-/// Where a thread's last read or write of a file ended.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct Cursor {
-    pub tag: u64,
-    pub next: u64,
-}
-
-pub const CURSOR_COUNT: u32 = 16_384;
+pub static TALLIES: Array<Tally> = Array::with_max_entries(tally::TALLIES, BPF_F_MMAPABLE);
 
 #[map]
-pub static CURSORS: Array<Cursor> = Array::with_max_entries(CURSOR_COUNT, 0);
+pub static FREE_TALLIES: Stack<u32> = Stack::with_max_entries(tally::TALLIES, 0);
 
 /// A thread's way forward through a file, since it last had to wait for it.
 #[derive(Clone, Copy)]

@@ -17,9 +17,8 @@ use crate::{
 };
 
 /// The token of a `vfsmount`, announced if it is new.
-#[unsafe(no_mangle)]
-#[inline(never)]
-pub extern "C" fn find_mount(vfs: u64) -> Token {
+#[inline(always)]
+pub fn find_mount(vfs: u64) -> Token {
     let vfs = Address(vfs);
     let mount = vfs.container(Field::MountVfs);
     let place = place_of(mount.0);
@@ -96,7 +95,7 @@ extern "C" fn group_of(mount: u64) -> u32 {
 /// whether the top was reached. With a mount the walk crosses mounts, up to the root of the
 /// `fs_struct` at `top` if it passes that. Without one it stays in the filesystem.
 #[inline(always)]
-fn walk(
+pub fn walk(
     mut dentry: Address,
     mut mount: Address,
     top: Address,
@@ -141,9 +140,8 @@ extern "C" fn hash_path(dentry: u64, mount: u64, top: u64) -> u64 {
     if mount == 0 { mix(hash, last.follow(Field::DentryParent).0) } else { hash }
 }
 
-#[unsafe(no_mangle)]
-#[inline(never)]
-pub extern "C" fn hash_component(hash: u64, dentry: u64) -> u64 {
+#[inline(always)]
+fn hash_component(hash: u64, dentry: u64) -> u64 {
     let dentry = Address(dentry);
     let length = dentry.get::<u32>(Field::DentryNameLength);
     mix(mix(hash, hash_text(dentry.get(Field::DentryName))), u64::from(length))
@@ -154,7 +152,7 @@ pub extern "C" fn hash_component(hash: u64, dentry: u64) -> u64 {
 pub extern "C" fn announce_path(token: Token, kind: u32, dentry: u64, mount: u64, top: u64) -> u64 {
     u64::from(send_path(token, kind, |path| {
         walk(Address(dentry), Address(mount), Address(top), |dentry| {
-            append(path, dentry.follow(Field::DentryName))
+            append(&mut path.text, &mut path.length, dentry.follow(Field::DentryName))
         })
     }))
 }

@@ -47,6 +47,12 @@ pub extern "C" fn find_origin(run: u32) -> Token {
     origin
 }
 
+/// Only the daemon can tell a job or a container, so an origin has tallies until it says otherwise.
+#[inline(always)]
+pub fn has_tallies(origin: Token) -> bool {
+    origin != token::IGNORED && verdict_on(origin) != Some(verdict::PLAIN)
+}
+
 #[unsafe(no_mangle)]
 #[inline(never)]
 extern "C" fn announce_origin(origin: Token, serial: u64, run: u32, in_scope: u64) -> u64 {

@@ -3,6 +3,7 @@
 use profiler_common::{
     Field, Interface, Op, buckets, errnos,
     layout::{Call, Thread},
+    tally::order,
 };
 
 use crate::{
@@ -10,9 +11,7 @@ use crate::{
     file::File,
     kernel::{Pointer, Typed, now_ns},
     maps::{CELLS, add, add32, at, constant, control, fresh, value},
-    route,
-    run_files::end_file_call,
-    thread,
+    route, tally, thread,
 };
 
 /// Whether the inode is of a kind that is counted. Most calls on a node are on pipes and sockets,
@@ -27,42 +26,72 @@ pub fn is_counted_mode(mode: u16) -> bool {
     constant!(file_kinds) >> (mode >> 12) & 1 != 0
 }
 
-/// The current thread, and a call on the file that begins now, if both are watched. `mount` chooses
-/// the `vfsmount` to charge. A thread that has state is `seen`, whatever the file.
+/// Where a read or write begins.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Start {
+    AtPosition,
+    /// The hook will tell.
+    Elsewhere,
+}
+
+/// The current thread, and a call on the file that begins now, if both are watched. `path` chooses
+/// the `vfsmount` and the dentry to charge. A thread that has state is `seen`, whatever the file.
 #[inline(always)]
-pub fn call_through<Vfs: Pointer>(
+pub fn call_through<Vfs: Pointer, Dentry: Pointer, Later: FnOnce() -> Dentry>(
     file: impl File,
-    mount: impl FnOnce(&mut Thread) -> Vfs,
-    op: u8,
+    path: impl FnOnce(&mut Thread) -> (Vfs, Later),
+    (op, start): (u8, Start),
     interface: Interface,
     seen: impl FnOnce(&mut Thread),
 ) -> Option<(&'static mut Thread, Call)> {
+    const O_APPEND: u32 = 0o2000;
     let task = Typed::current_task();
     let thread = thread::watched_if(task, seen, || is_counted(file.inode()))?;
-    let vfs = mount(thread);
-    let cell = route::find(task, thread, vfs, op.into())?;
-    let rule = if op == Op::Read as u8 {
-        cache::prepare(task, &mut thread.reading, file)
-    } else {
-        cache::NO_RULE
-    };
-    let call = Call { cell, op, interface: interface as u8, rule, traits: 0, start_ns: now_ns() };
+    let (vfs, dentry) = path(thread);
+    let mut call = new_call(route::find(task, thread, vfs, op.into())?, op);
+    if thread.salt != 0
+        && let Some(tally) = tally::begin(thread, &mut call, vfs, dentry(), false)
+    {
+        if op == Op::Write as u8 && file.flags() & O_APPEND != 0 {
+            (tally.next[1], call.order) =
+                (tally::note_size(tally, file.inode()), order::SEQUENTIAL);
+        } else {
+            if op > Op::Fault as u8 || tally.size == 0 {
+                tally::note_size(tally, file.inode());
+            }
+            if op <= Op::Write as u8 && start == Start::AtPosition {
+                tally::place(tally, &mut call, file.pointer().get(Field::FilePosition));
+            }
+        }
+    }
+    if op == Op::Read as u8 {
+        call.rule = cache::prepare(task, &mut thread.reading, file);
+    }
+    (call.interface, call.start_ns) = (interface as u8, now_ns());
     Some((thread, call))
+}
+
+/// One that has not begun.
+#[inline(always)]
+pub fn new_call(cell: u32, op: u8) -> Call {
+    // SAFETY: a `Call` is integers alone.
+    Call { cell, op, rule: cache::NO_RULE, order: order::UNKNOWN, ..unsafe { core::mem::zeroed() } }
 }
 
 /// The current thread begins a plain call on a file.
 #[inline(always)]
-pub fn begin(file: impl File, op: u8) -> Option<&'static mut Thread> {
-    begin_through(file, |_| file.mount(), op)
+pub fn begin(file: impl File, op: u8, start: Start) -> Option<&'static mut Thread> {
+    begin_through(file, |_| (file.mount(), || file.dentry()), op, start)
 }
 
 #[inline(always)]
-pub fn begin_through<Vfs: Pointer>(
+pub fn begin_through<Vfs: Pointer, Dentry: Pointer, Later: FnOnce() -> Dentry>(
     file: impl File,
-    mount: impl FnOnce(&mut Thread) -> Vfs,
+    path: impl FnOnce(&mut Thread) -> (Vfs, Later),
     op: u8,
+    start: Start,
 ) -> Option<&'static mut Thread> {
-    let (thread, call) = call_through(file, mount, op, Interface::Posix, heal)?;
+    let (thread, call) = call_through(file, path, (op, start), Interface::Posix, heal)?;
     thread.call = call;
     Some(thread)
 }
@@ -71,8 +100,9 @@ pub fn begin_through<Vfs: Pointer>(
 #[inline(always)]
 pub fn begin_on_path(op: u8) -> Option<&'static mut Thread> {
     let thread = thread::watched_if(Typed::current_task(), heal, || true)?;
-    let (cell, rule) = (route::without_mount(thread, op.into())?, cache::NO_RULE);
-    thread.call = Call { cell, op, interface: 0, rule, traits: Call::BY_PATH, start_ns: now_ns() };
+    let call = new_call(route::without_mount(thread, op.into())?, op);
+    thread.looked_up = 0;
+    thread.call = Call { traits: Call::BY_PATH, start_ns: now_ns(), ..call };
     Some(thread)
 }
 
@@ -99,8 +129,7 @@ extern "C" fn abandon_call() -> u64 {
     } else {
         lose_end();
     }
-    (thread.call.start_ns, thread.second.start_ns) = (0, 0);
-    (thread.file, thread.second_file, thread.request) = (0, 0, 0);
+    (thread.call.start_ns, thread.second.start_ns, thread.request) = (0, 0, 0);
     0
 }
 
@@ -125,15 +154,6 @@ pub fn end(task: Typed, thread: &mut Thread, result: i64) {
     count(&thread.call, ns, result, source);
     // Only now, so that the daemon does not free the cell before it is written.
     thread.call.start_ns = 0;
-    count_file(&mut thread.file, &thread.call, ns, result, source);
-}
-
-/// Adds a finished call to its file, if it was a run's.
-#[inline(always)]
-pub fn count_file(file: &mut u64, call: &Call, ns: u64, result: i64, source: usize) {
-    if *file != 0 {
-        end_file_call(core::mem::take(file), call.op.into(), result, ns, source as u32);
-    }
 }
 
 #[inline(always)]
@@ -141,7 +161,8 @@ pub fn elapsed(call: &Call) -> u64 {
     now_ns().wrapping_sub(call.start_ns).max(1)
 }
 
-/// Adds a finished call to its cell. `source` matters only for a read.
+/// Adds a finished call to its cell, and then to its tally, which the daemon takes in the other order.
+/// `source` matters only for a read.
 #[inline(always)]
 pub fn count(call: &Call, ns: u64, result: i64, source: usize) -> Option<()> {
     // For `NO_CELL` this finds nothing.
@@ -164,7 +185,7 @@ pub fn count(call: &Call, ns: u64, result: i64, source: usize) -> Option<()> {
         }
     }
     add(&mut cell.ns, ns);
-    Some(())
+    tally::count(call, ns, result, source)
 }
 
 /// Counts a failure under its number, and returns 1 if a slot was left for that.

@@ -3,18 +3,21 @@
 //! threads of the submitter's process.
 
 use aya_ebpf::bindings::BPF_NOEXIST;
-use profiler_common::{Field, Interface, Op, Source, layout::Request};
+use profiler_common::{
+    Field, Interface, Op, Source,
+    layout::{Request, Thread},
+};
 
 use crate::{
     cache,
+    file::File,
     kernel::{Address, Pointer, Typed},
     maps::{REQUESTS, add, control, value},
-    record,
-    run_files::{NOWHERE, begin_file_call},
-    thread,
+    record::{self, Start},
+    tally, thread,
 };
 
-/// The current thread sets to work on a request, for the first time or again.
+/// The current thread sets to work on a request, for the first time or again. `extent` gives its offset and its length.
 #[inline(always)]
 pub fn attempt(
     address: impl Pointer,
@@ -22,19 +25,22 @@ pub fn attempt(
     tag: u64,
     op: Op,
     interface: Interface,
+    extent: impl FnOnce() -> (u64, Option<u64>),
 ) -> Option<()> {
-    let (thread, call) =
-        record::call_through(file, |_| file.follow(Field::FileMount), op as u8, interface, |_| {})?;
+    let path = |_: &mut Thread| (file.mount(), || file.dentry());
+    let (thread, mut call) =
+        record::call_through(file, path, (op as u8, Start::Elsewhere), interface, |_| {})?;
     let key = address.key();
-    let file = match thread.run {
-        0 => 0,
-        run => begin_file_call(file.address(&mut thread.scratch).0, run, op as u32, NOWHERE),
-    };
-    let new = Request { call, tag, file, tid: thread.tid, source: Source::Cache as u32 };
+    if interface == Interface::IoUring
+        && let Some(known) = find(key).filter(|known| known.tag == tag)
+    {
+        known.tid = thread.tid;
+        tally::give_up(&mut call);
+        return Some(());
+    }
+    tally::place_request(&mut call, extent);
+    let new = Request { call, tag, tid: thread.tid, source: Source::Cache as u32 };
     match find(key) {
-        Some(known) if known.tag == tag && interface == Interface::IoUring => {
-            known.tid = thread.tid
-        }
         Some(stale) => {
             *stale = new;
             lose();
@@ -113,7 +119,6 @@ pub fn end(address: u64, request: &mut Request, result: i64) {
     let source = if rule < Source::COUNT as u32 { rule } else { request.source };
     let ns = record::elapsed(&request.call);
     record::count(&request.call, ns, result, source as usize);
-    record::count_file(&mut request.file, &request.call, ns, result, source as usize);
     // It can only fail if the daemon has just given the request up.
     let _ = REQUESTS.remove(address);
 }

@@ -1,10 +1,7 @@
 //! Which processes belong to a command under `iolens run`. A process is followed from its fork, so
 //! none of its calls is missed, and it stays in its cgroups.
 
-use profiler_common::{
-    Field,
-    runs::{Followed, Membership},
-};
+use profiler_common::{Field, runs::Followed};
 
 use crate::{
     kernel::{Address, Pointer},
@@ -19,7 +16,7 @@ fn any() -> bool {
 /// The id of a task's process in the daemon's pid namespace, or 0 if it has none there.
 #[unsafe(no_mangle)]
 #[inline(never)]
-extern "C" fn process_id(task: u64) -> u32 {
+pub extern "C" fn process_id(task: u64) -> u32 {
     /// Of a `struct upid`: the number, then the namespace.
     const UPID_BYTES: u64 = 16;
     const DEEPEST_NESTING: u64 = 32;
@@ -43,16 +40,16 @@ fn entry(task: Address) -> Option<Followed> {
     value(FOLLOWED.get_ptr_mut(process_id(task.0))).map(|followed| *followed)
 }
 
-/// The run that the current task is in.
+/// The run that the current task is in, or 0.
 #[inline(always)]
-pub fn membership() -> Membership {
-    any().then(|| entry(Address::current_task())).flatten().unwrap_or_default().own
+pub fn current() -> u32 {
+    any().then(|| entry(Address::current_task())).flatten().unwrap_or_default().own.into()
 }
 
-/// The current task has made a thread or a process.
+/// The current task has made a process.
 #[inline(always)]
 pub fn note_fork(child: Address) {
-    if !any() || child.follow(Field::TaskLeader) != child {
+    if !any() {
         return;
     }
     let id = process_id(child.0);

@@ -7,14 +7,14 @@ use aya_log_ebpf::warn;
 use profiler_common::{
     Field,
     hash::mix,
-    layout::{SLOTS, Slot, Thread, account_of, token},
+    layout::{SLOTS, Slot, Thread, Token, account_of, token},
 };
 
 use crate::{
-    kernel::{Address, Pointer, Typed, current_user},
+    kernel::{Address, Pointer, Typed, current_user, now_ns},
     maps::{SPILLED, THREADS, add, add32, at, control, fresh, value},
-    origin::find_origin,
-    runs,
+    origin::{find_origin, has_tallies},
+    processes, runs,
 };
 
 #[inline(always)]
@@ -93,8 +93,7 @@ extern "C" fn refresh_thread(tid: u32) -> u64 {
     let epoch = fresh(&control.epoch);
     let cgroups = task.get(Field::TaskCgroups);
     let namespaces = task.follow(Field::TaskNamespaces);
-    let run = runs::membership().run;
-    let origin = find_origin(run);
+    let origin = find_origin(runs::current());
 
     if existing(tid).is_none() {
         admit_thread(tid);
@@ -112,28 +111,46 @@ extern "C" fn refresh_thread(tid: u32) -> u64 {
     thread.epoch = epoch;
     thread.cgroups = cgroups;
     thread.namespaces = namespaces.0;
-    thread.origin = origin;
-    thread.run = run;
+    note_origin(thread, origin);
     thread.context = mix(mix(origin, serial), u64::from(epoch as u32));
     thread.account = account_of(current_user());
     1
+}
+
+#[inline(always)]
+fn note_origin(thread: &mut Thread, origin: Token) {
+    let is_new = core::mem::replace(&mut thread.origin, origin) != origin;
+    let process = Address::current_task().get(Field::TaskTgid);
+    if !has_tallies(origin) {
+        (thread.salt, thread.process) = (0, 0);
+        if process == thread.tid {
+            processes::set_told(process, false);
+        }
+    } else if is_new || thread.process == 0 {
+        thread.process = if processes::note_origin(origin) { process } else { 0 };
+        thread.salt = mix(now_ns(), thread.tid.into()) | 1;
+    }
 }
 
 #[unsafe(no_mangle)]
 #[inline(never)]
 extern "C" fn admit_thread(tid: u32) -> u64 {
     let Some((slot, control)) = slot_of(tid).zip(control()) else { return 0 };
-    // SAFETY: a `Thread` is integers alone.
-    let thread = Thread { tid, ..unsafe { core::mem::zeroed() } };
+    // SAFETY: a `Thread` is integers alone. The stack has no room for one.
+    static NEW: Thread = unsafe { core::mem::zeroed() };
     // Compare-and-swap would do, but arm64 kernels before 5.18 cannot run it.
     add32(&mut slot.claims, 1);
     if fresh(&slot.claims) == 1 {
-        slot.thread = thread;
+        slot.thread = NEW;
+        slot.thread.tid = tid;
         *at(&mut control.held, tid as usize) = 1;
         return 0;
     }
     add32(&mut slot.claims, -1);
-    if SPILLED.insert(tid, thread, BPF_NOEXIST.into()).is_ok() {
+    if SPILLED.insert(&tid, &NEW, BPF_NOEXIST.into()).is_ok()
+        && let Some(thread) = value(SPILLED.get_ptr_mut(tid))
+    {
+        thread.tid = tid;
         add32(&mut slot.spilled, 1);
         add(&mut control.spilled, 1);
     }

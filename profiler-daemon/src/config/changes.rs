@@ -61,7 +61,7 @@ impl Config {
                 self.history,
                 new.history,
                 "history.",
-                History { restart: [enabled, max_age, max_size, cluster], other: [] }
+                History { restart: [enabled, max_age, max_size, cluster], other: [file_names] }
             ),
             compare!(
                 self.limits,

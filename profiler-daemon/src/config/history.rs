@@ -16,6 +16,7 @@ pub struct History {
     pub max_size: u64,
     /// Empty for Slurm's.
     pub cluster: String,
+    pub file_names: bool,
 }
 
 impl Default for History {
@@ -25,6 +26,7 @@ impl Default for History {
             max_age: Duration::from_secs(90 * 86_400),
             max_size: 64 << 20,
             cluster: String::new(),
+            file_names: true,
         }
     }
 }

@@ -42,6 +42,7 @@ impl Config {
             identity: self.identity_settings(),
             mounts: self.mount_filter(),
             vouched_fstypes: self.cache.fstypes.clone(),
+            file_names: self.history.file_names,
             max_series: self.limits.series,
             keep_finished: self.limits.keep_finished,
         };
@@ -57,7 +58,7 @@ impl Config {
     }
 
     pub fn history_settings(&self) -> anyhow::Result<history::Settings> {
-        let History { enabled, max_age, max_size, ref cluster } = self.history;
+        let History { enabled, max_age, max_size, ref cluster, .. } = self.history;
         let cluster =
             if cluster.is_empty() { slurms_cluster().unwrap_or_default() } else { cluster.clone() };
         let storage = Storage { folder: self.state_dir.clone(), max_age, max_bytes: max_size };

@@ -1,5 +1,6 @@
 //! Turns what the kernel saw into names.
 
+mod actors;
 mod cgroups;
 mod containers;
 mod elders;
@@ -14,6 +15,7 @@ mod mountinfo;
 mod mounts;
 mod node;
 mod process;
+mod programs;
 mod rules;
 mod runtimes;
 mod schedulers;
@@ -26,14 +28,15 @@ mod text;
 mod workloads;
 
 pub use self::{
-    elders::Elders, filesystems::Filesystem, filter::MountFilter, hierarchies::Hierarchies,
-    mounts::Mounts,
-};
-pub use self::{
+    actors::{Actor, Rank, task_of},
     process::{mount_namespace, root, runs_as},
     rules::Rule,
     settings::Settings,
     stores::Folders,
     text::label,
     workloads::{Anchor, Named, Naming, Workloads},
+};
+pub use self::{
+    elders::Elders, filesystems::Filesystem, filter::MountFilter, hierarchies::Hierarchies,
+    mounts::Mounts,
 };

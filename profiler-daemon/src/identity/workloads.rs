@@ -202,6 +202,10 @@ impl Workloads {
 }
 
 impl Naming {
+    pub fn is_job_or_container(&self) -> bool {
+        self.job.is_some() || self.container.is_some()
+    }
+
     fn owner(&self) -> Option<u32> {
         self.job.as_ref().map_or(self.reading.uid, Facts::owner)
     }

@@ -7,10 +7,10 @@ use foldhash::HashMap;
 use profiler_records::record::path::parent;
 
 use super::{
-    detail::{Detail, Effort, Target},
+    detail::{Detail, Effort},
     scope::Scope,
 };
-use crate::shares::level;
+use crate::{shares::level, sighting::Target};
 
 /// Makes one of all that have the same key.
 fn combine<T, K: Eq + Hash>(all: Vec<T>, key: impl Fn(&T) -> K, add: impl Fn(&mut T, T)) -> Vec<T> {

@@ -11,7 +11,7 @@ mod scope;
 pub mod testing;
 
 pub use self::{
-    detail::{Actor, Detail, Effort, Rank, Target},
+    detail::{Detail, Effort},
     queue::{Bell, Receiver, Sender, Wake, queue},
     sample::{Increment, ProbeIncrement, Run, Sample},
     scope::{RunSerial, Scope, Volume},

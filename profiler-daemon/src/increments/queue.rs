@@ -159,9 +159,12 @@ mod tests {
     use profiler_records::counts::Op;
 
     use super::*;
-    use crate::increments::{
-        Detail, Effort, Target,
-        testing::{call, file, increment, job, sample, volume},
+    use crate::{
+        increments::{
+            Detail, Effort,
+            testing::{call, file, increment, job, sample, volume},
+        },
+        sighting::Target,
     };
 
     #[test]

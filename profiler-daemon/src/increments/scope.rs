@@ -22,12 +22,23 @@ pub struct Scope {
     /// False if it is watched only because of its run.
     pub is_on_node: bool,
     pub run: Option<RunId>,
+    /// The number of the scheduler's task, if that has a cgroup of its own.
+    pub task: Option<u32>,
 }
 
 impl Scope {
     pub fn stand_in(serial: u64, name: &str) -> Self {
         let (workload, job_cgroup) = (Workload::plain(name).into(), String::new());
-        Self { serial, workload, anchor: None, job_cgroup, uid: 0, is_on_node: true, run: None }
+        Self {
+            serial,
+            workload,
+            anchor: None,
+            job_cgroup,
+            uid: 0,
+            is_on_node: true,
+            run: None,
+            task: None,
+        }
     }
 
     pub fn namespace(&self) -> Option<u32> {

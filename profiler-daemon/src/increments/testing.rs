@@ -15,13 +15,14 @@ use profiler_records::{
 };
 
 use super::{
-    detail::{Detail, Target},
+    detail::Detail,
     sample::{Increment, Sample},
     scope::{Scope, Volume},
 };
 use crate::{
     calls::{Calls, Counter},
     identity::{Anchor, Filesystem},
+    sighting::Target,
     uptime::Uptime,
 };
 

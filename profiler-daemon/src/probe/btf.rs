@@ -83,6 +83,11 @@ impl Kernel {
         self.has_type("btf_bpf_get_current_task_btf")
     }
 
+    /// Whether an fentry program may load a parameter that points to an integer. That came with this helper.
+    pub fn loads_integer_pointers(&self) -> bool {
+        self.has_type("btf_get_func_arg")
+    }
+
     /// Until tracepoints that may sleep brought this structure, all of them ran with preemption off.
     pub fn may_preempt_tracepoints(&self) -> bool {
         self.has_type("tracepoint_ext")

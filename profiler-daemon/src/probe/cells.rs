@@ -18,8 +18,8 @@ use super::{
     Error,
     life::{Life, Step},
     load,
-    memory::{Control, Value, Window},
-    tables::{Courier, FreeCells, Table},
+    memory::{Control, Pool, Value, Window},
+    tables::{Courier, FreeList, Table},
 };
 use crate::{
     calls::{Calls, Counter},
@@ -55,7 +55,7 @@ pub struct Cells {
     map: MapData,
     capacity: u32,
     index: Table<CellKey, u32>,
-    free: FreeCells,
+    free: FreeList,
     windows: Vec<Window<Cell>>,
     /// One for each mapped cell.
     lives: Vec<Life>,
@@ -65,7 +65,7 @@ pub struct Cells {
 
 impl Cells {
     pub fn new(ebpf: &Ebpf, courier: &Courier) -> Result<Self, Error> {
-        let mut free = FreeCells::open(ebpf, courier)?;
+        let mut free = FreeList::open(ebpf, table::FREE_CELLS, courier)?;
         let capacity = free.capacity();
         for cell in (OVERFLOW_CELLS..capacity).rev() {
             free.push(cell)?;
@@ -126,7 +126,7 @@ impl Cells {
     ) -> Result<bool, Error> {
         self.map_used_cells()?;
         let pending: HashSet<_> = pending.iter().map(|call| call.cell as usize).collect();
-        let short = control.cells_in_use() > u64::from(self.capacity / 4);
+        let short = control.in_use(Pool::Cells) > u64::from(self.capacity / 4);
         let mut retired = false;
         // From the top, so that the lowest of the freed cells are taken again first.
         for index in (0..self.lives.len()).rev() {
@@ -155,14 +155,14 @@ impl Cells {
                 }
             }
         }
-        self.in_use = control.cells_in_use();
+        self.in_use = control.in_use(Pool::Cells);
         Ok(retired)
     }
 
     /// Whether so many were taken since the last drain that they would run out before the next tick,
     /// as when hundreds of jobs come and go in a second.
     pub fn are_going_fast(&self, control: &Control) -> bool {
-        control.cells_in_use() > self.in_use + u64::from(self.capacity / 32)
+        control.in_use(Pool::Cells) > self.in_use + u64::from(self.capacity / 32)
     }
 
     fn give_back(&mut self, index: usize, control: &Control) -> Result<(), Error> {
@@ -173,12 +173,16 @@ impl Cells {
         }
         cell.u32(offset_of!(Cell, taken)).store(0, SeqCst);
         self.free.push(index as u32)?;
-        control.give_back_cell(account);
+        control.give_back(Pool::Cells, account, 1);
         Ok(())
     }
 
     pub fn table_use(&self, control: &Control) -> TableUse {
-        TableUse { name: "cells", used: control.cells_in_use(), capacity: self.capacity.into() }
+        TableUse {
+            name: "cells",
+            used: control.in_use(Pool::Cells),
+            capacity: self.capacity.into(),
+        }
     }
 }
 

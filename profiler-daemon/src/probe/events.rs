@@ -13,22 +13,28 @@ use std::{
 use aya::maps::{MapData, RingBuf};
 use profiler_common::{
     events::{self, Header, Path, kind, place},
-    layout::Token,
+    layout::{Token, account_of},
     runs::RunId,
+    tally::target,
+};
+use zerocopy::FromBytes;
+
+use super::memory::{Control, Pool, decode};
+use crate::{
+    sighting::{
+        CgroupPath, Device, Directory, MountSighting, NamespaceSighting, News, OriginSighting,
+        Place, ProcessSighting, Reach, TallySighting, Target,
+    },
+    uptime::Uptime,
 };
 
-use super::memory::decode;
-use crate::sighting::{
-    CgroupPath, Device, Directory, MountSighting, NamespaceSighting, OriginSighting, Place, Reach,
-};
-
-/// What a token stands for.
+/// What a token stands for, or something that has begun under an origin's.
 #[derive(Debug)]
 pub enum Announcement {
     Origin(OriginSighting, Audience),
     Mount(MountSighting),
-    /// A path that is too deep begins with `...`.
-    File(PathBuf),
+    Tally(TallySighting),
+    Process(ProcessSighting),
 }
 
 /// Who wants an origin's counts.
@@ -68,9 +74,14 @@ impl Events {
         self.waiting = self.parts.iter().map(|(token, _)| *token).collect();
     }
 
-    pub fn next(&mut self) -> Option<(Token, Announcement)> {
+    pub fn next(&mut self, control: &Control) -> Option<(Token, Announcement)> {
         loop {
             let record = self.ring.next()?;
+            let Header { token, kind, uid } = decode(&record)?;
+            if kind >= kind::TALLY {
+                control.give_back(Pool::Unread, account_of(uid), record.len() as u64);
+                return Some((token, detail(kind, &record)?));
+            }
             if let Some(complete) = accept(&mut self.parts, &record) {
                 return Some(complete);
             }
@@ -102,11 +113,6 @@ fn accept(parts: &mut VecDeque<(Token, Part)>, record: &[u8]) -> Option<(Token, 
                 Announcement::Origin(origin(&record, take(parts, token)), audience),
             ));
         }
-        kind::FILE => {
-            let path: Path = decode(record)?;
-            let top = if path.whole == 0 { "..." } else { "/" };
-            return Some((token, Announcement::File(below(top, &path))));
-        }
         kind::MOUNT => {
             return Some((token, Announcement::Mount(mount(&decode(record)?, take(parts, token)))));
         }
@@ -119,30 +125,71 @@ fn accept(parts: &mut VecDeque<(Token, Part)>, record: &[u8]) -> Option<(Token, 
     None
 }
 
+fn detail(kind: u32, record: &[u8]) -> Option<Announcement> {
+    if kind == kind::TALLY {
+        let (tally, text) = events::Tally::read_from_prefix(record).ok()?;
+        let mut path = Vec::with_capacity(text.len() + 3);
+        path.extend(if tally.whole == 0 { &b"..."[..] } else { b"" });
+        for name in components(text).rev() {
+            path.push(b'/');
+            path.extend(name);
+        }
+        let or_root = |path: Vec<u8>| if path.is_empty() { b"/".into() } else { path };
+        return Some(Announcement::Tally(TallySighting {
+            index: tally.index,
+            uid: tally.header.uid,
+            mount: tally.mount,
+            process: tally.process,
+            first: Uptime::of_monotonic(tally.first_ns),
+            target: match tally.target {
+                // One that hangs in no folder has no path.
+                target::FILE if !path.is_empty() => Target::File(path),
+                target::FOLDER => Target::Folder(or_root(path)),
+                target::WITHIN => Target::Within(or_root(path)),
+                target::UNLISTED => Target::Unlisted,
+                _ => Target::Nameless,
+            },
+        }));
+    }
+    let (process, text) = events::Process::read_from_prefix(record).ok()?;
+    let events::Process { id, tid, pid, cpu_ns, start_ns, number, .. } = process;
+    let news = match kind {
+        kind::STARTED => {
+            let (arguments, variables) = text.split_at_checked(number as usize)?;
+            News::Started { arguments: arguments.into(), variables: variables.into() }
+        }
+        kind::FORKED => News::Forked { maker: number },
+        kind::MOVED => News::Moved,
+        kind::ENDED => News::Ended { is_last: number == 0 },
+        _ => News::Freed,
+    };
+    Some(Announcement::Process(ProcessSighting { id, tid, pid, cpu_ns, start_ns, news }))
+}
+
 fn take(parts: &mut VecDeque<(Token, Part)>, token: Token) -> impl Iterator<Item = Part> {
     let (own, others): (VecDeque<_>, _) = parts.drain(..).partition(|(of, _)| *of == token);
     *parts = others;
     own.into_iter().map(|(_, part)| part)
 }
 
-fn components(path: &Path) -> impl DoubleEndedIterator<Item = &[u8]> {
-    let text = path.text.get(..path.length as usize).unwrap_or_default();
+fn text_of(path: &Path) -> &[u8] {
+    path.text.get(..path.length as usize).unwrap_or_default()
+}
+
+fn components(text: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
     text.split(|&byte| byte == 0).filter(|name| !name.is_empty())
 }
 
 fn cgroup(path: &Path) -> CgroupPath {
-    let directories = (components(path).zip(path.owners).zip(path.modes))
+    let directories = (components(text_of(path)).zip(path.owners).zip(path.modes))
         .map(|((name, owner), mode)| Directory { name: name.to_vec(), owner, mode })
         .collect();
     CgroupPath { hierarchy: path.hierarchy, directories }
 }
 
 fn upwards(path: &Path) -> Option<PathBuf> {
-    (path.whole != 0).then(|| below("/", path))
-}
-
-fn below(top: &str, path: &Path) -> PathBuf {
-    [top.as_bytes()].into_iter().chain(components(path).rev()).map(OsStr::from_bytes).collect()
+    let names = [&b"/"[..]].into_iter().chain(components(text_of(path)).rev());
+    (path.whole != 0).then(|| names.map(OsStr::from_bytes).collect())
 }
 
 fn origin(record: &events::Origin, parts: impl Iterator<Item = Part>) -> OriginSighting {

@@ -274,6 +274,10 @@ impl<'a> Linker<'a> {
             Kind::Tracepoint { system, program, can_repeat } => {
                 return self.tracepoint([system, &point.name, program], *can_repeat);
             }
+            Kind::Aside { program } => {
+                let link = link!(self.ebpf, RawTracePoint, program, load(), attach(&point.name));
+                links.push(link.twin());
+            }
             Kind::Kprobe { function, site } => {
                 for program in [format!("site_kretprobe_{site}"), format!("site_kprobe_{site}")] {
                     links.push(self.kprobe(&program, function)?);

@@ -68,7 +68,7 @@ pub fn load(
         nofollow_flag: libc::O_NOFOLLOW as u32,
         syscalls: syscalls::table(&settings.disabled, |it| kernel.parameters(it).is_some()),
         may_skip: preempts.into(),
-        padding: 0,
+        loads_integer_pointers: kernel.loads_integer_pointers().into(),
     });
     let mut loader = EbpfLoader::new();
     for (map, entries) in capacity::by_cpus(cpus) {

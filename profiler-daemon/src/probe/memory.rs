@@ -12,7 +12,7 @@ use std::{
 
 use aya::maps::MapData;
 use memmap2::{MmapOptions, MmapRaw};
-use profiler_common::layout;
+use profiler_common::layout::{self, Shares};
 use zerocopy::{FromBytes, IntoBytes};
 
 use super::Error;
@@ -129,7 +129,7 @@ impl Control {
         self.word(offset_of!(layout::Control, sees_task_work)).store(1, SeqCst);
     }
 
-    /// Goes on from another's counts of what is lost and of the files in use.
+    /// Goes on from another's counts of what is lost, and from its switches.
     pub fn inherit(&self, other: &Self) {
         use layout::Control as It;
         for offset in [
@@ -138,7 +138,7 @@ impl Control {
             offset_of!(It, lost_ends),
             offset_of!(It, lost_site_calls),
             offset_of!(It, unfollowed),
-            offset_of!(It, files),
+            offset_of!(It, hides_names),
             offset_of!(It, following),
         ] {
             self.word(offset).fetch_add(other.word(offset).load(SeqCst), SeqCst);
@@ -172,13 +172,26 @@ impl Control {
         self.word(offset_of!(layout::Control, lost_requests)).fetch_add(1, SeqCst);
     }
 
-    pub fn cells_in_use(&self) -> u64 {
-        self.word(offset_of!(layout::Control, cells_in_use)).load(SeqCst)
+    pub fn set_hides_names(&self, hides: bool) {
+        self.word(offset_of!(layout::Control, hides_names)).store(hides.into(), SeqCst);
     }
 
-    pub fn give_back_cell(&self, account: u32) {
-        let account = account as usize % layout::ACCOUNTS;
-        self.word(offset_of!(layout::Control, accounts) + 8 * account).fetch_sub(1, SeqCst);
-        self.word(offset_of!(layout::Control, cells_in_use)).fetch_sub(1, SeqCst);
+    pub fn in_use(&self, pool: Pool) -> u64 {
+        self.word(pool as usize + offset_of!(Shares, all)).load(SeqCst)
     }
+
+    pub fn give_back(&self, pool: Pool, account: u32, amount: u64) {
+        let own = offset_of!(Shares, by_account) + 8 * (account as usize % layout::ACCOUNTS);
+        self.word(pool as usize + own).fetch_sub(amount, SeqCst);
+        self.word(pool as usize + offset_of!(Shares, all)).fetch_sub(amount, SeqCst);
+    }
+}
+
+/// What is shared out among users, by its place in the map.
+#[derive(Clone, Copy)]
+#[repr(usize)]
+pub enum Pool {
+    Cells = offset_of!(layout::Control, cells),
+    Tallies = offset_of!(layout::Control, tallies),
+    Unread = offset_of!(layout::Control, unread),
 }

@@ -21,6 +21,7 @@ mod runs;
 mod settings;
 mod syscalls;
 mod tables;
+mod tallies;
 
 use std::{
     collections::{BTreeMap, HashSet},
@@ -35,7 +36,7 @@ use nix::time::{ClockId, clock_gettime};
 use profiler_common::{
     Op,
     errand::table,
-    layout::{Call, verdict},
+    layout::{Call, account_of, verdict},
 };
 
 use crate::{calls::Calls, uptime::Uptime};
@@ -51,8 +52,9 @@ pub use self::{
     error::Error,
     events::{Announcement, Audience},
     load::check_privileges,
-    runs::{Follower, Membership},
+    runs::Follower,
     settings::{Attach, Settings, Site, Target},
+    tallies::Taken,
 };
 use self::{
     cells::Cells,
@@ -62,6 +64,7 @@ use self::{
     pending::Pending,
     preemption::Preemption,
     tables::{Courier, Table},
+    tallies::Tallies,
 };
 use crate::{
     heap,
@@ -73,6 +76,7 @@ pub struct Probe {
     attached: Attached,
     control: Control,
     cells: Cells,
+    tallies: Tallies,
     pending: Pending,
     events: Events,
     follower: Follower,
@@ -113,6 +117,7 @@ impl Probe {
         let courier = &Courier::new(&mut ebpf, preempts)?;
         let control = Control::new(&load::duplicate(&ebpf, "CONTROL")?)?;
         let cells = Cells::new(&ebpf, courier)?;
+        let tallies = Tallies::new(&ebpf, courier)?;
         let pending = Pending::new(&ebpf, courier)?;
         let events = Events::new(load::open(&ebpf, "EVENTS")?);
         let follower = Follower::new(&ebpf, courier)?;
@@ -126,6 +131,7 @@ impl Probe {
             attached,
             control,
             cells,
+            tallies,
             pending,
             events,
             follower,
@@ -159,6 +165,7 @@ impl Probe {
         next.follower.inherit(&mut self.follower);
         next.control.advance_epoch();
         next.skipped_earlier = self.skipped.iter().sum();
+        next.tallies.discard(&next.control)?;
         next.drain(Uptime::now(), |_, _| {})?;
         let old = std::mem::replace(self, next);
         // Detaching takes seconds. Without a thread it is done here.
@@ -171,9 +178,8 @@ impl Probe {
         self.attached.mode
     }
 
-    /// None on a kernel that cannot follow runs.
-    pub fn follower(&mut self) -> Option<&mut Follower> {
-        self.attached.has(points::FORK).then_some(&mut self.follower)
+    pub fn follower(&mut self) -> &mut Follower {
+        &mut self.follower
     }
 
     pub fn hooks(&self) -> Arc<[Hook]> {
@@ -183,7 +189,21 @@ impl Probe {
     /// The next token that the kernel has explained. It does so before it first counts under one,
     /// unless the ring buffer is full.
     pub fn next_announcement(&mut self) -> Option<(Token, Announcement)> {
-        self.events.next()
+        let next = self.events.next(&self.control);
+        if let Some((_, Announcement::Tally(it))) = &next {
+            self.tallies.note_announced(it.index, account_of(it.uid), Uptime::now());
+        }
+        next
+    }
+
+    /// Takes what the announced tallies have counted, and returns those that it has freed. Call it before
+    /// [`Self::drain`], whose counts then include these.
+    pub fn drain_tallies(
+        &mut self,
+        now: Uptime,
+        take: impl FnMut(u32, Taken),
+    ) -> Result<Vec<u32>, Error> {
+        self.tallies.drain(now, &self.control, take)
     }
 
     /// Takes what was counted since the last time, and frees the cells that have long been idle.
@@ -203,6 +223,7 @@ impl Probe {
             clock_gettime(ClockId::CLOCK_MONOTONIC).map_err(Error::failed("read the clock"))?,
         );
         let pending = self.pending.calls(clock, &self.control);
+        self.tallies.note_pending(&pending, now);
         let retired = self.cells.drain(now, &pending, &self.control, count)?;
         let unannounced = self.control.unannounced();
         if retired || unannounced != self.unannounced {
@@ -218,9 +239,9 @@ impl Probe {
         Ok(pending.iter().filter_map(|call| Some((key(call)?, age(call)))).collect())
     }
 
-    /// Whether it should be drained before the next tick, or cells could run out.
+    /// Whether it should be drained before the next tick, or cells or tallies could run out.
     pub fn wants_draining(&self) -> bool {
-        self.cells.are_going_fast(&self.control)
+        self.cells.are_going_fast(&self.control) || self.tallies.are_going_fast(&self.control)
     }
 
     /// The tokens under which counts may still arrive without a new announcement.
@@ -247,6 +268,18 @@ impl Probe {
         self.control.advance_epoch();
     }
 
+    /// Makes the kernel keep no tallies for an origin.
+    pub fn spare(&mut self, origin: Token) {
+        // If this fails they are kept, and thrown away by the caller.
+        self.tokens.put(origin, verdict::PLAIN, 0);
+        self.control.advance_epoch();
+    }
+
+    /// For the tallies that are made from now on.
+    pub fn set_file_names(&self, are_wanted: bool) {
+        self.control.set_hides_names(!are_wanted);
+    }
+
     /// Calls that could not be counted, by reason.
     pub fn lost(&self) -> BTreeMap<&'static str, u64> {
         let skipped = self.skipped_earlier + self.skipped.iter().sum::<u64>();
@@ -262,9 +295,14 @@ impl Probe {
         (calls + self.skipped_earlier + self.skipped[0], self.unchecked_since)
     }
 
-    pub fn tables(&self) -> [TableUse; 3] {
+    pub fn tables(&self) -> [TableUse; 4] {
         let [threads, requests] = self.pending.tables();
-        [self.cells.table_use(&self.control), threads, requests]
+        [
+            self.cells.table_use(&self.control),
+            self.tallies.table_use(&self.control),
+            threads,
+            requests,
+        ]
     }
 }
 

@@ -39,6 +39,10 @@ pub enum Kind {
         /// Whether a second program there does no harm.
         can_repeat: bool,
     },
+    /// A raw tracepoint whose skipped runs cost no call.
+    Aside {
+        program: &'static str,
+    },
     Kprobe {
         function: String,
         site: usize,
@@ -95,30 +99,15 @@ fn tracepoint(system: &'static str, name: &str, program: &'static str) -> Point 
 pub fn tasks() -> Vec<Point> {
     vec![
         tracepoint("sched", "sched_process_exit", "task_exit"),
+        tracepoint("sched", "sched_process_fork", "task_fork"),
         tracepoint("sched", "sched_process_exec", "task_exec"),
         tracepoint("cgroup", "cgroup_attach_task", "task_moved"),
     ]
 }
 
-pub const FORK: &str = "sched_process_fork";
-
-/// Without it everything works but `iolens run`.
-pub fn forks() -> Point {
-    tracepoint("sched", FORK, "task_fork").reading(&[
-        Field::TaskLeader,
-        Field::TaskSignals,
-        Field::SignalsLive,
-        Field::PidLevel,
-        Field::PidFirstNumber,
-        Field::PidNsInode,
-        Field::CredEuid,
-        Field::CredGid,
-        Field::CredEgid,
-        Field::FileDentry,
-        Field::FilePosition,
-        Field::InodeSize,
-        Field::FileFlags,
-    ])
+/// Without it, a thread's CPU time since its last tick or switch is missing from its program's.
+pub fn frees() -> Point {
+    Point::new("sched_process_free", Kind::Aside { program: "task_free" })
 }
 
 /// The system calls of all groups at once. Here and below, ends go before beginnings, so that no call
@@ -140,23 +129,18 @@ pub fn healer() -> Point {
 pub const SOURCE_FIELDS: &[Field] = &[
     Field::TaskFetched,
     Field::TaskSleeps,
-    Field::FileFlags,
     Field::FileMapping,
     Field::FileReadEnd,
     Field::InodeReaders,
     Field::MappingHost,
     Field::MappingPages,
-    Field::InodeSize,
 ];
 
 /// Without these, tracepoint mode counts calls that take a path under `(unknown)`.
 pub const WALK_FIELDS: &[Field] = &[
     Field::FsWorkingMount,
     Field::FsWorkingDentry,
-    Field::FileDentry,
-    Field::DentryInode,
     Field::DentryFlags,
-    Field::DentryNameHash,
     Field::DentryChain,
     Field::DentryChainBack,
     Field::DentryChildren,
@@ -166,9 +150,6 @@ pub const WALK_FIELDS: &[Field] = &[
     Field::InodeLink,
     Field::InodeSuper,
     Field::SuperPrivate,
-    Field::TaskLeader,
-    Field::PidLevel,
-    Field::PidFirstNumber,
 ];
 
 /// What [`system_calls`] sees of a group.
@@ -208,8 +189,7 @@ pub const TASK_WORK: &str = "task_work_run";
 
 /// What only hooks inside the kernel see of a group.
 pub fn inner(group: Group, has: Has) -> Vec<Point> {
-    const LOOKUP: &[Field] =
-        &[Field::LookupMount, Field::LookupDentry, Field::LookupOuter, Field::DentryInode];
+    const LOOKUP: &[Field] = &[Field::LookupMount, Field::LookupDentry, Field::LookupOuter];
     const FAULT: &[Field] = &[Field::FaultArea, Field::FaultAddress, Field::AreaFile];
     const AIO: &[Field] = &[Field::AioFile];
     match group {
@@ -248,7 +228,13 @@ pub fn inner(group: Group, has: Has) -> Vec<Point> {
 }
 
 fn uring(has: Has) -> Vec<Point> {
-    const TRANSFERS: &[Field] = &[Field::UringFile, Field::UringTag, Field::UringResult];
+    const TRANSFERS: &[Field] = &[
+        Field::UringFile,
+        Field::UringOffset,
+        Field::UringLength,
+        Field::UringTag,
+        Field::UringResult,
+    ];
     const CALLS: &[Field] = &[
         Field::UringOpcode,
         Field::UringOpenFlags,

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use aya::Ebpf;
 use profiler_common::errand::table;
-pub use profiler_common::runs::Membership;
 use profiler_common::runs::{FOLLOWED, Followed, RunId};
 
 use super::{
@@ -37,7 +36,7 @@ impl Follower {
 
     /// The children that the process makes from now on are in the run, and so are theirs.
     /// Returns the run that they would have been in otherwise.
-    pub fn follow(&mut self, pid: u32, children: Membership) -> Result<Option<RunId>, Error> {
+    pub fn follow(&mut self, pid: u32, children: RunId) -> Result<Option<RunId>, Error> {
         self.control.set_following(true);
         let before = self.followed.get(pid).unwrap_or_default();
         if !self.followed.put(pid, Followed { children, ..before }, 0) {
@@ -46,17 +45,17 @@ impl Follower {
                 cause: "the kernel's table is full".into(),
             });
         }
-        Ok(Some(before.children.run as RunId).filter(|&run| run != 0))
+        Ok(Some(before.children).filter(|&run| run != 0))
     }
 
     /// Each followed process, with its own run and that of its children. `heir` gives the run that
-    /// stands for one now: itself, or once it has ended the run around it, or none.
-    pub fn processes(&mut self, heir: impl Fn(RunId) -> Membership) -> BTreeMap<u32, [RunId; 2]> {
+    /// stands for one now: itself, or once it has ended the run around it, or 0.
+    pub fn processes(&mut self, heir: impl Fn(RunId) -> RunId) -> BTreeMap<u32, [RunId; 2]> {
         const ONLY_IF_PRESENT: u64 = 2;
         let mut found = BTreeMap::new();
         let mut changed = false;
         for (pid, before) in self.followed.entries(FOLLOWED) {
-            let [own, children] = [before.own, before.children].map(|it| heir(it.run as RunId));
+            let [own, children] = [before.own, before.children].map(&heir);
             let now = Followed { own, children };
             changed |= now != before;
             // These fail only if the process has just ended.
@@ -66,7 +65,7 @@ impl Follower {
             } else if now != before {
                 self.followed.put(pid, now, ONLY_IF_PRESENT);
             }
-            found.insert(pid, [own.run as RunId, children.run as RunId]);
+            found.insert(pid, [own, children]);
         }
         if changed {
             self.control.advance_epoch();

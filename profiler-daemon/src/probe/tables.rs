@@ -113,21 +113,28 @@ impl<K: Bytes, V: Bytes> Table<K, V> {
     }
 }
 
-pub struct FreeCells(Stack<MapData, u32>, Courier);
+/// The indexes of cells or of tallies that the kernel may take.
+pub struct FreeList {
+    stack: Stack<MapData, u32>,
+    /// One of [`table`].
+    number: u64,
+    courier: Courier,
+}
 
-impl FreeCells {
-    pub fn open(ebpf: &Ebpf, courier: &Courier) -> Result<Self, Error> {
-        Ok(Self(load::open(ebpf, table::NAMES[table::FREE_CELLS as usize])?, courier.clone()))
+impl FreeList {
+    pub fn open(ebpf: &Ebpf, number: u64, courier: &Courier) -> Result<Self, Error> {
+        let stack = load::open(ebpf, table::NAMES[number as usize])?;
+        Ok(Self { stack, number, courier: courier.clone() })
     }
 
     pub fn capacity(&self) -> u32 {
-        self.0.capacity()
+        self.stack.capacity()
     }
 
-    pub fn push(&mut self, cell: u32) -> Result<(), Error> {
-        let done = self.1.run([table::FREE_CELLS, verb::PUT, 0], (), u64::from(cell));
+    pub fn push(&mut self, index: u32) -> Result<(), Error> {
+        let done = self.courier.run([self.number, verb::PUT, 0], (), u64::from(index));
         // If that has failed, this gives the cause.
-        (done.flatten().map(drop).map_or_else(|| self.0.push(cell, 0), Ok))
-            .map_err(Error::failed("add to the list of free cells"))
+        (done.flatten().map(drop).map_or_else(|| self.stack.push(index, 0), Ok))
+            .map_err(Error::failed("add to a list of free counters"))
     }
 }

@@ -7,15 +7,18 @@ use profiler_records::counts::Op;
 
 use super::{
     commands::Reply,
+    labels::Label,
     names::{Lookup, Names},
+    processes::{Role, Used},
     runs::Runs,
     settings::Tuning,
     sources,
 };
 use crate::{
     calls::Calls,
-    increments::{Increment, ProbeIncrement, Sample},
-    probe::{Key, Token, What},
+    increments::{Detail, Effort, Increment, ProbeIncrement, Sample},
+    probe::{Key, Taken, Token, What, token},
+    sighting::Target,
     uptime::Uptime,
 };
 
@@ -39,6 +42,8 @@ pub struct Held {
     pub deadline: Uptime,
     pub took: Duration,
     unnamed: Vec<(Key, Calls)>,
+    unnamed_details: Vec<(Label, Taken)>,
+    unnamed_efforts: Vec<(Role, Used)>,
 }
 
 impl Held {
@@ -46,12 +51,59 @@ impl Held {
         // Less than an interval, so that it is out before the next. A caller has less patience.
         let longest = Duration::from_secs(if replies.is_empty() { 4 } else { 1 });
         let deadline = sample.end + sample.interval.min(longest) * 3 / 4;
-        Self { sample, replies, deadline, took: Duration::ZERO, unnamed: Vec::new() }
+        Self {
+            sample,
+            replies,
+            deadline,
+            took: Duration::ZERO,
+            unnamed: Vec::new(),
+            unnamed_details: Vec::new(),
+            unnamed_efforts: Vec::new(),
+        }
     }
 
     pub fn enter(&mut self, namer: &mut Namer, key: Key, calls: Calls, can_wait: bool) {
         if let Some(calls) = self.name(namer, key, calls, 0, can_wait) {
             self.unnamed.push((key, calls));
+        }
+    }
+
+    pub fn enter_detail(&mut self, namer: &mut Namer, label: Label, taken: Taken, can_wait: bool) {
+        if !namer.names.may_have_details(label.role.0) {
+            return;
+        }
+        match namer.names.look_up(label.role.0, label.mount, can_wait) {
+            Lookup::Named(scope, volume) => self.sample.details.push(Detail {
+                runs: namer.runs.around(scope.run),
+                actor: label.role.1.placed(&scope.workload, scope.task),
+                scope,
+                volume,
+                uid: label.uid,
+                target: if namer.tuning.file_names { label.target } else { Target::Nameless },
+                work: taken.work,
+                size_bytes: taken.size_bytes,
+                first: label.first,
+                last: taken.last,
+            }),
+            Lookup::LeftOut => {}
+            Lookup::NotYet => self.unnamed_details.push((label, taken)),
+        }
+    }
+
+    pub fn enter_effort(&mut self, namer: &mut Namer, role: Role, used: Used, can_wait: bool) {
+        if !namer.names.may_have_details(role.0) {
+            return;
+        }
+        match namer.names.look_up(role.0, token::UNKNOWN, can_wait) {
+            Lookup::Named(scope, _) => self.sample.efforts.push(Effort {
+                runs: namer.runs.around(scope.run),
+                actor: role.1.placed(&scope.workload, scope.task),
+                scope,
+                processes: used.processes,
+                cpu_ns: used.cpu_ns,
+            }),
+            Lookup::LeftOut => {}
+            Lookup::NotYet => self.unnamed_efforts.push((role, used)),
         }
     }
 
@@ -68,11 +120,27 @@ impl Held {
         for (key, calls) in std::mem::take(&mut self.unnamed) {
             self.enter(namer, key, calls, can_wait);
         }
+        for (label, taken) in std::mem::take(&mut self.unnamed_details) {
+            self.enter_detail(namer, label, taken, can_wait);
+        }
+        for (role, used) in std::mem::take(&mut self.unnamed_efforts) {
+            self.enter_effort(namer, role, used, can_wait);
+        }
+        self.sample.has_new_scope |= std::mem::take(&mut namer.names.has_new_scope);
         self.unnamed.is_empty()
+            && self.unnamed_details.is_empty()
+            && self.unnamed_efforts.is_empty()
     }
 
     pub fn tokens(&self) -> impl Iterator<Item = Token> {
-        self.unnamed.iter().flat_map(|(key, _)| [key.origin, key.mount])
+        let details =
+            self.unnamed_details.iter().flat_map(|(label, _)| [label.role.0, label.mount]);
+        let efforts = self.unnamed_efforts.iter().map(|(role, _)| role.0);
+        self.unnamed
+            .iter()
+            .flat_map(|(key, _)| [key.origin, key.mount])
+            .chain(details)
+            .chain(efforts)
     }
 
     /// Gives the calls back if they have no name yet.
@@ -111,7 +179,6 @@ impl Held {
             (Lookup::LeftOut, _) => {}
             (Lookup::NotYet, _) => return Some(calls),
         }
-        self.sample.has_new_scope |= std::mem::take(&mut names.has_new_scope);
         None
     }
 }

@@ -4,7 +4,9 @@
 mod clock;
 mod commands;
 mod held;
+mod labels;
 mod names;
+mod processes;
 mod readers;
 mod runs;
 mod settings;

@@ -23,6 +23,8 @@ struct NamedOrigin {
     uid: u32,
     audience: Audience,
     serial: u64,
+    task: Option<u32>,
+    has_details: bool,
     naming: Option<Naming>,
     scope: Option<Arc<Scope>>,
 }
@@ -70,16 +72,32 @@ impl Names {
         })
     }
 
-    pub fn learn_origin(&mut self, token: Token, seen: OriginSighting, audience: Audience) {
+    /// Returns whether it is in a job, a container or a run, whose records have details.
+    pub fn learn_origin(&mut self, token: Token, seen: OriginSighting, audience: Audience) -> bool {
         let uid = seen.uid;
         self.last_serial += 1;
-        self.origins.learn(token, uid, || NamedOrigin {
-            uid,
-            audience,
-            serial: self.last_serial,
-            naming: Some(self.workloads.begin(seen)),
-            scope: None,
+        self.origins.learn(token, uid, || {
+            let task = identity::task_of(&seen.cgroups);
+            let naming = self.workloads.begin(seen);
+            NamedOrigin {
+                uid,
+                audience,
+                serial: self.last_serial,
+                task,
+                has_details: audience.run.is_some() || naming.is_job_or_container(),
+                naming: Some(naming),
+                scope: None,
+            }
         });
+        self.may_have_details(token)
+    }
+
+    pub fn may_have_details(&mut self, origin: Token) -> bool {
+        match self.origins.find(origin) {
+            Found::Value(origin) => origin.has_details,
+            Found::NoRoom => false,
+            Found::NotAnnounced => true,
+        }
     }
 
     /// Returns whether the mount is watched.
@@ -141,6 +159,7 @@ impl Names {
                         uid,
                         is_on_node: origin.audience.node,
                         run: origin.audience.run,
+                        task: origin.task,
                         serial: origin.serial,
                     }));
                 }

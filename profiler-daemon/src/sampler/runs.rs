@@ -8,7 +8,7 @@ use std::{
 use crate::{
     identity,
     increments::{self, RunSerial},
-    probe::{Follower, Membership, RUNS, RunId},
+    probe::{Follower, RUNS, RunId},
     shares::Shares,
     snapshot::TableUse,
 };
@@ -22,8 +22,6 @@ const AFTERMATH: Duration = Duration::from_secs(60);
 
 #[derive(Debug, thiserror::Error)]
 pub enum Refusal {
-    #[error("this kernel cannot follow a command; `iolens check` shows why")]
-    Unsupported,
     #[error("the caller has ended, or is in a pid namespace that the daemon cannot see into")]
     Stranger,
     #[error("too many commands are followed already; a user can have {} at once", MOST_RUNS / 2)]
@@ -73,7 +71,7 @@ impl Runs {
         // Before, so that no stranger is followed; after, in case the id has just passed to one.
         let check = || identity::runs_as(caller, owner).then_some(()).ok_or(Refusal::Stranger);
         let outer = check()
-            .and_then(|()| Ok(kernel.follow(caller, Membership { run: id.into(), owner })?))
+            .and_then(|()| Ok(kernel.follow(caller, id)?))
             .inspect_err(|_| self.shares.give_back(owner))?;
         let missed_before = kernel.missed();
         self.live.insert(id, Run { serial, caller, owner, outer, missed_before });
@@ -110,11 +108,7 @@ impl Runs {
     }
 
     fn processes(&self, kernel: &mut Follower) -> BTreeMap<u32, [RunId; 2]> {
-        kernel.processes(|id| {
-            let heir = self.chain(id).next();
-            heir.map(|id| Membership { run: id.into(), owner: self.live[&id].owner })
-                .unwrap_or_default()
-        })
+        kernel.processes(|id| self.chain(id).next().unwrap_or(0))
     }
 
     /// Ends the runs whose callers have gone, and shows the others.
@@ -135,7 +129,6 @@ impl Runs {
         let show = |(id, run): (&RunId, &Run)| increments::Run {
             serial: run.serial,
             processes: members.remove(id).unwrap_or_default(),
-
             missed: kernel.missed() - run.missed_before,
         };
         self.live.iter().map(show).collect()

@@ -18,6 +18,8 @@ pub struct Tuning {
     pub mounts: identity::MountFilter,
     /// Filesystem types on which the site trusts the rule that tells the cache from storage.
     pub vouched_fstypes: Vec<String>,
+    /// Whether records get the names of files and folders.
+    pub file_names: bool,
     pub max_series: usize,
     /// How long a finished series stays.
     pub keep_finished: Duration,

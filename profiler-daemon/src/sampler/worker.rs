@@ -19,9 +19,11 @@ use super::{
     clock,
     commands::{Command, Inbox, Reply},
     held::{Held, Namer},
+    labels::Labels,
     names::Names,
+    processes::Processes,
     readers::Readers,
-    runs::{Refusal, Runs},
+    runs::Runs,
     settings::{Settings, Tuning},
 };
 use crate::{
@@ -37,12 +39,17 @@ use crate::{
 /// Announcements that are handled before the clock is looked at again.
 const BATCH: usize = 256;
 
+/// More than the ring buffer holds, yet bounded, since it can fill as fast as it is emptied.
+const RING: usize = 32_768;
+
 /// How often names are looked for while a sample is held.
 const RETRY: Duration = Duration::from_millis(10);
 
 pub struct Worker {
     probe: Probe,
     names: Names,
+    labels: Labels,
+    processes: Processes,
     runs: Runs,
     readers: Readers,
     tuning: Tuning,
@@ -66,10 +73,14 @@ impl Worker {
         publish: watch::Sender<Arc<Snapshot>>,
         recorder: increments::Sender,
     ) -> anyhow::Result<Self> {
+        let processes = Processes::new();
         let attached = Probe::attach(&probe)?;
+        attached.set_file_names(tuning.file_names);
         privilege::give_up().context("cannot drop a capability")?;
         Ok(Self {
             names: Names::new(&tuning)?,
+            labels: Labels::default(),
+            processes,
             probe: attached,
             runs: Runs::new(),
             readers: Readers::new(&tuning, publish, recorder),
@@ -143,11 +154,11 @@ impl Worker {
             match command {
                 Command::Tune(tuning, reply) => reply.send(self.tune(*tuning)?),
                 Command::Sample(reply) => wanting_samples.push(reply),
-                Command::Follow { caller, owner, reply } => reply.send(
-                    kernel.map_or(Err(Refusal::Unsupported), |it| runs.begin(it, caller, owner)),
-                ),
+                Command::Follow { caller, owner, reply } => {
+                    reply.send(runs.begin(kernel, caller, owner))
+                }
                 Command::Unfollow(run, reply) => {
-                    kernel.into_iter().for_each(|it| runs.end(it, run));
+                    runs.end(kernel, run);
                     reply.send(());
                 }
             }
@@ -164,6 +175,7 @@ impl Worker {
             self.probe.sweep(&watched);
             left_out.into_iter().for_each(|token| self.probe.ignore(token));
         }
+        self.probe.set_file_names(tuning.file_names);
         self.names.set_rules(tuning.identity.clone());
         self.readers.ledger.set_limits(tuning.max_series, tuning.keep_finished);
         self.tuning = tuning;
@@ -176,14 +188,19 @@ impl Worker {
             match self.probe.next_announcement() {
                 None => return,
                 Some((token, Announcement::Origin(seen, audience))) => {
-                    names.learn_origin(token, seen, audience)
+                    if !names.learn_origin(token, seen, audience) {
+                        self.probe.spare(token);
+                    }
                 }
                 Some((token, Announcement::Mount(seen))) => {
                     if !names.learn_mount(token, &seen) {
                         self.probe.ignore(token);
                     }
                 }
-                Some((_, Announcement::File(_))) => {}
+                Some((origin, Announcement::Tally(seen))) => {
+                    self.labels.learn(origin, seen, &self.processes)
+                }
+                Some((origin, Announcement::Process(seen))) => self.processes.learn(origin, seen),
             }
         }
     }
@@ -199,6 +216,7 @@ impl Worker {
         self.readers.ledger.expire(now, &mut self.names.survey());
         let mut in_use = self.probe.tokens_in_use();
         in_use.extend(self.held.iter().flat_map(Held::tokens));
+        in_use.extend(self.labels.tokens().chain(self.processes.origins()));
         self.probe.sweep(&self.names.sweep(&in_use));
         heap::release();
     }
@@ -209,20 +227,28 @@ impl Worker {
             .readers
             .want_elders()
             .then(|| self.cgroups.as_deref().map(Elders::find).unwrap_or_default());
-        // More than the ring buffer holds, yet bounded, since it can fill as fast as it is emptied.
-        self.learn_names(16 * BATCH);
+        self.learn_names(RING);
         self.names.refresh();
 
         let ((start, expected), now) = (self.sampled, Uptime::now());
         let sample = Sample::new(start, now, self.tuning.interval, self.probe.mode());
         let increments = Vec::with_capacity(expected + expected / 8);
         let mut held = Held::new(Sample { is_tick, increments, elders, ..sample }, replies);
-        let Self { probe, names, runs, sites, tuning, .. } = self;
+        let Self { probe, names, labels, processes, runs, sites, tuning, .. } = self;
         let namer = &mut Namer { names, runs, sites, tuning };
+        let freed = probe.drain_tallies(now, |index, taken| {
+            if let Some(label) = labels.get(index) {
+                held.enter_detail(namer, label.clone(), taken, true);
+            }
+        })?;
+        labels.forget(freed);
+        for (role, used) in processes.take(now) {
+            held.enter_effort(namer, role, used, true);
+        }
         for (key, age) in probe.drain(now, |key, calls| held.enter(namer, key, calls, true))? {
             held.enter_pending(namer, key, age);
         }
-        held.sample.runs = probe.follower().map(|kernel| runs.sample(kernel)).unwrap_or_default();
+        held.sample.runs = runs.sample(probe.follower());
         let (lost, since) = self.probe.lost_calls();
         held.sample.lost_since = (lost != std::mem::replace(&mut self.lost, lost)).then_some(since);
         self.sampled = (now, held.sample.increments.len());
@@ -239,7 +265,7 @@ impl Worker {
             self.held.iter().rposition(|it| force || it.deadline <= now).map_or(0, |at| at + 1);
         if overdue > 0 {
             // On a busy node the time can be up before the ring has been read again.
-            self.learn_names(16 * BATCH);
+            self.learn_names(RING);
         }
         let Self { probe, names, runs, readers, sites, tuning, held, .. } = self;
         for at in 0.. {

@@ -2,6 +2,7 @@
 //! `aio_fsync` begins is done by a worker, in `aio_fsync_work`.
 
 use aya_ebpf::{
+    EbpfContext,
     macros::{fentry, fexit, kprobe, kretprobe},
     programs::{FEntryContext, FExitContext, ProbeContext, RetProbeContext},
 };
@@ -12,10 +13,15 @@ use crate::{
     request,
 };
 
-/// Each kind of request begins with its file.
+/// Each kind of request begins with its file. `block` gives the `struct iocb` that asked for it.
 #[inline(always)]
-fn submit(address: impl Pointer, op: Op) {
-    request::attempt(address, address.follow(Field::AioFile), 0, op, Interface::Aio);
+fn submit(address: impl Pointer, op: Op, block: impl FnOnce() -> Address) {
+    /// `IOCB_CMD_PREADV`. From here on the length counts buffers.
+    const VECTORED: u16 = 7;
+    request::attempt(address, address.follow(Field::AioFile), 0, op, Interface::Aio, || {
+        let [command, _, length, offset]: [u64; 4] = block().plus(16).read();
+        (offset, ((command as u16) < VECTORED).then_some(length))
+    });
 }
 
 /// A request that is refused is never completed.
@@ -41,12 +47,12 @@ macro_rules! submitters {
     ($($name:ident $op:ident,)+) => {$(pastey::paste! {
         #[fentry]
         fn [<aio_ $name _entry>](context: FEntryContext) {
-            submit(Typed(context.arg(0)), Op::$op);
+            submit(Typed(context.arg(0)), Op::$op, || plain_argument(context.as_ptr(), 1));
         }
 
         #[kprobe]
         fn [<kprobe_aio_ $name _entry>](context: ProbeContext) {
-            submit(first_argument(&context), Op::$op);
+            submit(first_argument(&context), Op::$op, || Address(context.arg(1).unwrap_or(0)));
             request::remember(first_argument(&context));
         }
     })+};
@@ -97,7 +103,7 @@ fn take_up(work: Address) {
 
 #[fentry]
 fn aio_work_entry(context: FEntryContext) {
-    take_up(plain_argument(aya_ebpf::EbpfContext::as_ptr(&context), 0));
+    take_up(plain_argument(context.as_ptr(), 0));
 }
 
 #[kprobe]

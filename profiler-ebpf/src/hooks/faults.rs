@@ -12,7 +12,8 @@ use crate::{
     kernel::{Address, Pointer, Typed, first_argument, plain_argument},
     mapped,
     maps::constant,
-    record, thread,
+    record::{self, Start},
+    tally, thread,
 };
 
 /// Bits of `vm_fault_t`: out of memory, `SIGBUS`, poisoned memory and `SIGSEGV`.
@@ -23,10 +24,14 @@ const RETRY: u32 = 0x400;
 #[inline(always)]
 fn begin(fault: impl Pointer) {
     let file = fault.follow(Field::FaultArea).follow(Field::AreaFile);
-    let mount = |thread: &mut Thread| mapped::mount(file, thread);
-    let Some((thread, mut call)) =
-        record::call_through(file, mount, Op::Fault as u8, Interface::Posix, |_| {})
-    else {
+    let path = |thread: &mut Thread| mapped::path(file, thread);
+    let Some((thread, mut call)) = record::call_through(
+        file,
+        path,
+        (Op::Fault as u8, Start::Elsewhere),
+        Interface::Posix,
+        |_| {},
+    ) else {
         return;
     };
     if thread.fault.start_ns != 0 {
@@ -50,6 +55,8 @@ fn end(served: bool, failed: bool) {
     thread.retry_ns = if served { 0 } else { ns };
     if served {
         record::count(&thread.fault, ns, -i64::from(failed), 0);
+    } else {
+        tally::give_up(&mut thread.fault);
     }
     thread.fault.start_ns = 0;
 }

@@ -12,7 +12,7 @@ use profiler_common::{
 
 use crate::{
     kernel::{Address, Pointer, Typed, first_argument},
-    record, route,
+    record, route, tally,
 };
 
 #[fentry]
@@ -31,20 +31,25 @@ fn end(lookup: impl Pointer) {
     let Some(thread) = record::caller(task).filter(|it| it.call.traits & Call::BY_PATH != 0) else {
         return;
     };
-    let vfs = lookup.follow(Field::LookupMount);
+    let (vfs, dentry) = (lookup.follow(Field::LookupMount), lookup.follow(Field::LookupDentry));
+    let mount = vfs.address(&mut thread.scratch);
+    let place = mount.0 ^ dentry.address(&mut thread.scratch).0.rotate_left(32);
     // A lookup that has handed its result over has no mount, and one inside another is the filesystem's own.
-    if vfs.address(&mut thread.scratch) == Address::NULL
+    if place == thread.looked_up
+        || mount == Address::NULL
         || lookup.get::<u64>(Field::LookupOuter) != 0
     {
         return;
     }
+    thread.looked_up = place;
     let op = thread.call.op;
     // Opening a pipe or a device is no work for the filesystem, and may wait for ever.
-    let inode = lookup.follow(Field::LookupDentry).follow(Field::DentryInode);
-    let special = (op == Op::Open as u8 || op == Op::Create as u8)
-        && inode.get::<u16>(Field::InodeMode) != 0
-        && !record::is_counted(inode);
+    let special = (op == Op::Open as u8 || op == Op::Create as u8) && {
+        let mode = dentry.follow(Field::DentryInode).get(Field::InodeMode);
+        mode != 0 && !record::is_counted_mode(mode)
+    };
     let route = if special { None } else { route::find(task, thread, vfs, op.into()) };
     thread.call.cell = route.unwrap_or(NO_CELL);
     thread.call.traits |= Call::LOOKED_UP;
+    tally::begin_by_name(thread, vfs, dentry);
 }

@@ -6,11 +6,10 @@ use profiler_common::{
     syscall::{NO_ARGUMENT, Syscall, ending, shape},
 };
 
-use super::syscalls::argument;
 use crate::{
-    kernel::{Address, Typed, read_user},
+    kernel::{Address, Registers, Typed, read_user},
     maps::{constant, within},
-    record, route,
+    record, route, tally,
     walk::{self, End, manner},
 };
 
@@ -30,8 +29,12 @@ pub fn end_on_path(
     match mount_of_call(registers.0, number as u64, op, result) {
         UNKNOWN => {}
         NOT_COUNTED => thread.call.cell = NO_CELL,
-        vfs => thread.call.cell = route::find(task, thread, Address(vfs), op).unwrap_or(NO_CELL),
+        vfs => {
+            thread.call.cell = route::find(task, thread, Address(vfs), op).unwrap_or(NO_CELL);
+            tally::begin_by_name(thread, Address(vfs), walk::last_dentry());
+        }
     }
+    tally::settle(thread);
     record::count(&thread.call, ns, result, 0);
     thread.call.start_ns = 0;
 }
@@ -87,9 +90,9 @@ fn look_up(
     const AT_FDCWD: i32 = -100;
     let directory = match row.directory {
         NO_ARGUMENT => AT_FDCWD,
-        index => argument(registers, index.wrapping_sub(back)) as i32,
+        index => registers.argument(index.wrapping_sub(back)) as i32,
     };
-    walk::end_of(directory, argument(registers, row.path.wrapping_sub(back)), manner, op, result)
+    walk::end_of(directory, registers.argument(row.path.wrapping_sub(back)), manner, op, result)
 }
 
 #[inline(always)]
@@ -101,7 +104,7 @@ fn manner_of_old(registers: Address, row: Syscall) -> u32 {
         manner::ON_PARENT
     } else {
         follows_if(
-            row.directory != NO_ARGUMENT && argument(registers, FLAGS) & AT_SYMLINK_FOLLOW != 0,
+            row.directory != NO_ARGUMENT && registers.argument(FLAGS) & AT_SYMLINK_FOLLOW != 0,
         )
     }
 }
@@ -113,14 +116,14 @@ fn manner_of(registers: Address, row: Syscall) -> u32 {
     /// The offset of `resolve` in a `struct open_how`.
     const RESOLVE: u64 = 16;
     match (row.shape, row.ending) {
-        (shape::OPEN, _) => manner_of_open(argument(registers, row.first)),
+        (shape::OPEN, _) => manner_of_open(registers.argument(row.first)),
         (shape::OPEN_HOW, _) => {
-            let how = argument(registers, row.first);
+            let how = registers.argument(row.first);
             let in_root = read_user::<u64>(how.wrapping_add(RESOLVE)) & RESOLVE_IN_ROOT != 0;
             manner_of_open(read_user(how)) | if in_root { manner::IN_ROOT } else { 0 }
         }
         (_, ending::FOLLOW) => follows_if(
-            row.flags == NO_ARGUMENT || argument(registers, row.flags) & AT_SYMLINK_NOFOLLOW == 0,
+            row.flags == NO_ARGUMENT || registers.argument(row.flags) & AT_SYMLINK_NOFOLLOW == 0,
         ),
         (_, ending::STAY) => 0,
         _ => manner::ON_PARENT,

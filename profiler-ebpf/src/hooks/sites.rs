@@ -6,10 +6,9 @@ use aya_ebpf::{
     maps::LruHashMap,
     programs::{FEntryContext, FExitContext, ProbeContext, RetProbeContext},
 };
-use profiler_common::{Field, Op, layout::Call};
+use profiler_common::{Field, Op};
 
 use crate::{
-    cache,
     kernel::{Address, Pointer, Typed, keep_own_stack, now_ns},
     maps::{add, at, control, value},
     record, route, thread,
@@ -69,8 +68,7 @@ fn end(site: u32, now: u64) -> Option<()> {
     };
     let op = Op::COUNT as u32 + site;
     let cell = route::without_mount(thread, op)?;
-    let call =
-        Call { start_ns, cell, op: Op::COUNT as u8, interface: 0, rule: cache::NO_RULE, traits: 0 };
+    let call = record::new_call(cell, Op::COUNT as u8);
     record::count(&call, now.wrapping_sub(start_ns).max(1), 0, 0)
 }
 

@@ -3,12 +3,11 @@
 //! writes: those functions are never inlined, keep their signature, and are not called from inside other calls.
 
 use aya_ebpf::{
-    EbpfContext,
     macros::{fentry, fexit, raw_tracepoint, tracepoint},
     programs::{FEntryContext, FExitContext, RawTracePointContext, TracePointContext},
 };
 use profiler_common::{
-    Field, Interface, Op,
+    Activity, Field, Interface, Op,
     layout::{Call, NO_CELL, SYSCALLS, Thread},
     syscall::{NO_ARGUMENT, Syscall, shape},
 };
@@ -17,14 +16,13 @@ use super::{closes, paths::end_on_path};
 use crate::{
     file::{Copied, File, file_of, has_few_files, typed_file_of},
     kernel::{
-        Address, Pointer, Typed, current_registers, event_word, keep_own_stack, plain_argument,
+        Address, Pointer, Registers, Typed, current_registers, event_word, keep_own_stack,
         read_user,
     },
     mapped,
     maps::{constant, within},
-    record, route,
-    run_files::{AT_POSITION, begin_file_call},
-    thread,
+    record::{self, Start},
+    route, tally, thread,
 };
 
 #[raw_tracepoint]
@@ -42,8 +40,8 @@ fn event_sys_enter(context: TracePointContext) -> u32 {
 #[fentry]
 fn syscall_entry(context: FEntryContext) {
     keep_own_stack();
-    let registers = plain_argument(context.as_ptr(), 0);
-    enter(|| registers, number_in(registers));
+    let registers = Typed(context.arg(0));
+    enter(|| registers, registers.number());
 }
 
 /// For `sys_enter`, where fentry mode is insisted on although the kernel may skip an exit.
@@ -61,7 +59,7 @@ fn sys_heal(_: RawTracePointContext) -> i32 {
 #[raw_tracepoint]
 fn sys_exit(context: RawTracePointContext) -> i32 {
     let registers = Address(context.arg(0));
-    exit_any(|| registers, || number_in(registers), context.arg(1));
+    exit_any(|| registers, || registers.number(), context.arg(1));
     0
 }
 
@@ -77,13 +75,9 @@ fn syscall_exit(context: FExitContext) {
     keep_own_stack();
     let task = Typed::current_task();
     if let Some(thread) = record::caller(task) {
+        tally::settle(thread);
         exit(task, thread, context.arg(1));
     }
-}
-
-#[inline(always)]
-fn number_in(registers: Address) -> usize {
-    registers.get::<u32>(Field::SyscallNumber) as usize
 }
 
 /// The exit of a system call that may be any.
@@ -96,19 +90,25 @@ fn exit_any(registers: impl FnOnce() -> Address, number: impl Fn() -> usize, res
     }
     // No hook may have seen the lookup, but an open that succeeded has a descriptor to show.
     let op = thread.call.op;
-    if result >= 0 && (op == Op::Open as u8 || op == Op::Create as u8) {
-        thread.call.cell = opened(task, thread, result as u32).unwrap_or(NO_CELL);
-    } else if thread.call.traits & (Call::BY_PATH | Call::LOOKED_UP) == Call::BY_PATH {
-        return end_on_path(task, thread, registers(), number(), result);
+    if thread.call.traits & (Call::BY_PATH | Call::LOOKED_UP) == Call::BY_PATH {
+        if result < 0 || op != Op::Open as u8 && op != Op::Create as u8 {
+            return end_on_path(task, thread, registers(), number(), result);
+        }
+        note_opened(task, thread, result as u32);
     }
     exit(task, thread, result);
 }
 
 #[inline(always)]
-fn opened(task: Typed, thread: &mut Thread, descriptor: u32) -> Option<u32> {
+fn note_opened(task: Typed, thread: &mut Thread, descriptor: u32) -> Option<()> {
+    thread.call.cell = NO_CELL;
     let file = file_of(task, descriptor).filter(|file| record::is_counted(file.inode()))?;
-    let op = thread.call.op.into();
-    route::find(task, thread, file.mount(), op)
+    let (vfs, op) = (file.follow(Field::FileMount), thread.call.op.into());
+    thread.call.cell = route::find(task, thread, vfs, op)?;
+    if thread.salt != 0 {
+        tally::begin_by_name(thread, vfs, file.dentry());
+    }
+    Some(())
 }
 
 #[inline(always)]
@@ -119,20 +119,13 @@ fn exit(task: Typed, thread: &mut Thread, result: i64) {
     if thread.second.start_ns != 0 {
         let ns = record::elapsed(&thread.second);
         record::count(&thread.second, ns, result, 0);
-        record::count_file(&mut thread.second_file, &thread.second, ns, result, 0);
         thread.second.start_ns = 0;
     }
     record::end(task, thread, result);
 }
 
 #[inline(always)]
-pub fn argument(registers: Address, index: u8) -> u64 {
-    let index = Field::Argument0 as usize + within::<8>(index.into());
-    registers.plus(constant!(offsets[index]).into()).read()
-}
-
-#[inline(always)]
-fn enter(registers: impl FnOnce() -> Address, number: usize) {
+fn enter<R: Registers>(registers: impl FnOnce() -> R, number: usize) {
     if number >= SYSCALLS {
         return;
     }
@@ -145,11 +138,9 @@ fn enter(registers: impl FnOnce() -> Address, number: usize) {
     }
     let registers = registers();
     if shape == shape::DESCRIPTOR {
-        let (descriptor, op) = (argument(registers, 0) as u32, constant!(syscalls[number].op));
-        if begin_on_descriptor(descriptor, op.into()) == IN_A_RUN && op <= Op::Write as u8 {
-            let second = constant!(syscalls[number].second);
-            let offset = if second == 0 { AT_POSITION } else { argument(registers, second) };
-            begin_in_run(descriptor, op.into(), offset);
+        let (op, offset) = (constant!(syscalls[number].op), constant!(syscalls[number].second));
+        if begin_on_descriptor(registers.argument(0) as u32, op.into(), offset.into()) == UNPLACED {
+            place_at(registers.argument(offset), registers.argument(0) as u32);
         }
     } else {
         begin_shaped(registers, constant!(syscalls[number]));
@@ -162,18 +153,15 @@ fn enter(registers: impl FnOnce() -> Address, number: usize) {
 }
 
 #[inline(always)]
-fn begin_shaped(registers: Address, row: Syscall) -> Option<()> {
+fn begin_shaped(registers: impl Registers, row: Syscall) -> Option<()> {
     const O_CREAT: u64 = 0o100;
     const AT_REMOVEDIR: u64 = 0x200;
-    const F_SETLKW: u32 = 7;
-    const F_OFD_SETLKW: u32 = 38;
-    let first = || argument(registers, row.first);
+    let first = || registers.argument(row.first);
     let op = match row.shape {
         shape::COPY => return begin_copy(registers, row.first, row.second),
         shape::FCNTL => {
-            begin_on_descriptor(first() as u32, row.op.into());
-            if matches!(argument(registers, row.second) as u32, F_SETLKW | F_OFD_SETLKW) {
-                thread::current(Typed::current_task())?.call.traits |= Call::WAITS_FOR_LOCK;
+            if begin_on_descriptor(first() as u32, row.op.into(), 0) != NOT_COUNTED {
+                note_command(registers.argument(row.second) as u32);
             }
             return Some(());
         }
@@ -187,25 +175,39 @@ fn begin_shaped(registers: Address, row: Syscall) -> Option<()> {
         _ => row.op,
     };
     match descriptor_for_path(registers, row) {
-        Some(descriptor) => begin_on_descriptor(descriptor, op.into()),
+        Some(descriptor) => begin_on_descriptor(descriptor, op.into(), 0),
         None => begin_on_path(op.into()),
     };
     Some(())
 }
 
+/// Of the thread's `fcntl`.
+#[inline(always)]
+fn note_command(command: u32) -> Option<()> {
+    // `F_GETLK`, `F_SETLK` and `F_SETLKW`, and the same three for open file descriptions.
+    if matches!(command, 5..=7 | 36..=38) {
+        let call = &mut thread::current(Typed::current_task())?.call;
+        call.activity = Activity::Lock as u8;
+        if matches!(command, 7 | 38) {
+            call.traits |= Call::WAITS_FOR_LOCK;
+        }
+    }
+    Some(())
+}
+
 /// The descriptor of a call that has no path, which is how glibc makes `fstat` and `futimens`.
 #[inline(always)]
-fn descriptor_for_path(registers: Address, row: Syscall) -> Option<u32> {
+fn descriptor_for_path(registers: impl Registers, row: Syscall) -> Option<u32> {
     const AT_EMPTY_PATH: u64 = 0x1000;
     if row.shape != shape::PATH || row.directory == NO_ARGUMENT {
         return None;
     }
-    let descriptor = u32::try_from(argument(registers, row.directory) as i32).ok()?;
-    let path = argument(registers, row.path);
+    let descriptor = u32::try_from(registers.argument(row.directory) as i32).ok()?;
+    let path = registers.argument(row.path);
     // A page that the program has not touched yet reads as zero, and this flag seldom comes with a path.
     let is_empty = path == 0
         || row.flags != NO_ARGUMENT
-            && argument(registers, row.flags) & AT_EMPTY_PATH != 0
+            && registers.argument(row.flags) & AT_EMPTY_PATH != 0
             && read_user::<u8>(path) == 0;
     is_empty.then_some(descriptor)
 }
@@ -213,15 +215,12 @@ fn descriptor_for_path(registers: Address, row: Syscall) -> Option<u32> {
 /// What the functions that begin a call return.
 const NOT_COUNTED: u64 = 0;
 const COUNTED: u64 = 1;
-const IN_A_RUN: u64 = 2;
+/// Its tally wants its offset.
+const UNPLACED: u64 = 2;
 
 #[inline(always)]
 fn verdict(begun: Option<&mut Thread>) -> u64 {
-    match begun {
-        None => NOT_COUNTED,
-        Some(Thread { run: 0, .. }) => COUNTED,
-        Some(_) => IN_A_RUN,
-    }
+    begun.map_or(NOT_COUNTED, |_| COUNTED)
 }
 
 #[unsafe(no_mangle)]
@@ -234,26 +233,59 @@ extern "C" fn begin_on_path(op: u32) -> u64 {
 #[inline(never)]
 extern "C" fn begin_on_mapping(file: u64, op: u32) -> u64 {
     let file = Address(file);
-    verdict(record::begin_through(file, |thread| mapped::mount(file, thread), op as u8))
+    verdict(record::begin_through(
+        file,
+        |thread| mapped::path(file, thread),
+        op as u8,
+        Start::Elsewhere,
+    ))
 }
 
-#[unsafe(no_mangle)]
-#[inline(never)]
-extern "C" fn begin_on_descriptor(descriptor: u32, op: u32) -> u64 {
-    let task = Typed::current_task();
-    verdict(if has_few_files(task) {
-        typed_file_of(task, descriptor).and_then(|file| record::begin(file, op as u8))
+/// Unless `has_offset` is 0, a read or write does not begin at the file's position.
+#[inline(always)]
+fn begin_on_descriptor(descriptor: u32, op: u32, has_offset: u32) -> u64 {
+    if has_few_files(Typed::current_task()) {
+        begin_among_few(descriptor, op, has_offset)
     } else {
-        file_of(task, descriptor).and_then(|file| record::begin(Copied::of(file), op as u8))
-    })
+        begin_among_many(descriptor, op, has_offset)
+    }
 }
 
 #[unsafe(no_mangle)]
 #[inline(never)]
-extern "C" fn begin_in_run(descriptor: u32, op: u32, offset: u64) -> u64 {
+extern "C" fn begin_among_few(descriptor: u32, op: u32, has_offset: u32) -> u64 {
+    let file = typed_file_of(Typed::current_task(), descriptor);
+    file.map_or(NOT_COUNTED, |file| begin_on_file(file, op as u8, has_offset))
+}
+
+#[unsafe(no_mangle)]
+#[inline(never)]
+extern "C" fn begin_among_many(descriptor: u32, op: u32, has_offset: u32) -> u64 {
+    let file = file_of(Typed::current_task(), descriptor);
+    file.map_or(NOT_COUNTED, |file| begin_on_file(Copied::of(file), op as u8, has_offset))
+}
+
+#[inline(always)]
+fn begin_on_file(file: impl File, op: u8, has_offset: u32) -> u64 {
+    let start = if has_offset == 0 { Start::AtPosition } else { Start::Elsewhere };
+    match record::begin(file, op, start) {
+        Some(thread) if has_offset != 0 && thread.call.tally != 0 => UNPLACED,
+        begun => verdict(begun),
+    }
+}
+
+/// In place of an offset, as `preadv2` takes it: the file's position.
+const AT_POSITION: u64 = u64::MAX;
+
+#[unsafe(no_mangle)]
+#[inline(never)]
+extern "C" fn place_at(offset: u64, descriptor: u32) -> u64 {
     let task = Typed::current_task();
-    if let Some((thread, file)) = thread::current(task).zip(file_of(task, descriptor)) {
-        thread.file = begin_file_call(file.0, thread.run, op, offset);
+    let position = || file_of(task, descriptor).map_or(0, |file| file.get(Field::FilePosition));
+    if let Some(thread) = thread::current(task) {
+        tally::place_later(&mut thread.call, || {
+            if offset == AT_POSITION { position() } else { offset }
+        });
     }
     0
 }
@@ -261,12 +293,12 @@ extern "C" fn begin_in_run(descriptor: u32, op: u32, offset: u64) -> u64 {
 /// Either side may be a pipe or a socket, which is not counted. One that is counted alone is the
 /// thread's call; with both, the write is its second.
 #[inline(always)]
-fn begin_copy(registers: Address, from: u8, to: u8) -> Option<()> {
+fn begin_copy(registers: impl Registers, from: u8, to: u8) -> Option<()> {
     let task = Typed::current_task();
     if begin_side(registers, to, Op::Write) {
         let thread = thread::current(task)?;
         thread.call.interface = Interface::Splice as u8;
-        (thread.second, thread.second_file) = (thread.call, core::mem::take(&mut thread.file));
+        thread.second = thread.call;
         thread.call.start_ns = 0;
     }
     let reads = begin_side(registers, from, Op::Read);
@@ -274,7 +306,7 @@ fn begin_copy(registers: Address, from: u8, to: u8) -> Option<()> {
     if reads {
         record::set_interface(&mut thread.call, Interface::Splice);
     } else {
-        (thread.call, thread.file) = (thread.second, core::mem::take(&mut thread.second_file));
+        thread.call = thread.second;
         thread.second.start_ns = 0;
     }
     Some(())
@@ -282,17 +314,12 @@ fn begin_copy(registers: Address, from: u8, to: u8) -> Option<()> {
 
 /// Returns whether the descriptor in the argument `index` is counted.
 #[inline(always)]
-fn begin_side(registers: Address, index: u8, op: Op) -> bool {
-    let descriptor = argument(registers, index) as u32;
-    let begun = begin_on_descriptor(descriptor, op as u32);
-    if begun == IN_A_RUN {
-        let pointer =
-            if op == Op::Write && index == 0 { 0 } else { argument(registers, index + 1) };
-        begin_in_run(
-            descriptor,
-            op as u32,
-            if pointer == 0 { AT_POSITION } else { read_user(pointer) },
-        );
+fn begin_side(registers: impl Registers, index: u8, op: Op) -> bool {
+    let descriptor = registers.argument(index) as u32;
+    let begun = begin_on_descriptor(descriptor, op as u32, 1);
+    if begun == UNPLACED {
+        let pointer = if op == Op::Write && index == 0 { 0 } else { registers.argument(index + 1) };
+        place_at(if pointer == 0 { AT_POSITION } else { read_user(pointer) }, descriptor);
     }
     begun != NOT_COUNTED
 }

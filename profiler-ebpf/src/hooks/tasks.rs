@@ -4,20 +4,29 @@ use aya_ebpf::{
     macros::{raw_tracepoint, tracepoint},
     programs::{RawTracePointContext, TracePointContext},
 };
-use profiler_common::{Field, layout::Control};
+use profiler_common::{Field, events::kind, layout::Control};
 
 use crate::{
     container,
     kernel::{Address, Pointer, Typed},
     maps::{add, control},
-    origin::find_origin,
-    runs, thread,
+    origin::{find_origin, has_tallies},
+    processes, runs, thread,
 };
+
+/// The current task has made a thread or a process.
+#[inline(always)]
+fn fork(child: Address) {
+    if child.follow(Field::TaskLeader) == child {
+        runs::note_fork(child);
+        processes::note_fork(child);
+    }
+}
 
 /// `sched_process_fork`.
 #[raw_tracepoint]
 fn task_fork(context: RawTracePointContext) -> i32 {
-    runs::note_fork(Address(context.arg(1)));
+    fork(Address(context.arg(1)));
     0
 }
 
@@ -30,7 +39,7 @@ fn event_task_fork(_: TracePointContext) -> u32 {
     let last = task.follow(Field::TaskLastChild);
     let child = last.container(Field::TaskSibling);
     if last != task.member(Field::TaskChildren) && child.get::<u32>(Field::TaskState) == TASK_NEW {
-        runs::note_fork(child);
+        fork(child);
     }
     0
 }
@@ -39,6 +48,15 @@ fn event_task_fork(_: TracePointContext) -> u32 {
 fn exit() {
     thread::release(Typed::current_task().get(Field::TaskTid));
     runs::note_exit();
+    processes::note_end(Address::current_task(), kind::ENDED);
+}
+
+/// `sched_process_free`. The kernel adds up CPU time only at ticks and switches, so at the exit the
+/// last stretch is missing, which is most of a short command's.
+#[raw_tracepoint]
+fn task_free(context: RawTracePointContext) -> i32 {
+    processes::note_end(Address(context.arg(0)), kind::FREED);
+    0
 }
 
 /// `sched_process_exit`.
@@ -58,10 +76,17 @@ fn event_task_exit(_: TracePointContext) -> u32 {
 #[inline(always)]
 fn execute(former_tid: u32) {
     thread::release(former_tid);
-    if container::note_execution() {
+    let starts_container = container::note_execution();
+    if starts_container {
         advance_epoch();
-        // The sooner the daemon hears of a container, the likelier its files are still there.
-        find_origin(runs::membership().run);
+    }
+    let (process, run) = (Address::current_task().get(Field::TaskTgid), runs::current());
+    // The sooner the daemon hears of a container, the likelier its files are still there.
+    if starts_container || run != 0 || processes::is_told(process) {
+        let origin = find_origin(run);
+        if !has_tallies(origin) || processes::tell_of_program(origin) == 0 {
+            processes::set_told(process, false);
+        }
     }
 }
 

@@ -20,30 +20,38 @@ use crate::{
 pub const EAGAIN: i32 = -11;
 
 #[inline(always)]
-fn attempt(address: impl Pointer, op: Op) {
+fn attempt(address: impl Pointer, op: Op, plain: impl FnOnce() -> Address) {
+    /// `IORING_OP_READ_FIXED`. Before it, the length counts buffers.
+    const SINGLE: u8 = 4;
     let (file, tag) = (address.follow(Field::UringFile), address.get(Field::UringTag));
-    request::attempt(address, file, tag, op, Interface::IoUring);
+    request::attempt(address, file, tag, op, Interface::IoUring, || {
+        // Its start is laid out by its kind, which a typed pointer does not know.
+        let request = plain();
+        let is_single = request.get::<u8>(Field::UringOpcode) >= SINGLE;
+        let length = is_single.then(|| request.get::<u32>(Field::UringLength).into());
+        (request.get(Field::UringOffset), length)
+    });
 }
 
 #[fentry]
 fn uring_read_entry(context: FEntryContext) {
-    attempt(Typed(context.arg(0)), Op::Read);
+    attempt(Typed(context.arg(0)), Op::Read, || plain_argument(context.as_ptr(), 0));
 }
 
 #[fentry]
 fn uring_write_entry(context: FEntryContext) {
-    attempt(Typed(context.arg(0)), Op::Write);
+    attempt(Typed(context.arg(0)), Op::Write, || plain_argument(context.as_ptr(), 0));
 }
 
 #[kprobe]
 fn kprobe_uring_read_entry(context: ProbeContext) {
-    attempt(first_argument(&context), Op::Read);
+    attempt(first_argument(&context), Op::Read, || first_argument(&context));
     request::remember(first_argument(&context));
 }
 
 #[kprobe]
 fn kprobe_uring_write_entry(context: ProbeContext) {
-    attempt(first_argument(&context), Op::Write);
+    attempt(first_argument(&context), Op::Write, || first_argument(&context));
     request::remember(first_argument(&context));
 }
 

@@ -12,7 +12,8 @@ use super::uring::EAGAIN;
 use crate::{
     file::file_of,
     kernel::{Address, Pointer, Typed, first_argument, keep_own_stack, plain_argument},
-    record, thread,
+    record::{self, Start},
+    tally, thread,
 };
 
 #[inline(always)]
@@ -69,7 +70,7 @@ fn begin(request: Address) -> Option<()> {
 extern "C" fn begin_request(request: u64, file: u64, op: u32) -> u64 {
     let begun = match file {
         0 => record::begin_on_path(op as u8),
-        _ => record::begin(Address(file), op as u8),
+        _ => record::begin(Address(file), op as u8, Start::Elsewhere),
     };
     if let Some(thread) = begun {
         record::set_interface(&mut thread.call, Interface::Splice);
@@ -84,11 +85,14 @@ fn end(outcome: i32) {
     let is_in_one = |thread: &&mut Thread| thread.call.start_ns != 0 && thread.request != 0;
     let Some(thread) = thread::current(task).filter(is_in_one) else { return };
     let request = Address(core::mem::take(&mut thread.request));
-    match outcome {
-        EAGAIN => thread.call.start_ns = 0,
-        0 => record::end(task, thread, request.get::<i32>(Field::UringResult).into()),
-        error => record::end(task, thread, error.into()),
+    if outcome == EAGAIN {
+        tally::give_up(&mut thread.call);
+        thread.call.start_ns = 0;
+        return;
     }
+    tally::settle(thread);
+    let result = if outcome == 0 { request.get(Field::UringResult) } else { outcome };
+    record::end(task, thread, result.into());
 }
 
 #[fentry]

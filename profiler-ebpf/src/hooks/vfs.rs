@@ -8,17 +8,28 @@ use aya_ebpf::{
 use profiler_common::Op;
 
 use crate::{
-    kernel::{Typed, plain_argument},
-    record,
-    run_files::begin_file_call,
+    kernel::{Address, Typed, plain_argument},
+    maps::constant,
+    record::{self, Start},
+    tally,
 };
 
 #[inline(always)]
 fn begin(context: &FEntryContext, op: Op) {
-    if let Some(thread) = record::begin(Typed(context.arg(0)), op as u8).filter(|it| it.run != 0) {
-        let argument = |index| plain_argument(context.as_ptr(), index);
-        thread.file = begin_file_call(argument(0).0, thread.run, op as u32, argument(3).read());
+    if let Some(thread) = record::begin(Typed(context.arg(0)), op as u8, Start::Elsewhere) {
+        tally::place_later(&mut thread.call, || offset(context));
     }
+}
+
+#[inline(always)]
+fn offset(context: &FEntryContext) -> u64 {
+    let pointer = if constant!(loads_integer_pointers) == 0 {
+        plain_argument(context.as_ptr(), 3)
+    } else {
+        // SAFETY: the function has four parameters. The read is volatile so that it stays in this branch.
+        Address(unsafe { context.as_ptr().cast::<u64>().add(3).read_volatile() })
+    };
+    pointer.read()
 }
 
 #[fentry]

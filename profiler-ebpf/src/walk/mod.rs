@@ -77,6 +77,12 @@ pub fn end_of(directory: i32, path: u64, manner: u32, op: u8, result: i64) -> Op
         })
 }
 
+/// The dentry at which the last walk on this CPU ended.
+#[inline(always)]
+pub fn last_dentry() -> Address {
+    Address(state().map_or(0, |walk| walk.here.dentry))
+}
+
 /// Whether a call with this result got as far as the cache leads. With another, such as `EACCES` or
 /// `ESTALE`, any directory on the way may have stopped it.
 #[inline(always)]

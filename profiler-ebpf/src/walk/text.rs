@@ -1,8 +1,6 @@
 //! The rest of the path. It starts in the second half of a buffer, so that a link's target can be
 //! put in front of what follows the link.
 
-use core::arch::asm;
-
 use aya_ebpf::helpers::generated::{bpf_probe_read_kernel, bpf_probe_read_user_str};
 
 use super::{
@@ -10,7 +8,7 @@ use super::{
     state::{Walk, state},
 };
 use crate::{
-    kernel::Address,
+    kernel::{Address, unaligned_word},
     maps::{at, fresh, within},
 };
 
@@ -85,14 +83,7 @@ const EACH_BYTE: u64 = u64::MAX / 0xff;
 /// The eight bytes at the cursor.
 #[inline(always)]
 fn next_word(walk: &Walk) -> u64 {
-    let start = walk.text[index(fresh(&walk.cursor))..].as_ptr();
-    let word;
-    // SAFETY: the buffer goes on beyond any index. x86-64 and arm64 load from any alignment, but LLVM
-    // would load each byte by itself.
-    unsafe {
-        asm!("{} = *(u64 *)({} + 0)", out(reg) word, in(reg) start, options(readonly, nostack))
-    };
-    word
+    unaligned_word(walk.text[index(fresh(&walk.cursor))..].as_ptr())
 }
 
 /// Its lowest bit that is set is the top bit of the first byte that equals `byte`.

@@ -17,7 +17,7 @@ use super::{
     stored::Stored,
     table::{More, Row, Table},
 };
-use crate::increments::{Actor, Detail};
+use crate::{identity::Actor, increments::Detail};
 
 /// The phases, and the programs, that one file's row tells apart.
 const MOST_PARTS: usize = 6;

@@ -11,7 +11,7 @@ use super::{
     sieve::Sieve,
     table::{More, Row, Table},
 };
-use crate::increments::Rank;
+use crate::identity::Rank;
 
 /// Stands for a step in one record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -16,7 +16,11 @@ use super::{
     shortfall::shortfall,
     stored::Stored,
 };
-use crate::increments::{Actor, Detail, Effort, Scope, Target};
+use crate::{
+    identity::Actor,
+    increments::{Detail, Effort, Scope},
+    sighting::Target,
+};
 
 #[derive(Default)]
 pub struct Tally {

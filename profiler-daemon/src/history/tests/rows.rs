@@ -11,9 +11,13 @@ use profiler_records::{
 };
 
 use super::*;
-use crate::increments::{
-    Actor, Detail, Effort, Rank, RunSerial, Target,
-    testing::{call, counted, file},
+use crate::{
+    identity::{Actor, Rank},
+    increments::{
+        Detail, Effort, RunSerial,
+        testing::{call, counted, file},
+    },
+    sighting::Target,
 };
 
 const OWNER: u32 = 7;

@@ -46,3 +46,14 @@ pub fn holds_tasks(path: &str) -> bool {
     !path.contains("step_extern")
         && path.split_once("/user/task_").is_some_and(|(_, task)| is_number(task))
 }
+
+/// Whether the tasks of a step are ranks. A batch script is its step's task 0, and is none.
+pub fn has_ranks(step: &str) -> bool {
+    !matches!(step, "batch" | "extern" | "interactive")
+}
+
+/// The task's number in its step, from the names in a cgroup's path.
+pub fn task<'a>(names: impl Iterator<Item = &'a str>) -> Option<u32> {
+    let mut below = names.skip_while(|name| !name.starts_with("step_"));
+    below.find_map(|name| name.strip_prefix("task_")?.parse().ok())
+}

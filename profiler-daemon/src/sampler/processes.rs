@@ -1,0 +1,238 @@
+//! The processes of jobs, containers and runs: what each runs, and the CPU time that it uses.
+
+use std::{sync::Arc, time::Duration};
+
+use foldhash::HashMap;
+use nix::{time::clock_getcpuclockid, unistd::Pid};
+
+use crate::{
+    identity::Actor,
+    probe::Token,
+    sighting::{News, ProcessSighting},
+    uptime::Uptime,
+};
+
+/// How often the CPU time of those that live on is read.
+const READINGS: Duration = Duration::from_secs(10);
+
+/// An origin, and what a process runs there.
+pub type Role = (Token, Arc<Actor>);
+
+#[derive(Default)]
+pub struct Used {
+    pub processes: u64,
+    pub cpu_ns: u64,
+}
+
+struct Process {
+    role: Role,
+    /// In the daemon's pid namespace, or 0.
+    pid: u32,
+    /// Of its first thread, if that has been seen. It tells the process from a later one with its id.
+    start_ns: Option<u64>,
+    /// Whether it is among its program's processes yet. One that was forked is not at once, since most go on to execute another.
+    is_counted: bool,
+    charged_ns: u64,
+    /// Of its threads that have ended.
+    ended_ns: u64,
+    has_ended: bool,
+}
+
+/// A thread whose CPU time is not final yet.
+struct Ending {
+    role: Role,
+    cpu_ns: u64,
+    is_old: bool,
+}
+
+type Bill = HashMap<Role, Used>;
+
+pub struct Processes {
+    live: HashMap<u32, Process>,
+    ending: HashMap<u32, Ending>,
+    bill: Bill,
+    started: Uptime,
+    read: Uptime,
+}
+
+impl Process {
+    fn new(role: Role, pid: u32) -> Self {
+        Self {
+            role,
+            pid,
+            start_ns: None,
+            is_counted: false,
+            charged_ns: 0,
+            ended_ns: 0,
+            has_ended: false,
+        }
+    }
+
+    /// It has used at least so much since it was made.
+    fn charge(&mut self, bill: &mut Bill, cpu_ns: u64) {
+        if cpu_ns > self.charged_ns || !self.is_counted {
+            let used = bill.entry(self.role.clone()).or_default();
+            used.cpu_ns += cpu_ns.saturating_sub(self.charged_ns);
+            used.processes += u64::from(!self.is_counted);
+            (self.charged_ns, self.is_counted) = (self.charged_ns.max(cpu_ns), true);
+        }
+    }
+
+    /// This takes no lock that the process can hold.
+    fn cpu_ns(&self) -> Option<u64> {
+        let clock =
+            clock_getcpuclockid(Pid::from_raw(self.pid as i32)).ok().filter(|_| self.pid != 0)?;
+        Some(Duration::from(clock.now().ok()?).as_nanos() as u64)
+    }
+}
+
+impl Processes {
+    pub fn new() -> Self {
+        let (live, ending, bill, now) =
+            (HashMap::default(), HashMap::default(), Bill::default(), Uptime::now());
+        Self { live, ending, bill, started: now, read: now }
+    }
+
+    pub fn actor(&self, id: u32) -> Option<&Arc<Actor>> {
+        self.live.get(&id).map(|process| &process.role.1)
+    }
+
+    pub fn origins(&self) -> impl Iterator<Item = Token> {
+        let roles = self.live.values().map(|it| &it.role).chain(self.bill.keys());
+        roles.map(|role| role.0)
+    }
+
+    pub fn learn(&mut self, origin: Token, seen: ProcessSighting) {
+        let Self { live, ending, bill, .. } = self;
+        match &seen.news {
+            News::Started { arguments, variables } => {
+                self.start(origin, &seen, arguments, variables)
+            }
+            News::Forked { maker } => match live.get(maker).map(|maker| maker.role.clone()) {
+                Some(role) => {
+                    let start_ns = Some(seen.start_ns);
+                    live.insert(seen.id, Process { start_ns, ..Process::new(role, seen.pid) });
+                }
+                None => _ = live.remove(&seen.id),
+            },
+            News::Moved => {
+                if let Some(process) = live.get_mut(&seen.id) {
+                    process.role.0 = origin;
+                }
+            }
+            News::Ended { is_last } => {
+                let Some(process) = live.get_mut(&seen.id) else { return };
+                let thread =
+                    Ending { role: process.role.clone(), cpu_ns: seen.cpu_ns, is_old: false };
+                let told_ns = ending.insert(seen.tid, thread).map_or(0, |twin| twin.cpu_ns);
+                process.ended_ns += seen.cpu_ns.saturating_sub(told_ns);
+                process.has_ended |= is_last;
+                process.charge(bill, process.ended_ns);
+            }
+            News::Freed => {
+                if let Some(thread) = ending.remove(&seen.tid) {
+                    let more_ns = seen.cpu_ns.saturating_sub(thread.cpu_ns);
+                    match live.get_mut(&seen.id) {
+                        Some(process) => {
+                            process.ended_ns += more_ns;
+                            process.charge(bill, process.ended_ns);
+                        }
+                        None => bill.entry(thread.role).or_default().cpu_ns += more_ns,
+                    }
+                }
+                if seen.tid == seen.id && live.get(&seen.id).is_some_and(|it| it.has_ended) {
+                    live.remove(&seen.id);
+                }
+            }
+        }
+    }
+
+    fn start(&mut self, origin: Token, seen: &ProcessSighting, arguments: &[u8], variables: &[u8]) {
+        let start_ns = (seen.tid == seen.id).then_some(seen.start_ns);
+        let is_same =
+            |it: &Process| !it.has_ended && it.start_ns.zip(start_ns).is_none_or(|(a, b)| a == b);
+        let mut process = self.live.remove(&seen.id).filter(is_same).unwrap_or_else(|| {
+            let mut process = Process::new((origin, Arc::default()), seen.pid);
+            // What it used before the daemon started may be in its record already.
+            if Uptime::of_monotonic(seen.start_ns) < self.started {
+                process.charged_ns = process.cpu_ns().unwrap_or(seen.cpu_ns);
+            }
+            process
+        });
+        if process.is_counted {
+            process.charge(&mut self.bill, process.ended_ns + seen.cpu_ns);
+        }
+        let actor = process.role.1.after(arguments, variables);
+        process.is_counted &= actor.program == process.role.1.program;
+        (process.role, process.start_ns) = ((origin, actor.into()), start_ns.or(process.start_ns));
+        process.charge(&mut self.bill, 0);
+        self.live.insert(seen.id, process);
+    }
+
+    /// What has been used since the last time, as far as it is known.
+    pub fn take(&mut self, now: Uptime) -> Bill {
+        if now - self.read >= READINGS {
+            self.read = now;
+            self.ending.retain(|_, thread| !std::mem::replace(&mut thread.is_old, true));
+            self.live.retain(|_, process| {
+                let cpu_ns = process.cpu_ns().filter(|_| !process.has_ended);
+                cpu_ns.into_iter().for_each(|ns| process.charge(&mut self.bill, ns));
+                // News of its end may still wait in the ring, so it gets one more round.
+                let is_gone = process.has_ended || cpu_ns.is_none() && process.pid != 0;
+                !is_gone || !std::mem::replace(&mut process.has_ended, true)
+            });
+            self.live.shrink_to(2 * self.live.len());
+            self.ending.shrink_to(2 * self.ending.len());
+        }
+        std::mem::take(&mut self.bill)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use super::*;
+
+    fn started(program: &str) -> News {
+        News::Started { arguments: format!("{program}\0").into(), variables: Vec::new() }
+    }
+
+    /// Each piece of news has its process, its thread and that one's CPU time.
+    fn bill(
+        all: impl Fn() -> Vec<(u32, u32, u64, News)>,
+        times: usize,
+    ) -> BTreeMap<String, [u64; 2]> {
+        let mut processes = Processes::new();
+        for at in 0..all().len() {
+            for (id, tid, cpu_ns, news) in (0..times).map(|_| all().remove(at)) {
+                processes
+                    .learn(7, ProcessSighting { id, tid, pid: 0, cpu_ns, start_ns: 1 << 60, news });
+            }
+        }
+        let bill = processes.take(Uptime::now()).into_iter();
+        bill.map(|(role, used)| (role.1.program.clone(), [used.processes, used.cpu_ns])).collect()
+    }
+
+    #[test]
+    fn each_process_counts_once_for_its_program_with_all_its_threads_even_if_told_twice() {
+        let all = || {
+            vec![
+                (1, 1, 5, started("make")),
+                (2, 2, 0, News::Forked { maker: 1 }),
+                (2, 2, 3, started("cc")),
+                (2, 9, 100, News::Ended { is_last: false }),
+                (2, 2, 20, News::Ended { is_last: true }),
+                (2, 2, 21, News::Freed),
+                (2, 9, 104, News::Freed),
+                (3, 3, 0, News::Forked { maker: 1 }),
+                (3, 3, 8, News::Ended { is_last: true }),
+                (1, 1, 50, started("ld")),
+                (1, 1, 80, News::Ended { is_last: true }),
+            ]
+        };
+        let expected = [("cc", [1, 125]), ("ld", [1, 30]), ("make", [2, 58])];
+        let expected = BTreeMap::from(expected.map(|(name, used)| (name.to_owned(), used)));
+        assert_eq!([bill(all, 1), bill(all, 2)], [expected.clone(), expected]);
+    }
+}
