@@ -10,8 +10,9 @@ mod on_host {
     };
     use serde_json::{Value, json};
 
-    use crate::harness::{Run, iolens, python, scratch};
+    use crate::harness::{IOLENS, Mount, Run, iolens, python, scratch};
 
+    const MANUAL: &str = include_str!("../../../docs/profilers.md");
     const VERSION_1: &str =
         concat!(env!("CARGO_MANIFEST_DIR"), "/../profiler-records/tests/version-1.iolens");
     const MIB: u64 = 1 << 20;
@@ -159,5 +160,81 @@ def summary(path):
             ),
             json!([348, 48 * MIB + 300 * 4096, 300, -1, -1])
         );
+    }
+
+    #[test]
+    #[ignore = "needs root: cargo xtask test"]
+    fn pydarshan_hatchet_and_thicket_get_what_real_runs_did() {
+        let (mount, folder) = (Mount::tmpfs(), scratch());
+        let script = format!(
+            "dd if=/dev/zero of=$1/first bs=10 count=7 status=none
+            {IOLENS} mark $3; {IOLENS} mark solve
+            dd if=/dev/zero of=$1/data bs=64K count=$2 conv=fsync status=none
+            {IOLENS} mark solve/step
+            dd if=$1/data of=$1/copy bs=4K skip=4 count=3 status=none; sleep 0.2
+            {IOLENS} mark end/step
+            echo >$1/last; dd if=$1/first of=/dev/null bs=50 status=none"
+        );
+        // The large run meets its phases in another order.
+        for (size, blocks, first) in [("small", "2", "solve"), ("large", "32", "end")] {
+            iolens(&["run", "--socket", "/dev/null/none", "-o", size, "--tag"])
+                .args([&format!("size={size}"), "sh", "-ec", &script, "sh"])
+                .args([mount.to_str().unwrap(), blocks, first])
+                .current_dir(&folder)
+                .succeeds();
+            export(folder.path(), size, &format!("{size}.hatchet"));
+        }
+        export(folder.path(), "large", "job.darshan");
+
+        let program = r#"
+tree, nodes = {}, [(it, "") for it in run.graph.roots]
+for node, above in nodes:
+    tree[above + node.frame["name"]] = run.dataframe.loc[node].to_dict()
+    nodes += [(it, above + node.frame["name"] + "|") for it in node.children]
+sizes = runs.dataframe.query("name == 'solve'").set_index("tag:size").write_bytes.to_dict()
+result = [read("job.darshan"), summary("job.darshan"), written.to_dict(), tree, sizes, len(runs.graph)]"#;
+        let examples = python::examples(MANUAL, "python").concat();
+        let read = python::result(folder.path(), &format!("{READER}{examples}{program}"), &[]);
+        let [log, page, written, tree, sizes, joined] = &read.as_array().unwrap()[..] else {
+            panic!("{read}")
+        };
+
+        let path = mount.join("data").display().to_string();
+        let data = &log["files"][&path]["0"];
+        for (keys, expected) in [
+            ("OPENS WRITES BYTES_WRITTEN SIZE_WRITE_10K_100K", json!([2, 32, 2 * MIB, 32])),
+            ("SEQ_WRITES CONSEC_WRITES MAX_BYTE_WRITTEN FSYNCS", json!([32, 32, 2 * MIB - 1, 1])),
+            ("READS BYTES_READ SIZE_READ_1K_10K MAX_BYTE_READ", json!([3, 12_288, 3, -1])),
+            ("MMAPS FILE_NOT_ALIGNED STRIDE1_COUNT F_MAX_READ_TIME", json!([-1, -1, -1, -1.0])),
+        ] {
+            assert_eq!(pick(data, keys), expected, "{keys}");
+        }
+        // Two reads moved bytes, and the third met the end.
+        let first = &log["files"][mount.join("first").to_str().unwrap()]["0"];
+        assert_eq!(pick(first, "READS SEQ_READS CONSEC_READS MAX_BYTE_READ"), json!([3, 3, 3, 69]));
+        assert!(data["F_WRITE_TIME"].as_f64() > Some(0.0), "{data}");
+        assert_eq!(written[&path], 2 * MIB);
+        let bins = log["heat"][0][0].as_array().unwrap();
+        assert_eq!(bins.iter().filter_map(Value::as_u64).sum::<u64>(), 70 + 2 * MIB + 12_288 + 1);
+        assert!(page.as_str().unwrap().contains("<td>2.01 MiB</td>"));
+
+        let bytes = tree.as_object().unwrap().iter();
+        let bytes = bytes.map(|(path, it)| (path, [&it["write_bytes"], &it["write_bytes (inc)"]]));
+        assert_eq!(
+            Value::from_iter(bytes.map(|(path, it)| (path, json!(it)))),
+            json!({
+                "total": [70, 70 + 131_072 + 12_288 + 1],
+                "total|solve": [131_072, 131_072 + 12_288],
+                "total|solve|step": [12_288, 12_288],
+                "total|end": [0, 1],
+                "total|end|step": [1, 1],
+            })
+        );
+        let seconds = |path: &str, metric: &str| tree[path][metric].as_f64().unwrap();
+        let step = seconds("total|solve|step", "time");
+        let left = seconds("total|solve", "time (inc)") - seconds("total|solve", "time");
+        assert!(step >= 0.2 && (left - step).abs() < 1e-5, "{tree}");
+        assert_eq!(*sizes, json!({"small": 131_072, "large": 2 * MIB}));
+        assert_eq!(*joined, 5);
     }
 }

@@ -57,7 +57,9 @@ impl Direction {
         let has_sizes = calls == 0 || moved.sizes != [0; REQUEST_SIZES];
         let onward = moved.sequential + moved.forward;
         let has_places = onward + moved.backward > 0 || moved.bytes == 0;
-        let placed = |count| if has_places { signed(count) } else { UNKNOWN };
+        // A read at the end of a file has no order here. Left out, Drishti would take it for a random one.
+        let empty = calls.saturating_sub(onward + moved.backward).min(moved.sizes[0]);
+        let placed = |count| if has_places { signed(count + empty) } else { UNKNOWN };
         // No offset is kept, but whole passes over a file end at its last byte.
         let is_covered = onward > 0
             && moved.backward == 0
