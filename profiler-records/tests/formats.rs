@@ -15,6 +15,7 @@ use rusqlite::{Connection, types::Value};
 use serde_json::json;
 
 /// A profile of a run with phases and files, and a history with a finished job and one that spans a restart.
+/// From version 4 on, both have rows in all four tables.
 fn kept(version: u32) -> [PathBuf; 2] {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests");
     ["iolens", "db"].map(|ending| folder.join(format!("version-{version}.{ending}")))
@@ -89,7 +90,7 @@ fn each_versions_history_is_migrated_whole_to_the_schema_of_a_new_one() {
             WHERE kind = 'job' ORDER BY name";
         assert_eq!(names(&migrated, jobs), ["1 5 0 1", "2 120 1 0"]);
         let wrong = "SELECT id FROM records WHERE metadata_calls <> (SELECT total(calls) FROM totals
-            WHERE record = records.record AND op NOT IN ('read', 'write', 'fault', 'close', 'seek', 'fcntl', 'fsync'))";
+            WHERE record = records.record AND op NOT IN ('read', 'write', 'fault', 'close', 'seek', 'fcntl', 'fsync', 'advise'))";
         assert_eq!(names(&migrated, wrong), [""; 0]);
     }
 }
@@ -156,4 +157,30 @@ fn an_earlier_runs_files_keep_their_figures_and_gain_none() {
         let files = serde_json::from_value::<Record>(sent).unwrap().rows.files;
         assert_eq!(files, record.rows.files[..files.len()]);
     }
+}
+
+#[test]
+fn the_rows_of_version_4_tell_what_its_run_and_its_jobs_did() {
+    let [profile, history] = kept(4);
+    let report = json!(Report::of(&only_record(&profile)));
+    let row = |table: &str, key: &str, value: serde_json::Value, fields: &str| {
+        let row = report[table].as_array().unwrap().iter().find(|it| it[key] == value).unwrap();
+        serde_json::Value::from_iter(fields.split(' ').map(|it| row.pointer(it).cloned()))
+    };
+    // Two ranks of dd each read 2 MiB in 512 bytes. Then dd wrote 30 times, and sync followed.
+    let fields = "/reads /read_sizes/1 /size_bytes /ranks /phase /program";
+    let input = json!([8192, 8192, 2 << 20, 2, "load", "dd"]);
+    assert_eq!(row("files", "path", "/scratch/input".into(), fields), input);
+    let fields = "/writes /opens /calls_by_activity/sync";
+    assert_eq!(row("files", "path", "/scratch/journal".into(), fields), json!([30, 2, 1]));
+    assert_eq!(row("folders", "path", "/scratch".into(), "/files /writes"), json!([3, 38]));
+    assert_eq!(row("programs", "name", "dd".into(), "/processes /writes"), json!([4, 38]));
+    assert_eq!(row("ranks", "rank", 1.into(), "/node"), json!(["node01"]));
+
+    let copy = tempfile::tempdir().unwrap();
+    fs::copy(history, copy.path().join("copy")).unwrap();
+    let written = "SELECT format('%s %s %d', name, path, files.write_bytes)
+        FROM records JOIN files USING (record) WHERE files.writes > 0 ORDER BY name";
+    let db = Connection::open(copy.path().join("copy")).unwrap();
+    assert_eq!(names(&db, written), ["1 /scratch/one 5", "2 /scratch/two 120"]);
 }

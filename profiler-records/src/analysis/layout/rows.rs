@@ -24,16 +24,15 @@ pub fn sections(report: &Report) -> [Section; 4] {
 
 fn files(report: &Report) -> Section {
     let all = &report.tables.files;
-    let is_shared = |it: &Merged<File>| it.own.ranks.max(it.own.nodes) > Some(1);
-    let has_sharing = all.iter().any(is_shared);
+    let has_ranks = all.iter().any(|it| it.own.ranks > Some(0));
     let has_phases = report.phases.iter().any(|phase| !phase.name.is_empty());
     let has_programs = report.tables.programs.iter().filter(|it| !it.is_rest).count() > 1;
     let columns = [
         ("<Mostly", true),
         ("Size", true),
         ("Sequential", true),
-        ("Ranks", has_sharing),
-        ("Nodes", has_sharing),
+        ("Ranks", has_ranks),
+        ("Nodes", report.nodes.len() > 1),
         ("<Phase", has_phases),
         ("<Program", has_programs),
         ("<File", true),
@@ -81,7 +80,7 @@ fn folders(all: &[Merged<Folder>]) -> Section {
             Some(if *is_rest { "(other folders)".into() } else { own.path.clone() }),
         ]
     };
-    let note = "A folder has all below it that has no row of its own.".into();
+    let note = "A folder has all below it, but for the other folders that --json lists.".into();
     section("Folders", &shown, &["Not found", "Files", "<Folder"], cells, Some(note))
 }
 
