@@ -203,6 +203,8 @@ pub extern "C" fn hash_text(text: u64) -> u64 {
             text = if goes_on { text.plus(8 * used as u64) } else { Address::NULL };
         }
         hash = words[..used].iter().fold(hash, |hash, word| hash::mix(hash, fresh(word)));
+        // SAFETY: it does nothing. It keeps LLVM from putting off the sums, and keeping every word until then.
+        unsafe { asm!("/* {} */", inout(reg) hash, options(nostack)) };
     }
     hash
 }

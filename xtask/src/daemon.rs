@@ -96,6 +96,12 @@ impl Daemon {
         Ok(serde_json::from_value(serde_json::from_str::<Value>(&listing)?["jobs"].take())?)
     }
 
+    /// What `iolens report` says of a job.
+    pub fn report(&self, iolens: &Path, job: &str) -> Result<Value> {
+        let words = ["report", job, "--json", "--socket"];
+        Ok(serde_json::from_str(&host::command(iolens).args(words).arg(self.socket()).read()?)?)
+    }
+
     pub fn total(&self, metric: &str, labels: &[&str]) -> Result<f64> {
         Ok(total(&self.metrics()?, metric, labels))
     }

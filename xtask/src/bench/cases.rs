@@ -23,6 +23,8 @@ pub struct Case {
 }
 
 pub const READ: &str = "read";
+pub const WRITE: &str = "write";
+pub const OPEN: &str = "open";
 pub const MOUNTS: &str = "mounts";
 pub const AIO: &str = "aio";
 pub const PIPE: &str = "pipe";
@@ -43,8 +45,8 @@ pub const CASES: &[Case] = &[
     case(MOUNTS, "Read, 8 mounts", Some("read"), read),
     case(FILTERED, "Read, filtered out", Some("read"), |files| read(&files[..1])),
     case(PIPE, "Pipe read", None, |_| pipe_read()),
-    case("write", "Write", Some("write"), |files| write(&files[0])),
-    case("open", "Open and close", Some("open"), |files| open_and_close(files[0].clone())),
+    case(WRITE, "Write", Some("write"), |files| write(&files[0])),
+    case(OPEN, "Open and close", Some("open"), |files| open_and_close(files[0].clone())),
     case(AIO, "AIO read", Some("read"), |files| aio_read(&files[0])),
     case("anonymous", "Anonymous fault", None, |_| anonymous_fault()),
 ];

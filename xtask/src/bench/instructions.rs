@@ -10,24 +10,38 @@ use std::{env, fs};
 use anyhow::{Result, ensure};
 
 use super::bare::{self, Pair};
-use super::cases::{self, AIO, CASES, Case, FILTERED, MOUNTS, PIPE, READ};
+use super::cases::{self, AIO, CASES, Case, FILTERED, MOUNTS, OPEN, PIPE, READ, WRITE};
 use super::probes::{self, NO_LIMIT, Peer};
 use super::report::{self, Limits, number};
 use super::{CALLS_PER_BATCH, census, release, time};
 use crate::daemon::{Daemon, label, samples};
-use crate::fixtures::{Cgroup, Mount};
+use crate::fixtures::{Cgroup, Mount, Slurm};
 
 const BATCHES: u64 = 41;
 const CALLS: u64 = BATCHES * CALLS_PER_BATCH;
 const SERIES: usize = 1000;
 
+/// Each "must" is what Darshan's preloaded library adds in this guest.
+const AGAINST_DARSHAN: [(&str, &str, f64, f64); 3] = [
+    (READ, "cached 4 KiB read", 1250.0, 1000.0),
+    (WRITE, "write", 1250.0, 1000.0),
+    (OPEN, "open and close", 2530.0, 2000.0),
+];
+
 /// Instructions per call, by the case's key.
 type Row = HashMap<&'static str, f64>;
 
+/// A cgroup for each case.
+type Cgroups = HashMap<&'static str, Cgroup>;
+
 /// What the cases run on.
 struct Stage {
-    cgroups: HashMap<&'static str, Cgroup>,
-    watched: Cgroup,
+    /// The steps of a job, whose files are recorded.
+    steps: Cgroups,
+    /// In no job.
+    plain: Cgroups,
+    _job: Cgroup,
+    slurm: Slurm,
     mounts: Vec<Mount>,
 }
 
@@ -42,11 +56,18 @@ impl Stage {
             fs::create_dir(&folder)?;
             Mount::new(&["--bind", &folder], format!("/mnt/{number}").into())
         };
-        let (watched, mounts) = (Cgroup::new("bench")?, (0..8).map(mount).collect::<Result<_>>()?);
-        let mut stage = Self { cgroups: HashMap::new(), watched, mounts };
+        let (slurm, mounts) = (Slurm::new("bench")?, (0..8).map(mount).collect::<Result<_>>()?);
+        let below = |parent: &Cgroup, prefix: &str| -> Result<Cgroups> {
+            let one = |&Case { key, .. }| {
+                let name = format!("{prefix}{key}");
+                Ok((key, if key == FILTERED { Cgroup::new(&name) } else { parent.child(&name) }?))
+            };
+            CASES.iter().map(one).collect()
+        };
+        let job = slurm.job(1)?;
+        let (steps, plain) = (below(&job, "step_")?, below(&slurm.top, "")?);
+        let stage = Self { steps, plain, _job: job, slurm, mounts };
         for &Case { key, .. } in CASES {
-            let cgroup = if key == FILTERED { Cgroup::new(key) } else { stage.watched.child(key) };
-            stage.cgroups.insert(key, cgroup?);
             stage.files(key).iter().try_for_each(|file| cases::fill(file))?;
         }
         Ok(stage)
@@ -56,18 +77,22 @@ impl Stage {
         self.mounts.iter().map(|mount| mount.point.join(name)).collect()
     }
 
-    fn measure(&self, case: &Case) -> Result<f64> {
+    fn measure(&self, cgroups: &Cgroups, case: &Case) -> Result<f64> {
         let mut call = (case.prepare)(&self.files(case.key))?;
-        self.cgroups[case.key].visit(|| time(&mut call, BATCHES))
+        cgroups[case.key].visit(|| time(&mut call, BATCHES))
     }
 
-    fn measure_all(&self) -> Result<Row> {
-        CASES.iter().map(|case| Ok((case.key, self.measure(case)?.round()))).collect()
+    fn measure_all(&self, cgroups: &Cgroups) -> Result<Row> {
+        CASES.iter().map(|case| Ok((case.key, self.measure(cgroups, case)?.round()))).collect()
     }
 
     /// Prints and gives what the probes that are attached now add.
     fn added(&self, name: &str, alone: &Row) -> Result<Row> {
-        let mut row = self.measure_all()?;
+        self.added_in(&self.steps, name, alone)
+    }
+
+    fn added_in(&self, cgroups: &Cgroups, name: &str, alone: &Row) -> Result<Row> {
+        let mut row = self.measure_all(cgroups)?;
         row.iter_mut().for_each(|(key, figure)| *figure -= alone[key]);
         report::row(name, CASES.iter().map(|case| number(row[case.key])));
         Ok(row)
@@ -75,7 +100,7 @@ impl Stage {
 
     /// Begins a table, and gives what the calls take without probes.
     fn table(&self, remark: &str) -> Result<Row> {
-        let alone = self.measure_all()?;
+        let alone = self.measure_all(&self.steps)?;
         let title = format!("Instructions added to a call, Linux {}{remark}", release()?);
         report::table(&title, "Probe", CASES.iter().map(|case| case.title));
         report::row("the call itself", CASES.iter().map(|case| number(alone[case.key])));
@@ -83,7 +108,7 @@ impl Stage {
     }
 
     fn daemon(&self, iolens: &Path, mode: &str) -> Result<Daemon> {
-        Daemon::start(iolens, &["--attach", mode, "--cgroup", &self.watched.name], NO_LIMIT)
+        Daemon::start(iolens, &["--attach", mode, "--cgroup", &self.slurm.top.name], NO_LIMIT)
     }
 
     /// The row of iolens with `--attach mode`, named for the mode that it then took.
@@ -95,7 +120,8 @@ impl Stage {
             samples(&metrics, "iolens_hook_attached").find(|it| label(it.0, "group") == "fault");
         let taken = fault.map_or("tracepoint", |(labels, _)| label(labels, "mode"));
         let row = self.added(&format!("iolens, {taken} mode"), alone)?;
-        confirm(&daemon, self).map(|()| row)
+        self.added_in(&self.plain, "the same in no job", alone)?;
+        confirm(iolens, &daemon, self).map(|()| row)
     }
 
     fn ext4dist(&self, alone: &Row) -> Result<Row> {
@@ -129,15 +155,16 @@ pub fn run(iolens: &Path) -> Result<()> {
     let bare = |name, code| {
         let pairs = [Pair::around("vfs_read", code)?, Pair::around("vfs_write", code)?];
         let row = stage.added(name, &alone)?;
-        probes::confirm_runs(&pairs, CALLS, || stage.measure_all().map(drop)).map(|()| row)
+        probes::confirm_runs(&pairs, CALLS, || stage.measure_all(&stage.steps).map(drop)).map(|()| row)
     };
     let empty = bare("empty fentry and fexit", bare::EMPTY)?;
     bare("those, reading the clock", bare::READ_CLOCK)?;
 
     let daemon = stage.daemon(iolens, "fentry")?;
-    let census = census::take(&daemon, &stage.watched, &stage.mounts[..4])?;
+    let census = census::take(&daemon, &stage.slurm.top, &stage.mounts[..4])?;
     let own = stage.added("**iolens**", &alone)?;
-    confirm(&daemon, &stage)?;
+    let plain = stage.added_in(&stage.plain, "the same in no job", &alone)?;
+    confirm(iolens, &daemon, &stage)?;
     let crowded = among_many_series(&daemon, &stage)?.round() - alone[READ];
     drop(daemon);
     stage.iolens(iolens, "tracepoint", &alone)?;
@@ -146,13 +173,17 @@ pub fn run(iolens: &Path) -> Result<()> {
     let target = |measure, figures, must, aim| {
         report::ratio(measure, figures, "instructions", Limits { must, aim });
     };
+    for (key, call, must, aim) in AGAINST_DARSHAN {
+        let measure = format!("Added to a job's {call}, with its files recorded");
+        report::amount(&measure, own[key], "instructions", Limits { must, aim });
+    }
     target(
-        "Added to a cached 4 KiB read, against `ext4dist`",
-        [own[READ], ext4dist[READ]],
+        "Added to a cached 4 KiB read in no job, against `ext4dist`",
+        [plain[READ], ext4dist[READ]],
         0.5,
         0.35,
     );
-    target("The same over 8 mounts, against one series", [own[MOUNTS], own[READ]], 1.3, 1.1);
+    target("Added to a job's read over 8 mounts, against one series", [own[MOUNTS], own[READ]], 1.3, 1.1);
     target("The same with 1,000 series alive, against one", [crowded, own[READ]], 1.3, 1.1);
     target("Added to a pipe read, against empty programs", [own[PIPE], empty[PIPE]], 1.4, 1.2);
     target("The same for a filtered-out cgroup", [own[FILTERED], empty[FILTERED]], 1.4, 1.2);
@@ -162,28 +193,35 @@ pub fn run(iolens: &Path) -> Result<()> {
     stage.added("`filetop`", &alone)?;
     peer.confirm(CALLS, |output| probes::reads_by_filetop(output, READ))?;
 
-    let (peer, cgroup) = (Peer::bpftrace()?, stage.cgroups[READ].folder.metadata()?.ino());
+    let (peer, cgroup) = (Peer::bpftrace()?, stage.steps[READ].folder.metadata()?.ino());
     stage.added("bpftrace, the same histograms", &alone)?;
     peer.confirm(CALLS, |output| probes::reads_by_bpftrace(output, cgroup))
 }
 
-/// Fails unless iolens has all its hooks, and counted each case's calls and no others.
-fn confirm(daemon: &Daemon, stage: &Stage) -> Result<()> {
+/// Fails unless iolens has all its hooks, counted each case's calls and no others, and has the job's files.
+fn confirm(iolens: &Path, daemon: &Daemon, stage: &Stage) -> Result<()> {
     let metrics = daemon.next_metrics(NO_LIMIT)?;
     let detached: Vec<_> =
         samples(&metrics, "iolens_hook_attached").filter(|it| it.1 == 0.0).collect();
     ensure!(detached.is_empty(), "some hooks are not attached: {detached:?}");
     // Tracepoint mode has no hooks for AIO.
     let sees_aio = samples(&metrics, "iolens_hook_attached").any(|it| label(it.0, "group") == AIO);
-    for case in CASES {
+    for (case, cgroups) in CASES.iter().flat_map(|it| [(it, &stage.steps), (it, &stage.plain)]) {
         let seen: f64 = samples(&metrics, "iolens_ops_total")
-            .filter(|(labels, _)| label(labels, "cgroup") == stage.cgroups[case.key].name)
+            .filter(|(labels, _)| label(labels, "cgroup") == cgroups[case.key].name)
             .filter(|(labels, _)| label(labels, "op") == case.op.unwrap_or("read"))
             .map(|(_, calls)| calls)
             .sum();
         let is_watched = case.key != FILTERED && (case.key != AIO || sees_aio);
         let made = if case.op.is_some() && is_watched { CALLS } else { 0 };
         ensure!(seen == made as f64, "iolens counted {seen} calls of {}, not {made}", case.key);
+    }
+    let report = daemon.report(iolens, "1")?;
+    for (key, field) in [(READ, "reads"), (WRITE, "writes"), (OPEN, "opens")] {
+        let path = stage.files(key)[0].display().to_string();
+        let mut files = report["files"].as_array().into_iter().flatten();
+        let seen = files.find(|file| file["path"] == path).and_then(|file| file[field].as_u64());
+        ensure!(seen == Some(CALLS), "the record has {seen:?} {field} of {path}, not {CALLS}");
     }
     Ok(())
 }
@@ -192,12 +230,12 @@ fn confirm(daemon: &Daemon, stage: &Stage) -> Result<()> {
 fn among_many_series(daemon: &Daemon, stage: &Stage) -> Result<f64> {
     let mut read = cases::read(&stage.files(READ))?;
     let crowd = (0..SERIES / stage.mounts.len())
-        .map(|number| stage.watched.child(&format!("crowd-{number}")))
+        .map(|number| stage.slurm.top.child(&format!("crowd-{number}")))
         .collect::<Result<Vec<_>>>()?;
     for cgroup in &crowd {
         cgroup.visit(|| Ok(stage.mounts.iter().try_for_each(|_| read())?))?;
     }
-    let instructions = stage.measure(&CASES[0])?;
+    let instructions = stage.measure(&stage.steps, &CASES[0])?;
     let metrics = daemon.next_metrics(NO_LIMIT)?;
     let series: HashSet<_> = samples(&metrics, "iolens_ops_total")
         .map(|(labels, _)| (label(labels, "cgroup"), label(labels, "mount")))
