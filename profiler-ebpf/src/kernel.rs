@@ -204,7 +204,7 @@ pub extern "C" fn hash_text(text: u64) -> u64 {
         }
         hash = words[..used].iter().fold(hash, |hash, word| hash::mix(hash, fresh(word)));
         // SAFETY: it does nothing. It keeps LLVM from putting off the sums, and keeping every word until then.
-        unsafe { asm!("/* {} */", inout(reg) hash, options(nostack)) };
+        unsafe { asm!("{} += 0", inout(reg) hash, options(nostack)) };
     }
     hash
 }

@@ -155,7 +155,8 @@ pub fn run(iolens: &Path) -> Result<()> {
     let bare = |name, code| {
         let pairs = [Pair::around("vfs_read", code)?, Pair::around("vfs_write", code)?];
         let row = stage.added(name, &alone)?;
-        probes::confirm_runs(&pairs, CALLS, || stage.measure_all(&stage.steps).map(drop)).map(|()| row)
+        probes::confirm_runs(&pairs, CALLS, || stage.measure_all(&stage.steps).map(drop))
+            .map(|()| row)
     };
     let empty = bare("empty fentry and fexit", bare::EMPTY)?;
     bare("those, reading the clock", bare::READ_CLOCK)?;
@@ -183,7 +184,12 @@ pub fn run(iolens: &Path) -> Result<()> {
         0.5,
         0.35,
     );
-    target("Added to a job's read over 8 mounts, against one series", [own[MOUNTS], own[READ]], 1.3, 1.1);
+    target(
+        "Added to a job's read over 8 mounts, against one series",
+        [own[MOUNTS], own[READ]],
+        1.3,
+        1.1,
+    );
     target("The same with 1,000 series alive, against one", [crowded, own[READ]], 1.3, 1.1);
     target("Added to a pipe read, against empty programs", [own[PIPE], empty[PIPE]], 1.4, 1.2);
     target("The same for a filtered-out cgroup", [own[FILTERED], empty[FILTERED]], 1.4, 1.2);
