@@ -10,11 +10,7 @@ const TARGET: &str = "bpfel-unknown-none";
 
 fn main() -> ExitCode {
     match build() {
-        Ok([typed, untyped]) => {
-            println!("cargo::rustc-env=IOLENS_PROBES={}", typed.display());
-            println!("cargo::rustc-env=IOLENS_UNTYPED_PROBES={}", untyped.display());
-            ExitCode::SUCCESS
-        }
+        Ok(()) => ExitCode::SUCCESS,
         Err(message) => {
             eprintln!("error: {message}");
             ExitCode::FAILURE
@@ -26,7 +22,7 @@ fn variable(name: &str) -> Result<String, String> {
     env::var(name).map_err(|error| format!("{name}: {error}"))
 }
 
-fn build() -> Result<[PathBuf; 2], String> {
+fn build() -> Result<(), String> {
     for input in ["profiler-ebpf", "profiler-common", "Cargo.toml"] {
         println!("cargo::rerun-if-changed=../{input}");
     }
@@ -34,10 +30,11 @@ fn build() -> Result<[PathBuf; 2], String> {
     // The outer cargo holds the lock on its own target folder.
     let folder = Path::new(&variable("OUT_DIR")?).join("probes");
     let (cargo, architecture) = (variable("CARGO")?, variable("CARGO_CFG_TARGET_ARCH")?);
-    Ok([
-        compile(&cargo, &architecture, "", &folder)?,
-        compile(&cargo, &architecture, "untyped", &folder)?,
-    ])
+    for (name, feature) in [("CASTING", "casts"), ("TYPED", ""), ("UNTYPED", "untyped")] {
+        let object = compile(&cargo, &architecture, feature, &folder)?;
+        println!("cargo::rustc-env=IOLENS_{name}_PROBES={}", object.display());
+    }
+    Ok(())
 }
 
 /// Gives the object for kernels of this architecture, somewhere in `folder`.

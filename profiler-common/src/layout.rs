@@ -58,8 +58,7 @@ pub struct Constants {
     pub nofollow_flag: u32,
     /// Whether the kernel preempts its own code, so that a hook may have been skipped.
     pub may_skip: u32,
-    /// Whether an fentry program may load a parameter that points to an integer.
-    pub loads_integer_pointers: u32,
+    pub padding: u32,
     /// Indexed by [`Field`].
     pub offsets: [u32; Field::COUNT.next_multiple_of(2)],
     /// Indexed by the system call's number.

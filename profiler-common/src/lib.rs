@@ -2,6 +2,7 @@
 
 #![cfg_attr(not(test), no_std)]
 
+pub mod blanks;
 pub mod buckets;
 pub mod capacity;
 pub mod errand;

@@ -3,34 +3,42 @@
 use core::{arch::asm, mem::MaybeUninit};
 
 use aya_ebpf::helpers::generated::bpf_probe_read_kernel;
-use profiler_common::Field;
+use profiler_common::{Field, blanks};
 
 use crate::kernel::{Address, Pointer, Typed, offset};
+
+/// Where the task keeps the file of a descriptor.
+#[inline(always)]
+fn place_of(task: Typed, descriptor: u32) -> Option<Address> {
+    let table = task.follow(Field::TaskFiles).follow(Field::FilesTable);
+    (descriptor < table.get(Field::TableSize))
+        .then(|| Address(table.get(Field::TableFiles)).plus(u64::from(descriptor) * 8))
+}
 
 /// The file behind one of the task's descriptors.
 #[inline(always)]
 pub fn file_of(task: Typed, descriptor: u32) -> Option<Address> {
-    let table = task.follow(Field::TaskFiles).follow(Field::FilesTable);
-    if descriptor >= table.get(Field::TableSize) {
-        return None;
-    }
-    let file = Address(table.get(Field::TableFiles)).plus(u64::from(descriptor) * 8).read();
-    (file != 0).then_some(Address(file))
+    Some(Address(place_of(task, descriptor)?.read())).filter(|&file| file != Address::NULL)
 }
 
 /// Until a process has more descriptors than this, they lie in an array inside its `files_struct`.
 const FEW: u32 = 64;
 
 #[inline(always)]
-pub fn has_few_files(task: Typed) -> bool {
-    !cfg!(feature = "untyped")
-        && task.follow(Field::TaskFiles).follow(Field::FilesTable).get::<u32>(Field::TableSize)
-            == FEW
+pub fn has_typed_files(task: Typed) -> bool {
+    let table = || task.follow(Field::TaskFiles).follow(Field::FilesTable);
+    cfg!(feature = "casts")
+        || !cfg!(feature = "untyped") && table().get::<u32>(Field::TableSize) == FEW
 }
 
-/// Like [`file_of`] for a task that [`has_few_files`], but typed, so that no read takes a helper call.
+/// Like [`file_of`] for a task that [`has_typed_files`], but typed, so that no read takes a helper call.
 #[inline(always)]
 pub fn typed_file_of(task: Typed, descriptor: u32) -> Option<Typed> {
+    if cfg!(feature = "casts") {
+        let file =
+            place_of(task, descriptor)?.cast::<{ blanks::FILE_HOLDER }>().follow(Field::AioFile);
+        return (!file.0.is_null()).then_some(file);
+    }
     if descriptor >= FEW {
         return None;
     }

@@ -7,7 +7,7 @@ use aya_ebpf::{
     helpers::generated as helper,
     programs::{ProbeContext, TracePointContext},
 };
-use profiler_common::{Field, hash};
+use profiler_common::{Field, blanks, hash};
 
 use crate::maps::{constant, fresh, within};
 
@@ -49,7 +49,7 @@ impl Pointer for Typed {
             return Address(self.key()).get(field);
         }
         // SAFETY: the verifier checks the access against BTF, and the kernel handles a fault.
-        unsafe { self.0.add(offset(field) as usize).cast::<T>().read_volatile() }
+        unsafe { self.0.wrapping_offset(blanks::offset(field).into()).cast::<T>().read_volatile() }
     }
 
     #[inline(always)]
@@ -69,7 +69,7 @@ impl Pointer for Typed {
     }
 }
 
-/// Any kernel address. Each read is a helper call, so the fast path avoids these.
+/// Any kernel address. Without the feature `casts` each read is a helper call, so the fast path avoids these.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Address(pub u64);
 
@@ -82,8 +82,24 @@ impl Address {
         Self(unsafe { helper::bpf_get_current_task() })
     }
 
+    /// As a pointer to one of `blanks::TYPES`. Only for the build with the feature `casts`.
+    #[inline(always)]
+    pub fn cast<const TYPE: i32>(self) -> Typed {
+        let typed;
+        // SAFETY: the call takes any number, and touches no memory.
+        unsafe {
+            asm!("r2 = {}", "call {}", const TYPE, const blanks::CAST, inout("r1") self.0 => _, out("r0") typed,
+                out("r2") _, out("r3") _, out("r4") _, out("r5") _, options(nomem))
+        };
+        Typed(typed)
+    }
+
     #[inline(always)]
     pub fn read<T: Copy + Default>(self) -> T {
+        if cfg!(feature = "casts") && size_of::<T>() <= 8 {
+            // SAFETY: the kernel handles a fault, and gives zero.
+            return unsafe { self.cast::<{ blanks::WORD }>().0.cast::<T>().read_volatile() };
+        }
         let mut value = T::default();
         // SAFETY: the helper writes only `value`, and zeroes it if the address is bad.
         unsafe {
@@ -170,13 +186,24 @@ impl Registers for Typed {
     /// The verifier allows only a constant offset, so each has a branch.
     #[inline(always)]
     fn argument(self, index: u8) -> u64 {
+        macro_rules! load {
+            ($field:ident) => {{
+                let value;
+                // SAFETY: as in `get`. LLVM would make one load of them all, and add the offset before.
+                unsafe {
+                    asm!("{} = *(u64 *)({} - {})", out(reg) value, in(reg) self.0,
+                        const -blanks::offset(Field::$field), options(readonly, nostack))
+                };
+                value
+            }};
+        }
         match index {
             _ if cfg!(feature = "untyped") => Address(self.key()).argument(index),
-            0 => self.get(Field::Argument0),
-            1 => self.get(Field::Argument1),
-            2 => self.get(Field::Argument2),
-            3 => self.get(Field::Argument3),
-            _ => self.get(Field::Argument4),
+            0 => load!(Argument0),
+            1 => load!(Argument1),
+            2 => load!(Argument2),
+            3 => load!(Argument3),
+            _ => load!(Argument4),
         }
     }
 }

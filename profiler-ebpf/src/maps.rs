@@ -104,6 +104,13 @@ pub fn value<T>(found: Option<*mut T>) -> Option<&'static mut T> {
     found.map(|value| unsafe { &mut *value })
 }
 
+/// Borrows a variable. Unlike an array map, it takes no lookup.
+#[inline(always)]
+pub fn global<T>(variable: *mut T) -> &'static mut T {
+    // SAFETY: as above. Callers pass the address of a static.
+    unsafe { &mut *variable }
+}
+
 #[inline(always)]
 pub fn control() -> Option<&'static mut Control> {
     value(CONTROL.get_ptr_mut(0))

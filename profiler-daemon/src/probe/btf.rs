@@ -75,17 +75,20 @@ impl Kernel {
         })
     }
 
+    /// The number by which the verifier knows a type or a function.
+    pub fn id(&self, name: &str) -> Option<u32> {
+        let is_whole = |&id: &u32| {
+            matches!(self.0.resolve_type_by_id(id), Ok(Type::Struct(_) | Type::Func(_)))
+        };
+        self.0.resolve_ids_by_name(name).ok()?.into_iter().find(is_whole)
+    }
+
     fn has_type(&self, name: &str) -> bool {
         self.0.resolve_types_by_name(name).is_ok_and(|found| !found.is_empty())
     }
 
     pub fn has_typed_task(&self) -> bool {
         self.has_type("btf_bpf_get_current_task_btf")
-    }
-
-    /// Whether an fentry program may load a parameter that points to an integer. That came with this helper.
-    pub fn loads_integer_pointers(&self) -> bool {
-        self.has_type("btf_get_func_arg")
     }
 
     /// Until tracepoints that may sleep brought this structure, all of them ran with preemption off.

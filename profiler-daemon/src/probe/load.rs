@@ -8,6 +8,7 @@ use std::{
 use aya::{
     Ebpf, EbpfLoader,
     maps::{HashMap, Map, MapData, MapError},
+    programs::RawTracePoint,
 };
 use nix::{
     sys::resource::{RLIM_INFINITY, Resource, setrlimit},
@@ -18,13 +19,11 @@ use profiler_common::{Group, capacity, events::DEPTH, hash, layout::Constants};
 use super::{
     Error, Settings,
     btf::Kernel,
+    builds::Build,
     memory::Plain,
     points::{SOURCE_FIELDS, WALK_FIELDS},
     syscalls,
 };
-
-pub static OBJECT: &[u8] = aya::include_bytes_aligned!(env!("IOLENS_PROBES"));
-pub static UNTYPED_OBJECT: &[u8] = aya::include_bytes_aligned!(env!("IOLENS_UNTYPED_PROBES"));
 
 /// Threads that can be tracked beyond those that have a slot.
 pub const SPILLED_THREADS: u32 = 16_384;
@@ -68,13 +67,13 @@ pub fn load(
         nofollow_flag: libc::O_NOFOLLOW as u32,
         syscalls: syscalls::table(&settings.disabled, |it| kernel.parameters(it).is_some()),
         may_skip: preempts.into(),
-        loads_integer_pointers: kernel.loads_integer_pointers().into(),
+        padding: 0,
     });
     let mut loader = EbpfLoader::new();
     for (map, entries) in capacity::by_cpus(cpus) {
         loader.map_max_entries(map, entries);
     }
-    let ebpf = loader
+    loader
         .btf(None)
         .override_global("CONSTANTS", &constants, true)
         .map_max_entries("SPILLED", SPILLED_THREADS)
@@ -83,15 +82,31 @@ pub fn load(
             "SITE_CALLS",
             if settings.sites.is_empty() { 1 } else { capacity::lru(16_384, cpus) },
         )
-        .map_max_entries("CGROUP_RULES", rules.len().max(1) as u32)
-        .load(if kernel.has_typed_task() { OBJECT } else { UNTYPED_OBJECT })
-        .map_err(Error::failed("make the BPF maps"))?;
+        .map_max_entries("CGROUP_RULES", rules.len().max(1) as u32);
+    let mut load = |build: Build| {
+        loader.load(&build.filled_in(kernel)?).map_err(Error::failed("make the BPF maps"))
+    };
+    let ebpf = match load(Build::Casting).ok().and_then(if_accepted) {
+        Some(ebpf) => ebpf,
+        None => load(if kernel.has_typed_task() { Build::Typed } else { Build::Untyped })?,
+    };
 
     let mut map: HashMap<_, u64, u32> = open(&ebpf, "CGROUP_RULES")?;
     for (path, watch) in rules {
         map.insert(path, u32::from(watch), 0).map_err(Error::failed("store the cgroup rules"))?;
     }
     Ok(ebpf)
+}
+
+/// A kernel that has casts still refuses them if it does not compile programs. This small one has some.
+fn if_accepted(mut ebpf: Ebpf) -> Option<Ebpf> {
+    let trial: &mut RawTracePoint = ebpf.program_mut("task_free")?.try_into().ok()?;
+    trial
+        .load()
+        .and_then(|()| trial.unload())
+        .inspect_err(|error| tracing::debug!("not using casts: {error}"))
+        .ok()?;
+    Some(ebpf)
 }
 
 /// A handle on one of the maps.

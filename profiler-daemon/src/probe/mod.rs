@@ -2,6 +2,7 @@
 //! knows aya, BTF or the layout of a map.
 
 mod btf;
+mod builds;
 mod cells;
 mod commands;
 mod error;

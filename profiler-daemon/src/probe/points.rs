@@ -169,7 +169,12 @@ pub fn by_function(group: Group, has: Has) -> Vec<Point> {
         ],
         Group::Cache => by_tracepoint(group, has),
         _ => calls(group, has, |name| {
-            around(&format!("{}{name}", syscalls::PREFIX), 1, "syscall_entry", "syscall_exit")
+            let (entry, exit) = match name {
+                "openat" => ("openat_entry", "direct_exit"),
+                "close" => ("close_entry", "direct_exit"),
+                _ => ("syscall_entry", "syscall_exit"),
+            };
+            around(&format!("{}{name}", syscalls::PREFIX), 1, entry, exit)
         }),
     }
 }

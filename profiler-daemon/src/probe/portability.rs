@@ -1,9 +1,9 @@
 //! Checks that the built probes use nothing that Linux 5.10 lacks, on x86-64 or arm64. For later kernels
-//! there is a build with one more helper.
+//! there is a build with one more helper, and one with casts.
 
 use aya_obj::{Object, generated::bpf_insn};
 
-use super::load::{OBJECT, UNTYPED_OBJECT};
+use super::builds::Build;
 
 /// `bpf_redirect_peer`.
 const LAST_HELPER: i32 = 155;
@@ -39,8 +39,8 @@ fn too_new(instruction: &bpf_insn) -> Option<&'static str> {
 
 #[test]
 fn the_probes_need_nothing_after_linux_5_10() {
-    for (object, has_typed_task) in [(OBJECT, true), (UNTYPED_OBJECT, false)] {
-        let object = Object::parse(object).unwrap();
+    for (build, has_typed_task) in [(Build::Typed, true), (Build::Untyped, false)] {
+        let object = Object::parse(&Vec::from(build.object())).unwrap();
         assert!(object.maps.contains_key("CELLS") && object.programs.contains_key("read_entry"));
         for (name, map) in &object.maps {
             assert!(

@@ -25,7 +25,7 @@ fn the_probes_compile_for_arm64() {
 
     let arm64 = script::compile(env!("CARGO"), "aarch64", "", folder.path()).unwrap();
 
-    let [arm64, own] = [&*arm64, env!("IOLENS_PROBES").as_ref()].map(|object| {
+    let [arm64, own] = [&*arm64, env!("IOLENS_TYPED_PROBES").as_ref()].map(|object| {
         let object = Object::parse(&fs::read(object).unwrap()).unwrap();
         let mut programs = Vec::from_iter(object.programs.into_keys());
         programs.sort();

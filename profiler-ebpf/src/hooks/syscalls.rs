@@ -14,7 +14,7 @@ use profiler_common::{
 
 use super::{closes, paths::end_on_path};
 use crate::{
-    file::{Copied, File, file_of, has_few_files, typed_file_of},
+    file::{Copied, File, file_of, has_typed_files, typed_file_of},
     kernel::{
         Address, Pointer, Registers, Typed, current_registers, event_word, keep_own_stack,
         read_user,
@@ -42,6 +42,28 @@ fn syscall_entry(context: FEntryContext) {
     keep_own_stack();
     let registers = Typed(context.arg(0));
     enter(|| registers, registers.number());
+}
+
+/// Opens and closes are so many that they have programs of their own, with no relay and no table.
+#[fentry]
+fn openat_entry(context: FEntryContext) {
+    record::begin_on_path(op_of_open(Typed(context.arg(0)).argument(2)));
+}
+
+#[fentry]
+fn close_entry(context: FEntryContext) {
+    let (task, descriptor) = (Typed::current_task(), Typed(context.arg(0)).argument(0) as u32);
+    if !has_typed_files(task) {
+        begin_on_copied_file(descriptor, Op::Close as u32, 0);
+    } else if let Some(file) = typed_file_of(task, descriptor) {
+        record::begin(file, Op::Close as u8, Start::Elsewhere);
+    }
+}
+
+#[inline(always)]
+fn op_of_open(flags: u64) -> u8 {
+    const O_CREAT: u64 = 0o100;
+    if flags & O_CREAT != 0 { Op::Create as u8 } else { Op::Open as u8 }
 }
 
 /// For `sys_enter`, where fentry mode is insisted on although the kernel may skip an exit.
@@ -73,6 +95,16 @@ fn event_sys_exit(context: TracePointContext) -> u32 {
 #[fexit]
 fn syscall_exit(context: FExitContext) {
     keep_own_stack();
+    exit_function(&context);
+}
+
+#[fexit]
+fn direct_exit(context: FExitContext) {
+    exit_function(&context);
+}
+
+#[inline(always)]
+fn exit_function(context: &FExitContext) {
     let task = Typed::current_task();
     if let Some(thread) = record::caller(task) {
         tally::settle(thread);
@@ -154,7 +186,6 @@ fn enter<R: Registers>(registers: impl FnOnce() -> R, number: usize) {
 
 #[inline(always)]
 fn begin_shaped(registers: impl Registers, row: Syscall) -> Option<()> {
-    const O_CREAT: u64 = 0o100;
     const AT_REMOVEDIR: u64 = 0x200;
     let first = || registers.argument(row.first);
     let op = match row.shape {
@@ -169,8 +200,8 @@ fn begin_shaped(registers: impl Registers, row: Syscall) -> Option<()> {
             begin_on_mapping(mapped::file_at(first()), row.op.into());
             return Some(());
         }
-        shape::OPEN if first() & O_CREAT != 0 => Op::Create as u8,
-        shape::OPEN_HOW if read_user::<u64>(first()) & O_CREAT != 0 => Op::Create as u8,
+        shape::OPEN => op_of_open(first()),
+        shape::OPEN_HOW => op_of_open(read_user(first())),
         shape::UNLINK_AT if first() & AT_REMOVEDIR != 0 => Op::Rmdir as u8,
         _ => row.op,
     };
@@ -244,23 +275,23 @@ extern "C" fn begin_on_mapping(file: u64, op: u32) -> u64 {
 /// Unless `has_offset` is 0, a read or write does not begin at the file's position.
 #[inline(always)]
 fn begin_on_descriptor(descriptor: u32, op: u32, has_offset: u32) -> u64 {
-    if has_few_files(Typed::current_task()) {
-        begin_among_few(descriptor, op, has_offset)
+    if has_typed_files(Typed::current_task()) {
+        begin_on_typed_file(descriptor, op, has_offset)
     } else {
-        begin_among_many(descriptor, op, has_offset)
+        begin_on_copied_file(descriptor, op, has_offset)
     }
 }
 
 #[unsafe(no_mangle)]
 #[inline(never)]
-extern "C" fn begin_among_few(descriptor: u32, op: u32, has_offset: u32) -> u64 {
+extern "C" fn begin_on_typed_file(descriptor: u32, op: u32, has_offset: u32) -> u64 {
     let file = typed_file_of(Typed::current_task(), descriptor);
     file.map_or(NOT_COUNTED, |file| begin_on_file(file, op as u8, has_offset))
 }
 
 #[unsafe(no_mangle)]
 #[inline(never)]
-extern "C" fn begin_among_many(descriptor: u32, op: u32, has_offset: u32) -> u64 {
+extern "C" fn begin_on_copied_file(descriptor: u32, op: u32, has_offset: u32) -> u64 {
     let file = file_of(Typed::current_task(), descriptor);
     file.map_or(NOT_COUNTED, |file| begin_on_file(Copied::of(file), op as u8, has_offset))
 }

@@ -8,8 +8,7 @@ use aya_ebpf::{
 use profiler_common::Op;
 
 use crate::{
-    kernel::{Address, Typed, plain_argument},
-    maps::constant,
+    kernel::{Typed, plain_argument},
     record::{self, Start},
     tally,
 };
@@ -17,19 +16,8 @@ use crate::{
 #[inline(always)]
 fn begin(context: &FEntryContext, op: Op) {
     if let Some(thread) = record::begin(Typed(context.arg(0)), op as u8, Start::Elsewhere) {
-        tally::place_later(&mut thread.call, || offset(context));
+        tally::place_later(&mut thread.call, || plain_argument(context.as_ptr(), 3).read());
     }
-}
-
-#[inline(always)]
-fn offset(context: &FEntryContext) -> u64 {
-    let pointer = if constant!(loads_integer_pointers) == 0 {
-        plain_argument(context.as_ptr(), 3)
-    } else {
-        // SAFETY: the function has four parameters. The read is volatile so that it stays in this branch.
-        Address(unsafe { context.as_ptr().cast::<u64>().add(3).read_volatile() })
-    };
-    pointer.read()
 }
 
 #[fentry]

@@ -75,7 +75,7 @@ extern "C" fn find_or_take_tally(vfs: u64, dentry: u64, target: u32, cell: u32) 
         target::FILE | target::FOLDER => (name.tag(thread.salt, Address(vfs)), 0),
         _ => {
             let tag = name.tag(thread.salt.wrapping_add(target.into()), Address(vfs));
-            (tag, find(tag, name))
+            (tag, find(tag, name).map_or(0, |(index, _)| index))
         }
     };
     if found != 0 {

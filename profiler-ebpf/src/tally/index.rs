@@ -4,24 +4,21 @@
 //! is removed, `b/tmp/out` may get the same addresses. So each lookup leaves a hash of all the names
 //! above, and a tally that was made under another hash is not used.
 
-use aya_ebpf::{macros::map, maps::Array};
-use profiler_common::{Field, events::DEPTH, hash::SPREAD};
+use profiler_common::{Field, events::DEPTH, hash::SPREAD, tally::Tally};
 
 use crate::{
     kernel::{Address, Pointer},
-    maps::{TALLIES, add32, fresh, value},
+    maps::{TALLIES, add32, at, fresh, global, value},
 };
 
 const INDEX_BITS: u32 = 15;
 const ANCESTRY_BITS: u32 = 15;
 
 /// By the top bits of a tag: the last tally that was made with such a tag, and the one before.
-#[map]
-static TALLY_INDEX: Array<[u32; 2]> = Array::with_max_entries(1 << INDEX_BITS, 0);
+static mut INDEX: [[u32; 2]; 1 << INDEX_BITS] = [[0; 2]; _];
 
 /// By the top bits of a [`Name`]: its low half, and below that its ancestry. One word is never read half written.
-#[map]
-static ANCESTRIES: Array<u64> = Array::with_max_entries(1 << ANCESTRY_BITS, 0);
+static mut ANCESTRIES: [u64; 1 << ANCESTRY_BITS] = [0; _];
 
 #[derive(Clone, Copy)]
 pub struct Name(u64);
@@ -39,8 +36,8 @@ impl Name {
     }
 
     #[inline(always)]
-    fn entry(self) -> Option<&'static mut u64> {
-        value(ANCESTRIES.get_ptr_mut((self.0 >> (64 - ANCESTRY_BITS)) as u32))
+    fn entry(self) -> &'static mut u64 {
+        at(global(&raw mut ANCESTRIES), (self.0 >> (64 - ANCESTRY_BITS)) as usize)
     }
 
     /// Without the lowest bits, in which addresses agree.
@@ -64,45 +61,43 @@ pub fn note_ancestry(name: Name, mut dentry: impl Pointer, scratch: &mut u64) ->
     }
     let word = name.check() | hash >> 32;
     // Many CPUs may open one file, and should then only read.
-    if let Some(entry) = name.entry().filter(|entry| fresh(*entry) != word) {
-        *entry = word;
+    if fresh(name.entry()) != word {
+        *name.entry() = word;
     }
     word as u32
 }
 
-/// The index of the tally with this tag, which is then in use, or 0.
+/// The tally with this tag, which is then in use, and its index.
 #[inline(always)]
-pub fn find(tag: u64, name: Name) -> u32 {
-    let (Some(pair), Some(entry)) = (pair_of(tag), name.entry()) else { return 0 };
+pub fn find(tag: u64, name: Name) -> Option<(u32, &'static mut Tally)> {
+    let pair = pair_of(tag);
     let has_tag = |index: u32| {
         value(TALLIES.get_ptr_mut(index)).filter(|it| it.tag == tag).map(|it| (index, it))
     };
-    let Some((index, tally)) = has_tag(pair[0]).or_else(|| has_tag(pair[1])) else { return 0 };
+    let (index, tally) = has_tag(pair[0]).or_else(|| has_tag(pair[1]))?;
     // The entry may be another dentry's by now, and then says nothing.
-    let difference = fresh(entry) ^ (name.check() | u64::from(tally.ancestry));
+    let difference = fresh(name.entry()) ^ (name.check() | u64::from(tally.ancestry));
     if difference != 0 && difference >> 32 == 0 {
-        return 0;
+        return None;
     }
     add32(&mut tally.users, 1);
     if fresh(&tally.tag) == tag {
-        return index;
+        return Some((index, tally));
     }
     add32(&mut tally.users, -1);
-    0
+    None
 }
 
 #[inline(always)]
-fn pair_of(tag: u64) -> Option<&'static mut [u32; 2]> {
-    value(TALLY_INDEX.get_ptr_mut((tag >> (64 - INDEX_BITS)) as u32))
+fn pair_of(tag: u64) -> &'static mut [u32; 2] {
+    at(global(&raw mut INDEX), (tag >> (64 - INDEX_BITS)) as usize)
 }
 
 #[inline(always)]
 pub fn enter(tag: u64, index: u32) {
-    if let Some(pair) = pair_of(tag) {
-        let is_in_use = value(TALLIES.get_ptr_mut(pair[0])).is_some_and(|it| it.tag != 0);
-        if is_in_use {
-            pair[1] = pair[0];
-        }
-        pair[0] = index;
+    let pair = pair_of(tag);
+    if value(TALLIES.get_ptr_mut(pair[0])).is_some_and(|it| it.tag != 0) {
+        pair[1] = pair[0];
     }
+    pair[0] = index;
 }

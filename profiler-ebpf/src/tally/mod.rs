@@ -55,10 +55,11 @@ pub fn begin(
         note_ancestry(name, dentry, &mut thread.scratch);
     }
     call.activity = activity_of(call.op);
-    call.tally = find(name.tag(thread.salt, vfs), name);
-    if call.tally == 0 {
-        call.tally = claim_tally(vfs.0, address.0, call.cell);
+    if let Some((index, tally)) = find(name.tag(thread.salt, vfs), name) {
+        call.tally = index;
+        return Some(tally);
     }
+    call.tally = claim_tally(vfs.0, address.0, call.cell);
     of(call)
 }
 
