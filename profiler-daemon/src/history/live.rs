@@ -12,7 +12,7 @@ use profiler_records::{
     store::Unsaved,
 };
 
-use super::tally::{Setting, Tally};
+use super::rows::{Setting, Tables};
 use crate::{
     identity::Filesystem,
     increments::{Detail, Effort, Increment, Volume},
@@ -44,8 +44,8 @@ pub struct Live {
     /// Whether the last point must not grow, because a phase or a gap follows it.
     is_cut: bool,
     /// Sessions, services and plain cgroups have none.
-    tally: Option<Box<Tally>>,
-    /// Whether the record's rows are behind the tally or the totals.
+    tables: Option<Box<Tables>>,
+    /// Whether the record's rows are behind the tables or the totals.
     has_old_rows: bool,
     rows_weight: usize,
 }
@@ -53,9 +53,9 @@ pub struct Live {
 impl Live {
     /// Goes on with a record that has all its points, and that ends at `end`.
     pub fn new(record: Record, end: Uptime) -> Self {
-        let tally = || Tally::resume(record.rows.clone(), ordinary_owner(&record.header)).into();
+        let tables = || Tables::resume(record.rows.clone(), ordinary_owner(&record.header)).into();
         Self {
-            tally: (!record.header.kind.is_background()).then(tally),
+            tables: (!record.header.kind.is_background()).then(tables),
             has_old_rows: false,
             rows_weight: weigh(&record.rows),
             sums: record.summary().totals,
@@ -125,8 +125,8 @@ impl Live {
         let is_same =
             |it: &Workload| it.cgroup == workload.cgroup && it.container == workload.container;
         self.record.header.learn_owner(workload.uid, &workload.user);
-        if let Some((tally, owner)) = self.tally.as_mut().zip(ordinary_owner(&self.record.header))
-            && tally.keep_for(owner)
+        if let Some((tables, owner)) = self.tables.as_mut().zip(ordinary_owner(&self.record.header))
+            && tables.keep_for(owner)
         {
             self.change_rows();
             self.record.rows = Rows::default();
@@ -204,19 +204,19 @@ impl Live {
         let [first_us, last_us] = [detail.first, detail.last].map(|it| self.at(it));
         let setting =
             Setting { mount: self.mount(&detail.volume), phase: self.phase(), first_us, last_us };
-        self.tally.iter_mut().for_each(|tally| tally.add(detail, setting));
+        self.tables.iter_mut().for_each(|tables| tables.add(detail, setting));
         self.change_rows();
     }
 
     pub fn add_effort(&mut self, effort: &Effort) {
-        self.tally.iter_mut().for_each(|tally| tally.add_effort(effort));
+        self.tables.iter_mut().for_each(|tables| tables.add_effort(effort));
         self.change_rows();
     }
 
     /// The record as it is to be saved or shown.
     pub fn with_rows(&mut self) -> &Record {
-        if let Some(tally) = self.tally.as_ref().filter(|_| self.has_old_rows) {
-            self.record.rows = tally.rows(&self.record);
+        if let Some(tables) = self.tables.as_ref().filter(|_| self.has_old_rows) {
+            self.record.rows = tables.rows(&self.record);
             (self.has_old_rows, self.rows_weight) = (false, weigh(&self.record.rows));
         }
         &self.record
@@ -224,12 +224,12 @@ impl Live {
 
     /// The same for its files alone, which costs less.
     pub fn files(&self) -> Vec<FileRow> {
-        self.tally.as_ref().map_or_else(Vec::new, |tally| tally.files(&self.record))
+        self.tables.as_ref().map_or_else(Vec::new, |tables| tables.files(&self.record))
     }
 
     /// Follows fewer files, folders, programs and ranks. Returns false if that frees nothing.
     pub fn shed_rows(&mut self) -> bool {
-        let has_shed = self.tally.as_mut().is_some_and(|tally| tally.shed());
+        let has_shed = self.tables.as_mut().is_some_and(|tables| tables.shed());
         if has_shed {
             self.change_rows();
             (self.record.rows, self.rows_weight) = Default::default();
@@ -239,20 +239,20 @@ impl Live {
 
     /// Takes back one step of that.
     pub fn widen_rows(&mut self) {
-        self.tally.iter_mut().for_each(|tally| tally.grow());
+        self.tables.iter_mut().for_each(|tables| tables.grow());
     }
 
     /// Gives up points, phases or workloads, and returns whether it had any. It must have all its points.
     pub fn shed_others(&mut self) -> bool {
         let phases = self.record.phases.clone();
-        // They are made anew from the tally.
+        // They are made anew from the tables.
         (self.record.rows, self.rows_weight, self.has_old_rows) = (Rows::default(), 0, true);
         let has_shed = self.record.shed();
-        if let Some(tally) = self.tally.as_mut().filter(|_| phases != self.record.phases) {
+        if let Some(tables) = self.tables.as_mut().filter(|_| phases != self.record.phases) {
             let places =
                 HashMap::<_, _>::from_iter(self.record.phases.iter().map(String::as_str).zip(0..));
             let place = |name: &String| *places.get(&**name).unwrap_or_else(|| &places[OVERFLOW]);
-            tally.renumber_phases(&Vec::from_iter(phases.iter().map(place)));
+            tables.renumber_phases(&Vec::from_iter(phases.iter().map(place)));
         }
         has_shed
     }
@@ -324,7 +324,7 @@ impl Live {
 
     /// The part of that for files, folders, programs and ranks.
     pub fn weight_of_rows(&self) -> usize {
-        self.rows_weight + self.tally.as_ref().map_or(0, |tally| tally.weight())
+        self.rows_weight + self.tables.as_ref().map_or(0, |tables| tables.weight())
     }
 
     pub fn has_all_points(&self) -> bool {

@@ -14,9 +14,9 @@ mod live;
 mod marks;
 mod node;
 mod recorder;
+mod rows;
 mod settings;
 mod subject;
-mod tally;
 #[cfg(test)]
 mod tests;
 

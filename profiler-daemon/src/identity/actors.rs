@@ -19,9 +19,11 @@ pub struct Actor {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Rank {
     pub number: u32,
-    /// A launcher's helpers are the ranks of the launcher before it, as `orted` is of `srun`. So of
-    /// a step's processes, only those of the highest tier are the job's own ranks.
+    /// The place in `RANK_VARIABLES` of the launcher that gave it.
     pub tier: u8,
+    /// The least tier whose processes can be ranks in its step. A launcher's helpers are the ranks of the
+    /// launcher before it, as `orted` is of `srun`, and that shows where the two give a process different numbers.
+    pub floor: u8,
 }
 
 /// That of a scheduler's own tasks.
@@ -41,7 +43,9 @@ impl Actor {
         let rank = match self.rank {
             Some(rank) if rank.tier != LOWEST_TIER => Some(rank),
             _ if !slurm::has_ranks(&workload.step) => None,
-            rank => rank.or(task.map(|number| Rank { number, tier: LOWEST_TIER })),
+            rank => {
+                rank.or(task.map(|number| Rank { number, tier: LOWEST_TIER, floor: LOWEST_TIER }))
+            }
         };
         if rank == self.rank {
             self.clone()
@@ -57,8 +61,11 @@ fn rank_in(variables: &[u8]) -> Option<Rank> {
         str::from_utf8(all.find_map(|it| it.strip_prefix(name.as_bytes()))?).ok()?.parse().ok()
     };
     let last = RANK_VARIABLES.len() - 1;
-    let mut believed = (0..=last).rev().filter(|&at| at != last || number(WORLD_SIZE).is_some());
-    believed.find_map(|at| Some(Rank { number: number(RANK_VARIABLES[at])?, tier: at as u8 }))
+    let believed = (0..=last).rev().filter(|&at| at != last || number(WORLD_SIZE).is_some());
+    let mut given = believed.filter_map(|at| Some((at as u8, number(RANK_VARIABLES[at])?)));
+    let (tier, number) = given.next()?;
+    let floor = given.find(|it| it.1 != number).map_or(LOWEST_TIER, |(other, _)| other + 1);
+    Some(Rank { number, tier, floor })
 }
 
 /// The number of the scheduler's task that has one of these cgroups.
@@ -93,6 +100,13 @@ mod tests {
         ] {
             assert_eq!(rank(variables, step, task), expected, "{variables}");
         }
+    }
+
+    #[test]
+    fn only_a_launcher_that_gives_another_number_is_overruled() {
+        let floor = |variables: &[u8]| rank_in(variables).unwrap().floor;
+        assert_eq!(floor(b"SLURM_PROCID=3\0RANK=3\0WORLD_SIZE=4\0"), 0);
+        assert_eq!(floor(b"SLURM_PROCID=0\0PMIX_RANK=3\0OMPI_COMM_WORLD_RANK=3\0"), 1);
     }
 
     #[test]

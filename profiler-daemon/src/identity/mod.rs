@@ -33,7 +33,7 @@ pub use self::{
     rules::Rule,
     settings::Settings,
     stores::Folders,
-    text::label,
+    text::{bounded, label},
     workloads::{Anchor, Named, Naming, Workloads},
 };
 pub use self::{

@@ -28,7 +28,7 @@ const INTERPRETERS: &[Interpreter] = &[
     interpreter(&["perl", "ruby", "lua", "luajit"], "eE", &["-I", "-r"]),
     interpreter(&["node", "nodejs"], "ep", &["-r", "--require"]),
     interpreter(&["julia"], "eE", &["-t", "-p", "-J", "-L", "--threads", "--procs"]),
-    interpreter(&["Rscript", "tclsh", "octave", "octave-cli"], "e", &["--eval"]),
+    interpreter(&["Rscript", "tclsh", "octave", "octave-cli"], "e", &[]),
     interpreter(&["php"], "r", &["-c", "-d"]),
     interpreter(
         &["java"],
@@ -85,13 +85,21 @@ impl Interpreter {
         let mut words = words.iter();
         while let Some(word) = words.next() {
             let Some(letters) = word.strip_prefix(['-', '+']) else { return Some(last_name(word)) };
-            let is_short = letters.len() <= 4 && letters.bytes().all(|it| it.is_ascii_alphabetic());
-            if letters.is_empty() || is_short && letters.contains(|it| self.inline.contains(it)) {
+            // A long word after one dash is an option with its value, as in `-Wonce` or `-Mstrict`.
+            let is_short = letters.bytes().all(|it| it.is_ascii_alphanumeric())
+                && !(letters.len() > 2 && letters.starts_with(['W', 'X', 'M', 'I', 'm']));
+            let is_inline = is_short && letters.contains(|it| self.inline.contains(it))
+                || matches!(letters, "-eval" | "-print" | "-command");
+            if letters.is_empty() || is_inline {
                 return None;
             }
             // As in `-euo pipefail`.
-            let ends_cluster =
-                |option: &str| is_short && option.len() == 2 && letters.ends_with(&option[1..]);
+            let ends_cluster = |option: &str| {
+                is_short
+                    && letters.len() <= 4
+                    && option.len() == 2
+                    && letters.ends_with(&option[1..])
+            };
             if self.valued.iter().any(|option| option == word || ends_cluster(option)) {
                 words.next();
             }
@@ -127,7 +135,9 @@ mod tests {
             ("bash --norc -- step.sh", "step.sh"),
             ("/bin/sh -ec ls", "sh"),
             ("perl -w -I lib /opt/align.pl", "align.pl"),
-            ("perl -ne print x", "perl"),
+            ("perl -0777ne print x", "perl"),
+            ("node --eval login(1)", "node"),
+            ("java -verbose -ea Main", "Main"),
             ("/usr/lib/R/bin/exec/R --no-echo --file=/a/fit.R", "fit.R"),
             ("java -Xmx4g -jar /opt/picard.jar Sort", "picard.jar"),
             ("java -cp a:b org.Main", "org.Main"),

@@ -180,9 +180,17 @@ impl Control {
         self.word(pool as usize + offset_of!(Shares, all)).load(SeqCst)
     }
 
-    pub fn give_back(&self, pool: Pool, account: u32, amount: u64) {
+    fn share(&self, pool: Pool, account: u32) -> &AtomicU64 {
         let own = offset_of!(Shares, by_account) + 8 * (account as usize % layout::ACCOUNTS);
-        self.word(pool as usize + own).fetch_sub(amount, SeqCst);
+        self.word(pool as usize + own)
+    }
+
+    pub fn in_use_by(&self, pool: Pool, account: u32) -> u64 {
+        self.share(pool, account).load(SeqCst)
+    }
+
+    pub fn give_back(&self, pool: Pool, account: u32, amount: u64) {
+        self.share(pool, account).fetch_sub(amount, SeqCst);
         self.word(pool as usize + offset_of!(Shares, all)).fetch_sub(amount, SeqCst);
     }
 }

@@ -166,8 +166,8 @@ impl Probe {
         next.follower.inherit(&mut self.follower);
         next.control.advance_epoch();
         next.skipped_earlier = self.skipped.iter().sum();
-        next.tallies.discard(&next.control)?;
         next.drain(Uptime::now(), |_, _| {})?;
+        next.tallies.discard(&next.control)?;
         let old = std::mem::replace(self, next);
         // Detaching takes seconds. Without a thread it is done here.
         let _ = std::thread::Builder::new().spawn(move || drop(old));
@@ -240,9 +240,14 @@ impl Probe {
         Ok(pending.iter().filter_map(|call| Some((key(call)?, age(call)))).collect())
     }
 
-    /// Whether it should be drained before the next tick, or cells or tallies could run out.
+    /// Whether it should be drained before the next tick, or cells could run out.
     pub fn wants_draining(&self) -> bool {
-        self.cells.are_going_fast(&self.control) || self.tallies.are_going_fast(&self.control)
+        self.cells.are_going_fast(&self.control)
+    }
+
+    /// The same for tallies.
+    pub fn wants_tallies_drained(&self) -> bool {
+        self.tallies.are_going_fast(&self.control)
     }
 
     /// The tokens under which counts may still arrive without a new announcement.

@@ -7,6 +7,7 @@ use std::{
 };
 
 use aya::{Ebpf, maps::MapData};
+use foldhash::HashMap;
 use profiler_common::{
     errand::table,
     layout::Call,
@@ -26,7 +27,7 @@ use crate::{snapshot::TableUse, uptime::Uptime};
 const WINDOW: usize = 256;
 /// One is freed after this long without a call. Its next call then has no known order.
 const IDLE: Duration = Duration::from_secs(10);
-/// With so many in use the idle ones are freed at once, and with twice as many the others too.
+/// A user who has so many loses the idle ones at once, and with twice as many the others too.
 const MANY: u64 = TALLIES as u64 / 8;
 
 /// What a tally has counted since the last time.
@@ -49,8 +50,9 @@ pub struct Tallies {
     windows: Vec<Window<Tally>>,
     /// Of those that have been announced.
     lives: Vec<Option<Life>>,
-    /// After the last drain.
+    /// After the last drain, and when that was.
     in_use: u64,
+    drained: Uptime,
 }
 
 impl Tallies {
@@ -58,7 +60,14 @@ impl Tallies {
         let mut free = FreeList::open(ebpf, table::FREE_TALLIES, courier)?;
         (1..TALLIES).rev().try_for_each(|index| free.push(index))?;
         let map = load::duplicate(ebpf, "TALLIES")?;
-        Ok(Self { map, free, windows: Vec::new(), lives: Vec::new(), in_use: 0 })
+        Ok(Self {
+            map,
+            free,
+            windows: Vec::new(),
+            lives: Vec::new(),
+            in_use: 0,
+            drained: Uptime::now(),
+        })
     }
 
     fn map_up_to(&mut self, end: usize) -> Result<(), Error> {
@@ -99,8 +108,8 @@ impl Tallies {
         mut take: impl FnMut(u32, Taken),
     ) -> Result<Vec<u32>, Error> {
         self.map_up_to(self.lives.len())?;
-        let (in_use, mut freed) = (control.in_use(Pool::Tallies), Vec::new());
-        let patience = if in_use > MANY { Duration::from_micros(1) } else { IDLE };
+        let (is_crowded, mut freed) = (control.in_use(Pool::Tallies) > 4 * MANY, Vec::new());
+        let mut held = HashMap::default();
         // From the top, so that the lowest of the freed ones are taken again first.
         for (index, slot) in self.lives.iter_mut().enumerate().rev() {
             let Some(life) = slot else { continue };
@@ -111,11 +120,15 @@ impl Tallies {
             if last_ns.load(Relaxed) != 0 {
                 life.used = now;
             }
-            // A call whose end was missed is its user for ever, but is not pending any more.
-            if now - life.used >= 2 * IDLE {
+            // A call whose end was missed is its user for ever, but was not pending at the last drain.
+            if self.drained - life.used >= IDLE {
                 users.store(0, SeqCst);
             }
-            let may_go = now - life.used >= patience || in_use > 2 * MANY;
+            let held = *(held.entry(life.account))
+                .or_insert_with(|| control.in_use_by(Pool::Tallies, life.account));
+            let may_go = now - life.used >= IDLE
+                || life.used < now && (is_crowded || held > MANY)
+                || held > 2 * MANY;
             let goes = may_go && users.load(SeqCst) == 0 && {
                 tag.store(0, SeqCst);
                 users.load(SeqCst) == 0
@@ -140,7 +153,7 @@ impl Tallies {
         }
         while self.lives.pop_if(|it| it.is_none()).is_some() {}
         self.windows.truncate(self.lives.len().div_ceil(WINDOW).max(1));
-        self.in_use = control.in_use(Pool::Tallies);
+        (self.in_use, self.drained) = (control.in_use(Pool::Tallies), now);
         Ok(freed)
     }
 

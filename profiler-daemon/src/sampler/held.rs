@@ -68,9 +68,21 @@ impl Held {
         }
     }
 
-    pub fn enter_detail(&mut self, namer: &mut Namer, label: Label, taken: Taken, can_wait: bool) {
+    pub fn enter_detail(
+        &mut self,
+        namer: &mut Namer,
+        label: Label,
+        mut taken: Taken,
+        can_wait: bool,
+    ) {
         if !namer.names.may_have_details(label.role.0) {
             return;
+        }
+        // A tally of several files has one place for them all.
+        if !matches!(label.target, Target::File(_)) {
+            for moved in [&mut taken.work.read, &mut taken.work.written] {
+                (moved.sequential, moved.forward, moved.backward) = (0, 0, 0);
+            }
         }
         match namer.names.look_up(label.role.0, label.mount, can_wait) {
             Lookup::Named(scope, volume) => self.sample.details.push(Detail {
@@ -130,6 +142,10 @@ impl Held {
         self.unnamed.is_empty()
             && self.unnamed_details.is_empty()
             && self.unnamed_efforts.is_empty()
+    }
+
+    pub fn details(&self) -> usize {
+        self.sample.details.len() + self.unnamed_details.len()
     }
 
     pub fn tokens(&self) -> impl Iterator<Item = Token> {

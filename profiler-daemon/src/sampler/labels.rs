@@ -10,6 +10,9 @@ use crate::{
     uptime::Uptime,
 };
 
+/// More than the kernel sends, unless bytes that are no UTF-8 had to be escaped.
+const PATH_BYTES: usize = 1400;
+
 #[derive(Clone)]
 pub struct Label {
     pub role: Role,
@@ -27,7 +30,8 @@ impl Labels {
     pub fn learn(&mut self, origin: Token, seen: TallySighting, processes: &Processes) {
         let TallySighting { index, uid, mount, process, first, target } = seen;
         let role = (origin, processes.actor(process).cloned().unwrap_or_default());
-        let target = target.map(|path| Arc::from(identity::label(&path)));
+        let target =
+            target.map(|path| Arc::from(identity::bounded(identity::label(&path), PATH_BYTES)));
         self.0.resize(self.0.len().max(index as usize + 1), None);
         self.0[index as usize] = Some(Label { role, mount, uid, target, first });
     }

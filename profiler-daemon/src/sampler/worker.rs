@@ -42,6 +42,9 @@ const BATCH: usize = 256;
 /// More than the ring buffer holds, yet bounded, since it can fill as fast as it is emptied.
 const RING: usize = 32_768;
 
+/// The details that may wait for names, beyond those of the ticks.
+const HELD_DETAILS: usize = 4096;
+
 /// How often names are looked for while a sample is held.
 const RETRY: Duration = Duration::from_millis(10);
 
@@ -118,7 +121,9 @@ impl Worker {
                     self.obey(inbox.take())?;
                     // The interval may have become shorter.
                     tick = tick.min(self.next_tick());
-                } else if self.probe.wants_draining() {
+                } else if self.probe.wants_draining()
+                    || self.probe.wants_tallies_drained() && self.has_room()
+                {
                     self.sweep();
                     self.sample(false, Vec::new())?;
                 }
@@ -141,6 +146,11 @@ impl Worker {
             }
         }
         Ok(())
+    }
+
+    /// While it has none, the kernel counts new files for their folders alone.
+    fn has_room(&self) -> bool {
+        self.held.iter().map(Held::details).sum::<usize>() < HELD_DETAILS
     }
 
     fn next_tick(&self) -> Instant {
@@ -247,6 +257,10 @@ impl Worker {
         }
         for (key, age) in probe.drain(now, |key, calls| held.enter(namer, key, calls, true))? {
             held.enter_pending(namer, key, age);
+        }
+        if held.sample.elders.is_some() {
+            // The recorder drops this sample's counts, so their details must not come with the next.
+            labels.forget(probe.drain_tallies(now, |_, _| {})?);
         }
         held.sample.runs = runs.sample(probe.follower());
         let (lost, since) = self.probe.lost_calls();

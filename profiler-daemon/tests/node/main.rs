@@ -13,6 +13,7 @@ mod dashboards;
 mod errors;
 mod exports;
 mod faults;
+mod files;
 mod fio;
 mod hangs;
 mod harness;

@@ -8,7 +8,7 @@ use profiler_common::{
     tally::{NOWHERE, TALLIES as CAPACITY, target},
 };
 
-use super::index::{Name, enter, find, note_ancestry};
+use super::index::{Name, enter_tally, find, note_ancestry};
 use crate::{
     announce::append,
     draft::{draft, has_room, post_draft, ring_has_room, take},
@@ -87,7 +87,7 @@ extern "C" fn find_or_take_tally(vfs: u64, dentry: u64, target: u32, cell: u32) 
         tally.ancestry = note_ancestry(name, Address(dentry), &mut thread.scratch);
     }
     (tally.size, tally.next, tally.tag) = (0, [NOWHERE; 2], tag);
-    enter(tag, index);
+    enter_tally(tag, index);
     index
 }
 

@@ -11,11 +11,13 @@ use crate::{
     maps::{TALLIES, add32, at, fresh, global, value},
 };
 
-const INDEX_BITS: u32 = 15;
+const INDEX_BITS: u32 = 16;
+/// With two, three busy tallies that push each other out would be likely on a full node.
+const WAYS: u32 = 4;
 const ANCESTRY_BITS: u32 = 15;
 
-/// By the top bits of a tag: the last tally that was made with such a tag, and the one before.
-static mut INDEX: [[u32; 2]; 1 << INDEX_BITS] = [[0; 2]; _];
+/// A tally is at one of the places that its tag gives.
+static mut INDEX: [u32; 1 << INDEX_BITS] = [0; _];
 
 /// By the top bits of a [`Name`]: its low half, and below that its ancestry. One word is never read half written.
 static mut ANCESTRIES: [u64; 1 << ANCESTRY_BITS] = [0; _];
@@ -70,11 +72,10 @@ pub fn note_ancestry(name: Name, mut dentry: impl Pointer, scratch: &mut u64) ->
 /// The tally with this tag, which is then in use, and its index.
 #[inline(always)]
 pub fn find(tag: u64, name: Name) -> Option<(u32, &'static mut Tally)> {
-    let pair = pair_of(tag);
-    let has_tag = |index: u32| {
+    let (index, tally) = (0..WAYS).find_map(|way| {
+        let index = *entry(place(tag, way));
         value(TALLIES.get_ptr_mut(index)).filter(|it| it.tag == tag).map(|it| (index, it))
-    };
-    let (index, tally) = has_tag(pair[0]).or_else(|| has_tag(pair[1]))?;
+    })?;
     // The entry may be another dentry's by now, and then says nothing.
     let difference = fresh(name.entry()) ^ (name.check() | u64::from(tally.ancestry));
     if difference != 0 && difference >> 32 == 0 {
@@ -89,15 +90,28 @@ pub fn find(tag: u64, name: Name) -> Option<(u32, &'static mut Tally)> {
 }
 
 #[inline(always)]
-fn pair_of(tag: u64) -> &'static mut [u32; 2] {
-    at(global(&raw mut INDEX), (tag >> (64 - INDEX_BITS)) as usize)
+fn place(tag: u64, way: u32) -> usize {
+    (tag << (11 * way) >> (64 - INDEX_BITS)) as usize
 }
 
 #[inline(always)]
-pub fn enter(tag: u64, index: u32) {
-    let pair = pair_of(tag);
-    if value(TALLIES.get_ptr_mut(pair[0])).is_some_and(|it| it.tag != 0) {
-        pair[1] = pair[0];
-    }
-    pair[0] = index;
+fn entry(place: usize) -> &'static mut u32 {
+    at(global(&raw mut INDEX), place)
+}
+
+/// Takes the first place that leads to no other tally, or else any.
+#[unsafe(no_mangle)]
+#[inline(never)]
+pub extern "C" fn enter_tally(tag: u64, index: u32) -> u64 {
+    let way = (0..WAYS).find(|&way| is_taken(place(tag, way) as u64, tag) == 0);
+    *entry(place(tag, way.unwrap_or(index % WAYS))) = index;
+    0
+}
+
+#[unsafe(no_mangle)]
+#[inline(never)]
+extern "C" fn is_taken(at: u64, tag: u64) -> u64 {
+    let other = value(TALLIES.get_ptr_mut(*entry(at as usize))).map_or(0, |it| it.tag);
+    // Its tally may have been freed, and taken again for a tag that has other places.
+    u64::from(other != 0 && other != tag && (0..WAYS).any(|way| place(other, way) == at as usize))
 }

@@ -28,6 +28,7 @@ const PACKAGES: &[(&str, Need, &str)] = &[
     ("dbus", Need::Guests, "systemd's bus in those guests"),
     ("fio", Need::Tests, "I/O with known totals"),
     ("strace", Need::Tests, "an independent count of system calls"),
+    ("make", Need::Tests, "a job of many programs"),
     ("bindfs", Need::Tests, "a FUSE server that can be written to and stopped"),
     ("nfs-kernel-server", Need::Tests, "an NFS server, run in guests only"),
     ("util-linux-extra", Need::Tests, "fincore, which tells what is cached"),

@@ -75,6 +75,7 @@ const ONE_GUEST: &[(&str, &[&str])] = &[
     ("cache::a_cold_file", &["host", "6.12"]),
     ("counts::series_past_the_cap", &["host", "6.1"]),
     ("errors::failed_calls", &["host"]),
+    ("files::each_", &["host", "6.1"]),
     ("hooks::groups_that_are_switched_off", &["host", "6.1"]),
     ("lifecycle::sigterm", &["host", "6.12"]),
     ("metadata::known_calls", &["host", "6.12"]),

@@ -134,7 +134,11 @@ fn paths(record: &Record) -> Vec<&str> {
 }
 
 fn by(program: &str, rank: Option<(u32, u8)>) -> Arc<Actor> {
-    Actor { program: program.into(), rank: rank.map(|(number, tier)| Rank { number, tier }) }.into()
+    Actor {
+        program: program.into(),
+        rank: rank.map(|(number, tier)| Rank { number, tier, floor: tier }),
+    }
+    .into()
 }
 
 fn step(job: &Scope, step: &str) -> Arc<Scope> {
@@ -459,6 +463,21 @@ fn of_a_steps_processes_only_those_of_the_highest_tier_are_ranks() {
         [("0", Some(0), 1), ("1", Some(8), 300), ("1", Some(9), 50_000), ("", None, 4020)]
     );
     assert_eq!(file_of(&record, "/a/shared").ranks, [0, 8, 9]);
+}
+
+#[test]
+fn a_child_that_has_its_parents_number_from_another_launcher_is_the_same_rank() {
+    let mut bench = Bench::new();
+    let write = |tier, bytes| Detail {
+        actor: Actor { program: String::new(), rank: Some(Rank { number: 3, tier, floor: 0 }) }
+            .into(),
+        ..bench.write("/a/file", bytes, 1)
+    };
+    let details = [write(0, 100), write(8, 20), write(0, 3)];
+    bench.node.work(details);
+
+    let ranks = bench.record().rows.ranks;
+    assert_eq!(Vec::from_iter(ranks.iter().map(|it| (it.rank, it.work.bytes()))), [(Some(3), 123)]);
 }
 
 #[test]

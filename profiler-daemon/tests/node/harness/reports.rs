@@ -54,9 +54,18 @@ impl Report {
         all
     }
 
+    pub fn rows(&self, table: &str) -> &[Value] {
+        self.0[table].as_array().unwrap()
+    }
+
+    /// The row of a table that has this value in the column `key`, or null.
+    pub fn row(&self, table: &str, key: &str, value: impl serde::Serialize) -> &Value {
+        let value = serde_json::json!(value);
+        self.rows(table).iter().find(|row| row[key] == value).unwrap_or(&Value::Null)
+    }
+
     pub fn file(&self, path: &Path) -> &Value {
-        let mut files = self.0["files"].as_array().unwrap().iter();
-        files.find(|file| file["path"] == path.to_str().unwrap()).unwrap_or(&Value::Null)
+        self.row("files", "path", path)
     }
 }
 

@@ -29,20 +29,20 @@ pub struct Rank {
 }
 
 #[derive(Default)]
-struct Effort {
+struct ActorSums {
     processes: u64,
     cpu_ns: u64,
     records: Numbers,
 }
 
-impl Effort {
+impl ActorSums {
     fn add(&mut self, processes: u64, cpu_ns: u64) {
         self.processes = self.processes.saturating_add(processes);
         self.cpu_ns = self.cpu_ns.saturating_add(cpu_ns);
     }
 }
 
-impl Sums for Effort {
+impl Sums for ActorSums {
     fn take_in(&mut self, dropped: &Self) {
         self.add(dropped.processes, dropped.cpu_ns);
     }
@@ -50,7 +50,7 @@ impl Sums for Effort {
 
 #[derive(Default)]
 pub struct Programs {
-    rows: Costliest<String, Effort, MOST_PROGRAMS>,
+    rows: Costliest<String, ActorSums, MOST_PROGRAMS>,
     /// The records whose rest has calls.
     hiding: Numbers,
 }
@@ -70,7 +70,7 @@ impl Programs {
 
     pub fn finish(self) -> Vec<Merged<Program>> {
         let Self { rows, hiding } = self;
-        let show = |(name, Merged { own: it, work, is_short, is_rest }): (_, Merged<Effort>)| {
+        let show = |(name, Merged { own: it, work, is_short, is_rest }): (_, Merged<ActorSums>)| {
             let is_short = is_short || !is_rest && !hiding.is_within(&it.records);
             let [processes, cpu_ns] = [it.processes, it.cpu_ns].map(|figure| work.known(figure));
             let own = Program { name, processes, cpu_ns };
@@ -82,7 +82,7 @@ impl Programs {
 
 /// By step, rank and node. A rank's calls are all in one record, so no other's rest can hide any.
 #[derive(Default)]
-pub struct Ranks(Costliest<(String, Option<u32>, String), Effort, MOST_RANKS>);
+pub struct Ranks(Costliest<(String, Option<u32>, String), ActorSums, MOST_RANKS>);
 
 impl Ranks {
     pub fn add(&mut self, record: &Record) {
@@ -93,7 +93,7 @@ impl Ranks {
     }
 
     pub fn finish(self) -> Vec<Merged<Rank>> {
-        let show = |((step, rank, node), row): (_, Merged<Effort>)| {
+        let show = |((step, rank, node), row): (_, Merged<ActorSums>)| {
             let Merged { own: it, work, is_short, is_rest } = row;
             let cpu_ns = work.known(it.cpu_ns);
             Merged { own: Rank { rank, step, node, cpu_ns }, work, is_short, is_rest }

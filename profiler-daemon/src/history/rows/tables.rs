@@ -23,7 +23,7 @@ use crate::{
 };
 
 #[derive(Default)]
-pub struct Tally {
+pub struct Tables {
     files: Files,
     folders: Folders,
     programs: Programs,
@@ -38,7 +38,7 @@ pub struct Tally {
     room: Room,
 }
 
-impl Tally {
+impl Tables {
     /// Goes on from a record's rows.
     pub fn resume(rows: Rows, owner: Option<u32>) -> Self {
         let mut sum = Work::default();
@@ -66,7 +66,7 @@ impl Tally {
     }
 
     fn member(&mut self, scope: &Scope, actor: &Actor) -> Option<Member> {
-        let demoted = |step| self.files.forget_ranks_of(step);
+        let demoted = |step, floor| self.files.forget_ranks_below(step, floor);
         self.ranks.member(&scope.workload.step, actor.rank?, demoted)
     }
 

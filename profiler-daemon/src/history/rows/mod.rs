@@ -14,4 +14,4 @@ mod stored;
 mod table;
 mod tables;
 
-pub use self::{files::Setting, tables::Tally};
+pub use self::{files::Setting, tables::Tables};

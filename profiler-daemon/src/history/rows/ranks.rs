@@ -22,12 +22,14 @@ pub struct Step(u32);
 pub struct Member {
     pub step: Step,
     pub number: u32,
+    /// The highest for a stored row, which does not tell.
+    pub tier: u8,
 }
 
 impl Member {
     /// From a file's stored row, which does not name the step.
     pub fn stored(number: u32) -> Self {
-        Self { step: Step(0), number }
+        Self { step: Step(0), number, tier: u8::MAX }
     }
 }
 
@@ -50,7 +52,7 @@ pub struct Ranks {
     table: Table<Member, CpuNs>,
     rest: Row<CpuNs>,
     names: HashMap<Step, String>,
-    /// Each step with its highest tier. That of stored rows is not known, so their steps are not here.
+    /// Each step with its floor. That of stored rows is not known, so their steps are not here.
     steps: HashMap<String, (Step, u8)>,
     last_step: u32,
     /// The ranks of each step that it was taken up with. Any other of that step may have been left out.
@@ -70,7 +72,7 @@ impl Ranks {
                 let (step, numbers) =
                     steps.entry(step).or_insert_with_key(|name| (ranks.new_step(name), Vec::new()));
                 numbers.push(number);
-                Member { step: *step, number }
+                Member { step: *step, number, tier: u8::MAX }
             });
             *ranks.row(member) = Row { work, is_short, credit_ns: 0, more: CpuNs(cpu_ns) };
         }
@@ -84,23 +86,29 @@ impl Ranks {
         Step(self.last_step)
     }
 
-    /// None for a launcher's helper. If this shows that the step's ranks so far were such helpers,
-    /// they go to the rest, and `demoted` is told.
-    pub fn member(&mut self, name: &str, rank: Rank, demoted: impl FnOnce(Step)) -> Option<Member> {
-        let Rank { number, tier } = rank;
-        let Some((step, highest)) = self.steps.get_mut(name) else {
+    /// None for a launcher's helper. If this shows that some of the step's ranks so far were such helpers,
+    /// they go to the rest, and `demoted` is told the step and its new floor.
+    pub fn member(
+        &mut self,
+        name: &str,
+        rank: Rank,
+        demoted: impl FnOnce(Step, u8),
+    ) -> Option<Member> {
+        let Rank { number, tier, floor } = rank;
+        let Some((step, known)) = self.steps.get_mut(name) else {
             let step = self.new_step(name);
-            self.steps.insert(name.into(), (step, tier));
-            return Some(Member { step, number });
+            self.steps.insert(name.into(), (step, floor));
+            return Some(Member { step, number, tier });
         };
-        if tier > *highest {
-            *highest = tier;
-            for (_, row) in self.table.rows.extract_if(|member, _| member.step == *step) {
+        if floor > *known {
+            *known = floor;
+            for (_, row) in self.table.rows.extract_if(|it, _| it.step == *step && it.tier < floor)
+            {
                 absorb(&mut self.rest, &row);
             }
-            demoted(*step);
+            demoted(*step, floor);
         }
-        (tier == *highest).then_some(Member { step: *step, number })
+        (tier >= *known).then_some(Member { step: *step, number, tier })
     }
 
     fn row(&mut self, member: Option<Member>) -> &mut Row<CpuNs> {

@@ -68,7 +68,8 @@ impl More for File {}
 
 impl File {
     fn weight(&self) -> usize {
-        8 * self.ranks.capacity() + 16 * (self.phases.capacity() + self.programs.capacity())
+        size_of::<Member>() * self.ranks.capacity()
+            + 16 * (self.phases.capacity() + self.programs.capacity())
     }
 }
 
@@ -136,10 +137,12 @@ impl Files {
         if !actor.program.is_empty() {
             spend(&mut file.programs, ns, |it| it.program == actor.program, || Arc::clone(actor));
         }
-        if let Some(member) = member.filter(|_| file.ranks.len() < MOST_RANKS)
-            && let Err(at) = file.ranks.binary_search_by_key(&member.number, |it| it.number)
-        {
-            file.ranks.insert(at, member);
+        if let Some(member) = member {
+            match file.ranks.binary_search_by_key(&member.number, |it| it.number) {
+                Ok(at) if file.ranks[at].tier < member.tier => file.ranks[at] = member,
+                Err(at) if file.ranks.len() < MOST_RANKS => file.ranks.insert(at, member),
+                _ => {}
+            }
         }
         self.bytes += path.len() + file.weight() - before;
     }
@@ -190,9 +193,12 @@ impl Files {
         }
     }
 
-    /// Those that passed for the step's ranks were not.
-    pub fn forget_ranks_of(&mut self, step: Step) {
-        self.table.rows.values_mut().for_each(|row| row.more.ranks.retain(|it| it.step != step));
+    /// Those of lower tiers that passed for the step's ranks were not.
+    pub fn forget_ranks_below(&mut self, step: Step, floor: u8) {
+        self.table
+            .rows
+            .values_mut()
+            .for_each(|row| row.more.ranks.retain(|it| it.step != step || it.tier >= floor));
     }
 
     pub fn renumber_phases(&mut self, places: &[u32]) {
