@@ -241,6 +241,8 @@ impl Worker {
         self.names.refresh();
 
         let ((start, expected), now) = (self.sampled, Uptime::now());
+        // Again, for the last tallies of a job that has ended just now, whose record this sample can finish.
+        self.learn_names(RING);
         let sample = Sample::new(start, now, self.tuning.interval, self.probe.mode());
         let increments = Vec::with_capacity(expected + expected / 8);
         let mut held = Held::new(Sample { is_tick, increments, elders, ..sample }, replies);
