@@ -2,11 +2,12 @@
 
 use std::fs::{self, File};
 use std::io::{Read, Write};
+use std::mem;
 use std::net::{SocketAddr, TcpStream};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -116,9 +117,35 @@ impl Daemon {
 }
 
 pub fn resident_kib(process: &Running) -> Result<u64> {
+    status_kib(process, "VmRSS:")
+}
+
+/// The most that has been resident since its start, or since [`forget_highest`].
+pub fn highest_kib(process: &Running) -> Result<u64> {
+    status_kib(process, "VmHWM:")
+}
+
+pub fn forget_highest(process: &Running) -> Result<()> {
+    let path = format!("/proc/{}/clear_refs", process.0.id());
+    fs::write(&path, "5").with_context(|| format!("cannot write {path}"))
+}
+
+fn status_kib(process: &Running, field: &str) -> Result<u64> {
     let status = fs::read_to_string(format!("/proc/{}/status", process.0.id()))?;
-    let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:"));
+    let line = status.lines().find_map(|line| line.strip_prefix(field));
     Ok(line.context("the process has ended")?.trim_end_matches("kB").trim().parse()?)
+}
+
+/// Of all its threads, ended ones too. `/proc` gives that only in ticks.
+pub fn cpu_ms(process: &Running) -> Result<f64> {
+    // SAFETY: zeros are a valid `timespec`, and each call writes only the variable that it is given.
+    let (read, time) = unsafe {
+        let (mut clock, mut time) = (0, mem::zeroed::<libc::timespec>());
+        let found = libc::clock_getcpuclockid(process.0.id().try_into()?, &raw mut clock) == 0;
+        (found && libc::clock_gettime(clock, &raw mut time) == 0, time)
+    };
+    ensure!(read, "cannot read the CPU time of process {}", process.0.id());
+    Ok(time.tv_sec as f64 * 1e3 + time.tv_nsec as f64 / 1e6)
 }
 
 /// The labels and the value of each sample of `metric`.

@@ -29,7 +29,7 @@ Usage: cargo xtask COMMAND
            preempt, lustre and ldms, and on request 5.10, 6.18 and 7.3
   bench [--only PART]...
            measure what iolens and its peers cost; parts are instructions, preempting, native, fio,
-           daemon, lookup, merge and memory
+           daemon, files, lookup, merge and memory
   soak [--minutes N]
            check for 30 minutes of churn that totals stay exact, and memory and descriptors flat
   guest [--kernel 5.10|6.1|6.12|6.18|7.3] [--preempt] [--cgroups v2|v1] [--systemd] [--icount]

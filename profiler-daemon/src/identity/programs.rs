@@ -47,6 +47,9 @@ const INTERPRETERS: &[Interpreter] = &[
 
 /// `before` is the name that the process had, or its maker.
 pub fn name(arguments: &[u8], before: &str) -> String {
+    if let Some(name) = in_title(arguments) {
+        return text::bounded(text::label(name), text::MAX_NAME_BYTES);
+    }
     let words = arguments.split_inclusive(|&byte| byte == 0).filter_map(|it| it.strip_suffix(&[0]));
     let words = Vec::from_iter(words.map(text::label));
     let words = Vec::from_iter(words.iter().map(String::as_str));
@@ -56,6 +59,12 @@ pub fn name(arguments: &[u8], before: &str) -> String {
         return before.into();
     }
     text::bounded(of_command(&words).unwrap_or_default().into(), text::MAX_NAME_BYTES)
+}
+
+/// A process can write a title such as `slurmstepd: [7.batch]` over its arguments, and past their end.
+fn in_title(arguments: &[u8]) -> Option<&[u8]> {
+    let end = arguments.iter().position(|byte| b":/\0".contains(byte))?;
+    (end > 0 && arguments[end..].starts_with(b": ")).then(|| &arguments[..end])
 }
 
 fn last_name(path: &str) -> &str {
@@ -152,6 +161,14 @@ mod tests {
         assert_eq!(name(b"python3\0/home/a/tra", ""), "python3");
     }
 
+    #[test]
+    fn a_title_goes_by_its_first_word_even_if_it_was_cut_short() {
+        assert_eq!(name(b"slurmstepd: [7.0]\0\0\0\0", ""), "slurmstepd");
+        assert_eq!(name(b"slurmstepd: [1234567.", ""), "slurmstepd");
+        assert_eq!(name(b"sshd: ann@pts/0\0", ""), "sshd");
+        assert_eq!(name(b"/opt/a: b/solver\0", ""), "solver");
+    }
+
     const PIECES: &[&[u8]] = &[
         b"env\0",
         b"bash\0",
@@ -162,6 +179,7 @@ mod tests {
         b"\xff",
         "é".as_bytes(),
         b"=",
+        b": ",
         &[b'x'; 200],
     ];
 

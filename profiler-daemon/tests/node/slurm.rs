@@ -1,5 +1,7 @@
 //! Real Slurm runs real containers, and every byte appears under its job, step, container and host mount.
 
+mod mpi;
+
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
@@ -24,8 +26,9 @@ const PODMAN_ROOTLESS: u64 = 320_009;
 
 const PODMAN_IMAGE: &str = "localhost/solver:1.2";
 
-/// `step_cgroup` gives the cgroup that Slurm makes for a user, a job and a step.
-fn jobs_are_named(step_cgroup: fn(User, &str, &str) -> String) {
+/// `step_cgroup` gives the cgroup that Slurm makes for a user, a job and a step. A daemon
+/// is slow to start in a guest, so `more` gets this one afterwards.
+fn jobs_are_named(step_cgroup: fn(User, &str, &str) -> String, more: fn(&Daemon)) {
     let (user, images, mount) = (User::ordinary(), Images::new(), Mount::ext4());
     let (slurm, daemon, sif, [rootless, rootful]) = thread::scope(|scope| {
         let servers = scope
@@ -142,6 +145,7 @@ fn jobs_are_named(step_cgroup: fn(User, &str, &str) -> String) {
         Report::from(&mut user.command(&client, &spooled)).moved("*", &mount, "write").1,
         own
     );
+    more(&daemon);
 }
 
 /// The job wrote `bytes` to the mount, and all but the batch script's in its phase `steps`.
@@ -191,10 +195,11 @@ fn ldms_job_ids(daemon: &Daemon, mount: &Path) -> Vec<(u64, u64)> {
 mod on_systemd {
     #[test]
     #[ignore = "needs root: cargo xtask test"]
-    fn each_amount_appears_under_its_job_step_container_and_host_mount() {
-        super::jobs_are_named(|_, job, step| {
-            format!("/system.slice/node01_slurmstepd.scope/job_{job}/step_{step}")
-        });
+    fn each_amount_appears_under_its_job_step_container_host_mount_and_mpi_rank() {
+        super::jobs_are_named(
+            |_, job, step| format!("/system.slice/node01_slurmstepd.scope/job_{job}/step_{step}"),
+            super::mpi::ranks_are_named,
+        );
     }
 }
 
@@ -202,8 +207,9 @@ mod on_v1 {
     #[test]
     #[ignore = "needs root: cargo xtask test"]
     fn each_amount_appears_under_its_job_step_container_and_host_mount() {
-        super::jobs_are_named(|user, job, step| {
-            format!("/slurm_node01/uid_{}/job_{job}/step_{step}", user.uid)
-        });
+        super::jobs_are_named(
+            |user, job, step| format!("/slurm_node01/uid_{}/job_{job}/step_{step}", user.uid),
+            |_| (),
+        );
     }
 }

@@ -3,8 +3,8 @@
 use std::fs::{self, File};
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
+use std::thread;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
-use std::{mem, thread};
 
 use anyhow::{Result, ensure};
 use tempfile::TempDir;
@@ -12,7 +12,7 @@ use tempfile::TempDir;
 use super::report::{self, Limits, Spread, number};
 use super::worker::Worker;
 use super::{PATIENCE, cases};
-use crate::daemon::{self, Daemon, samples};
+use crate::daemon::{self, Daemon, cpu_ms, samples};
 use crate::fixtures::{Cgroup, Mount, Slurm};
 use crate::host::{self, Run, Running};
 
@@ -185,16 +185,4 @@ fn node_exporter(folder: &Path) -> Result<(Running, SocketAddr)> {
         Ok(log.split_whitespace().find_map(|word| word.strip_prefix("address=")?.parse().ok()))
     })?;
     Ok((process, address))
-}
-
-/// Of all its threads, ended ones too. `/proc` gives that only in ticks.
-fn cpu_ms(process: &Running) -> Result<f64> {
-    // SAFETY: zeros are a valid `timespec`, and each call writes only the variable that it is given.
-    let (read, time) = unsafe {
-        let (mut clock, mut time) = (0, mem::zeroed::<libc::timespec>());
-        let found = libc::clock_getcpuclockid(process.0.id().try_into()?, &raw mut clock) == 0;
-        (found && libc::clock_gettime(clock, &raw mut time) == 0, time)
-    };
-    ensure!(read, "cannot read the CPU time of process {}", process.0.id());
-    Ok(time.tv_sec as f64 * 1e3 + time.tv_nsec as f64 / 1e6)
 }

@@ -6,6 +6,7 @@
 mod bare;
 mod cases;
 mod census;
+mod files;
 mod fio;
 mod footprint;
 mod instructions;
@@ -61,6 +62,7 @@ const STEPS: &[Step] = &[
     Step { part: "native", guest: None, run: native::run },
     Step { part: "fio", guest: None, run: fio::run },
     Step { part: "daemon", guest: None, run: footprint::run },
+    Step { part: "files", guest: None, run: files::run },
     Step { part: "lookup", guest: None, run: lookup::run },
     Step { part: "merge", guest: None, run: merge::run },
     Step { part: "memory", guest: Some(GUEST), run: memory::run },

@@ -41,6 +41,8 @@ const PACKAGES: &[(&str, Need, &str)] = &[
     ("slurmd", Need::Tests, "its node daemon"),
     ("slurm-client", Need::Tests, "its commands"),
     ("munge", Need::Tests, "its authentication"),
+    ("mpich", Need::Tests, "a real MPI launcher"),
+    ("libmpich-dev", Need::Tests, "builds a program for it"),
     ("podman", Need::Tests, "a container runtime"),
     ("crun", Need::Tests, "starts podman's containers"),
     ("charliecloud-runtime", Need::Tests, "a container runtime"),
