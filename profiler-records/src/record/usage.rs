@@ -10,10 +10,21 @@ pub const CPU_NS: &str = "cpu_ns";
 pub const IO_PRESSURE_NS: &str = "io_pressure_ns";
 /// Evicted pages of files that were fetched again, since the reading before.
 pub const REFAULT_BYTES: &str = "refault_bytes";
+/// What the kernel fetched from storage, also for mapped files. A thread's is added when it ends.
+pub const FETCHED_BYTES: &str = "fetched_bytes_total";
+/// Faults that waited for storage. A thread's are added when it ends.
+pub const MAJOR_FAULTS: &str = "major_faults_total";
+/// A lower bound. The record's header says what it counts.
 pub const MEMORY_BYTES: &str = "memory_bytes";
 /// The highest since the workload began.
 pub const PEAK_MEMORY_BYTES: &str = "peak_memory_bytes";
+/// The page cache that the memory controller charges to the workload.
+pub const CACHE_BYTES: &str = "cache_bytes";
 pub const DESCRIPTORS: &str = "descriptors";
+/// What the whole record was given, in thousandths of a CPU. Only workload 0 has it.
+pub const ALLOWED_MILLICPUS: &str = "allowed_millicpus";
+/// Likewise, and absent where there is no limit.
+pub const MEMORY_LIMIT_BYTES: &str = "memory_limit_bytes";
 
 /// Those that JSON and SQL show even where they were not read, in the order of the store's lists.
 pub const USUAL: [&str; 6] =
