@@ -28,6 +28,8 @@ pub mod kind {
     pub const ENDED: u32 = 11;
     /// The same, once that thread's CPU time is final.
     pub const FREED: u32 = 12;
+    /// A [`super::Process`] that may be about to give up memory. It has no token.
+    pub const HOLDING: u32 = 13;
 }
 
 /// Begins every record.
@@ -88,8 +90,8 @@ pub struct Tally {
     pub whole: u32,
 }
 
-/// Its token is an origin. Text may follow it to the end of the record: the start of its arguments,
-/// and then variables that may give its rank. Each is ended by a NUL.
+/// Its token is an origin. [`Resources`] follow it, or if it has started, text to the end of the record: the
+/// start of its arguments, and then variables that may give its rank. Each is ended by a NUL.
 #[derive(Clone, Copy)]
 #[cfg_attr(not(target_arch = "bpf"), derive(zerocopy::FromBytes, zerocopy::IntoBytes))]
 #[repr(C)]
@@ -105,6 +107,20 @@ pub struct Process {
     pub pid: u32,
     /// By kind: the bytes of its arguments, the `id` of its maker, or how many threads are left.
     pub number: u32,
+}
+
+/// What a process holds, and what one of its threads has used.
+#[derive(Clone, Copy, Debug, Default)]
+#[cfg_attr(not(target_arch = "bpf"), derive(zerocopy::FromBytes, zerocopy::IntoBytes))]
+#[repr(C)]
+pub struct Resources {
+    /// On the monotonic clock.
+    pub time_ns: u64,
+    /// Resident anonymous memory, with what it still shares with its maker.
+    pub private_bytes: u64,
+    pub shared_bytes: u64,
+    pub fetched_bytes: u64,
+    pub major_faults: u64,
 }
 
 /// A power of two.

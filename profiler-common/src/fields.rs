@@ -143,6 +143,15 @@ fields! {
     MappingHost 8 "address_space.host",
     MappingPages 8 "address_space.nrpages",
 
+    // Without one of these, the figure that it gives is not recorded.
+    TaskMajorFaults 8 "task_struct.maj_flt",
+    MemoryMostPages 8 "mm_struct.hiwater_rss",
+    MemoryFilePages 8 "mm_struct.rss_stat.0.count" | "mm_struct.rss_stat.count.0.counter",
+    MemoryPrivatePages 8 "mm_struct.rss_stat.1.count" | "mm_struct.rss_stat.count.1.counter",
+    MemorySharedPages 8 "mm_struct.rss_stat.3.count" | "mm_struct.rss_stat.count.3.counter",
+    ActionHandler 8 "k_sigaction.sa.sa_handler",
+    ActionFlags 8 "k_sigaction.sa.sa_flags",
+
     // These only salt a hash. For one that is missing, the probes read the start of its structure.
     SuperUuid 0 "super_block.s_uuid",
     SuperBacking 8 "super_block.s_bdi",

@@ -158,6 +158,7 @@ kind! {
         Fault "fault",
         Metadata "metadata",
         Cache "cache",
+        Memory "memory",
     }
 }
 

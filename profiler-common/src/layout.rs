@@ -204,6 +204,8 @@ impl Call {
     pub const LOOKED_UP: u8 = 8;
     /// Others can begin before it ends, so its tally's place in the file has been moved on already.
     pub const OVERLAPS: u8 = 16;
+    /// A signal has ended it, and the kernel has yet to decide whether the program will know.
+    pub const INTERRUPTED: u8 = 32;
 }
 
 /// An asynchronous request in flight: a value of `REQUESTS`, whose key is its address in the kernel.
@@ -261,7 +263,7 @@ pub struct Thread {
     pub process: u32,
     /// That of the system call that `call` is, where hooks may be skipped.
     pub number: u16,
-    /// That of a call that is [`Call::HELD`].
+    /// That of a call that is [`Call::HELD`] or [`Call::INTERRUPTED`].
     pub held_result: i16,
     /// The address of the AIO or io_uring request that it is working on.
     pub request: u64,
@@ -269,6 +271,8 @@ pub struct Thread {
     pub salt: u64,
     /// Stands for where the last lookup of `call` ended.
     pub looked_up: u64,
+    /// How long a call that is [`Call::INTERRUPTED`] took.
+    pub interrupted_ns: u64,
 }
 
 /// Slots for threads, indexed by the low bits of the thread id.

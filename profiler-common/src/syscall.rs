@@ -36,14 +36,18 @@ pub mod shape {
     pub const FCNTL: u8 = 3;
     /// `first` is an address at which a file may be mapped.
     pub const MAPPING: u8 = 4;
+    /// It is not counted, but may give up memory. Unless `first` is 0, only if that argument is `MADV_DONTNEED`.
+    pub const RELEASE: u8 = 5;
+    /// The same, for all of it.
+    pub const LEAVE: u8 = 6;
     /// It takes a path, as all from here on do. Without one it acts on its `directory`.
-    pub const PATH: u8 = 5;
+    pub const PATH: u8 = 7;
     /// `first` holds the flags of `open`.
-    pub const OPEN: u8 = 6;
+    pub const OPEN: u8 = 8;
     /// `first` points to the flags of `open`.
-    pub const OPEN_HOW: u8 = 7;
+    pub const OPEN_HOW: u8 = 9;
     /// `first` may hold `AT_REMOVEDIR`.
-    pub const UNLINK_AT: u8 = 8;
+    pub const UNLINK_AT: u8 = 10;
 }
 
 /// What a call does with the last component of its path.

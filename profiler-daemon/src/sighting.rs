@@ -3,7 +3,7 @@
 
 use std::{path::PathBuf, sync::Arc};
 
-use profiler_common::layout::Token;
+use profiler_common::{events::Resources, layout::Token};
 
 use crate::uptime::Uptime;
 
@@ -151,6 +151,8 @@ pub struct ProcessSighting {
     pub cpu_ns: u64,
     /// When the thread was made, on the monotonic clock.
     pub start_ns: u64,
+    /// Zero with the news that it has started.
+    pub resources: Resources,
     pub news: News,
 }
 
@@ -172,4 +174,6 @@ pub enum News {
     },
     /// The thread's CPU time is final.
     Freed,
+    /// It may be about to give up memory.
+    Holding,
 }

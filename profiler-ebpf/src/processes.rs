@@ -1,5 +1,5 @@
-//! Telling the daemon of the processes of jobs, containers and runs: what each runs, its rank, and its
-//! CPU time. The daemon keeps all of that. The kernel knows only whether it has told of a process.
+//! Telling the daemon of the processes of jobs, containers and runs: what each runs, its rank, and what
+//! it uses. The daemon keeps all of that. The kernel knows only whether it has told of a process.
 
 use aya_ebpf::{
     helpers::generated::{bpf_probe_read_user, bpf_probe_read_user_str},
@@ -8,15 +8,18 @@ use aya_ebpf::{
 };
 use profiler_common::{
     Field,
-    events::{ARGUMENT_BYTES, COMPONENT_BYTES, Header, Process, RANK_VARIABLES, WORLD_SIZE, kind},
+    events::{
+        ARGUMENT_BYTES, COMPONENT_BYTES, Header, Process, RANK_VARIABLES, Resources, WORLD_SIZE,
+        kind,
+    },
     layout::{Token, account_of},
 };
 
 use crate::{
     announce::room_after,
     draft::{draft, post, post_draft, ring_has_room},
-    kernel::{Address, Pointer, current_user, unaligned_word},
-    maps::{add, control, fresh, value, within},
+    kernel::{Address, Pointer, current_user, now_ns, offset, unaligned_word},
+    maps::{add, constant, control, fresh, value, within},
     runs::process_id,
 };
 
@@ -71,11 +74,55 @@ pub extern "C" fn tell_of_process(
 ) -> u64 {
     let task = Address(task);
     let uid = task.follow(Field::TaskCred).get(Field::CredUid);
-    let mut record = describe(task, Header { token, kind, uid }, pid, number);
+    let mut record =
+        Report(describe(task, Header { token, kind, uid }, pid, number), resources(task));
+    // A program can make any number of these, and they are the least loss.
+    let share = if kind == kind::HOLDING { 1 } else { SHARE };
     u64::from(
-        ring_has_room(account_of(uid), SHARE)
-            && post(&mut record, size_of::<Process>() as u64, uid),
+        ring_has_room(account_of(uid), share) && post(&mut record, size_of::<Report>() as u64, uid),
     )
+}
+
+#[repr(C)]
+struct Report(Process, Resources);
+
+/// Zero if the kernel has no such member, or while a counter's parts on the CPUs leave it below that.
+#[inline(always)]
+fn count(of: Address, field: Field) -> u64 {
+    if offset(field) == 0 || of == Address::NULL { 0 } else { of.get::<i64>(field).max(0) as u64 }
+}
+
+#[inline(always)]
+fn resources(task: Address) -> Resources {
+    let (memory, page) = (task.follow(Field::TaskMemory), u64::from(constant!(page_bytes)));
+    Resources {
+        time_ns: now_ns(),
+        private_bytes: count(memory, Field::MemoryPrivatePages) * page,
+        shared_bytes: count(memory, Field::MemorySharedPages) * page,
+        fetched_bytes: count(task, Field::TaskFetched),
+        major_faults: count(task, Field::TaskMajorFaults),
+    }
+}
+
+/// The current process may be about to give up memory, or with `all` to end. The kernel's own peak
+/// includes mapped files, so it only tells when there is news: the kernel raises it just after this.
+#[unsafe(no_mangle)]
+#[inline(never)]
+pub extern "C" fn note_release(all: u32) -> u64 {
+    let task = Address::current_task();
+    if !is_told(task.get(Field::TaskTgid)) {
+        return 0;
+    }
+    let pages = |field| count(task.follow(Field::TaskMemory), field);
+    let resident = || {
+        pages(Field::MemoryFilePages)
+            + pages(Field::MemoryPrivatePages)
+            + pages(Field::MemorySharedPages)
+    };
+    if all != 0 || resident() > pages(Field::MemoryMostPages) {
+        tell_of_process(task.0, kind::HOLDING, 0, 0, 0);
+    }
+    0
 }
 
 /// The current task has made a process.

@@ -126,6 +126,9 @@ extern "C" fn abandon_call() -> u64 {
     let Some(thread) = thread::current(Typed::current_task()) else { return 0 };
     if thread.call.traits & Call::HELD != 0 {
         count(&thread.call, elapsed(&thread.call), thread.held_result.into(), 0);
+    } else if thread.call.traits & Call::INTERRUPTED != 0 {
+        // No handler has run, so this is the call's restart.
+        count_time(&thread.call, thread.interrupted_ns);
     } else {
         lose_end();
     }
@@ -154,6 +157,40 @@ pub fn end(task: Typed, thread: &mut Thread, result: i64) {
     count(&thread.call, ns, result, source);
     // Only now, so that the daemon does not free the cell before it is written.
     thread.call.start_ns = 0;
+}
+
+/// The same for a system call, which the kernel may restart.
+#[inline(always)]
+pub fn end_system_call(task: Typed, thread: &mut Thread, result: i64) {
+    if is_interruption(result) {
+        interrupt(thread, elapsed(&thread.call), result);
+    } else {
+        end(task, thread, result);
+    }
+}
+
+pub const ERESTARTSYS: i16 = 512;
+pub const ERESTARTNOINTR: i16 = 513;
+const ERESTART_RESTARTBLOCK: i16 = 516;
+
+/// Whether the result is one that no program sees: the kernel makes it `EINTR`, or the call again.
+#[inline(always)]
+pub fn is_interruption(result: i64) -> bool {
+    (i64::from(-ERESTART_RESTARTBLOCK)..=i64::from(-ERESTARTSYS)).contains(&result)
+}
+
+/// Keeps the thread's call open until that is known.
+#[inline(always)]
+pub fn interrupt(thread: &mut Thread, ns: u64, result: i64) {
+    thread.call.traits |= Call::INTERRUPTED;
+    (thread.held_result, thread.interrupted_ns) = (result as i16, ns);
+}
+
+/// Adds the time of an attempt that will be made again, and so is no call of its own.
+#[inline(always)]
+pub fn count_time(call: &Call, ns: u64) -> Option<()> {
+    add(&mut value(CELLS.get_ptr_mut(call.cell))?.ns, ns);
+    tally::count_time(call, ns)
 }
 
 #[inline(always)]

@@ -1,6 +1,7 @@
 //! Finding cgroups and the processes in them, on v2, hybrid and v1.
 
 use std::{
+    collections::BTreeSet,
     fs,
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
@@ -37,6 +38,13 @@ impl Cgroups {
         let (hierarchies, _) = self.hierarchies.get_or_insert_with(find);
         hierarchies.layout().filter(|_| path.starts_with('/'))?;
         Some(hierarchies.folders(path).collect())
+    }
+
+    /// Those that a process is in.
+    pub fn of_process(&mut self, pid: u32) -> Vec<PathBuf> {
+        let list = fs::read_to_string(format!("/proc/{pid}/cgroup")).unwrap_or_default();
+        let paths = BTreeSet::from_iter(list.lines().filter_map(|line| line.splitn(3, ':').nth(2)));
+        paths.into_iter().filter_map(|path| self.folders(path)).flatten().collect()
     }
 }
 

@@ -3,6 +3,9 @@
 //! A cgroup's figures include those below it. Each workload is given what the workloads below it
 //! leave over, so that a record's sums are right. The job's own cgroup thus gets the CPU time of
 //! steps that came and went between two readings.
+//!
+//! The kernel also tells what each process uses, up to its end. That makes up for what the readings
+//! have missed, which is all of it where there is no cgroup.
 
 use std::{
     borrow::Cow,
@@ -14,15 +17,24 @@ use std::{
 
 use profiler_records::{
     counts::Source,
-    record::{Record, Usage, usage::is_amount},
+    names::OVERFLOW,
+    record::{
+        Record, Usage,
+        usage::{CPU_NS, FETCHED_BYTES, MAJOR_FAULTS, MEMORY_BYTES, PEAK_MEMORY_BYTES, is_amount},
+    },
 };
 
 use super::{
     cgroups::{Cgroups, processes},
+    peaks::Peaks,
     source::{Reading, Subject},
     sources,
 };
-use crate::{identity, uptime::Uptime};
+use crate::{
+    identity,
+    increments::{Inherited, Used},
+    uptime::Uptime,
+};
 
 /// Of one container. The oldest go.
 const MOST_NAMESPACES: usize = 4096;
@@ -34,6 +46,11 @@ pub struct Meter {
     /// How many of the record's workloads have been looked at.
     known: usize,
     read: Uptime,
+    /// The CPU time that the kernel has told of, and that in the record.
+    told_ns: u64,
+    recorded_ns: u64,
+    peaks: Peaks,
+    pub inherited: Inherited,
 }
 
 enum Members {
@@ -53,19 +70,27 @@ struct Place {
     folders: Vec<PathBuf>,
     /// Of each amount, what has been accounted for, and of each level the last. Both without the places below.
     values: BTreeMap<Cow<'static, str>, u64>,
+    /// The CPU time of its processes.
+    told_ns: u64,
 }
 
 impl Meter {
     pub fn new(start: Uptime) -> Self {
-        Self { members: Members::Cgroups, places: BTreeMap::new(), known: 0, read: start }
+        Self {
+            members: Members::Cgroups,
+            places: BTreeMap::new(),
+            known: 0,
+            read: start,
+            told_ns: 0,
+            recorded_ns: 0,
+            peaks: Peaks::default(),
+            inherited: Inherited::default(),
+        }
     }
 
     /// For the children that `caller` makes from now on.
-    pub fn of_run(caller: u32, record: &Record, cgroups: &mut Cgroups, now: Uptime) -> Self {
-        let mut meter =
-            Self { members: Members::Run { caller, pids: Vec::new() }, ..Self::new(now) };
-        meter.read(record, cgroups, now);
-        meter
+    pub fn of_run(caller: u32, now: Uptime) -> Self {
+        Self { members: Members::Run { caller, pids: Vec::new() }, ..Self::new(now) }
     }
 
     /// Goes on after an earlier daemon, whose record ends at `end` and has all its points.
@@ -81,6 +106,11 @@ impl Meter {
                 *sum = sum.saturating_add(amount);
             }
         }
+        for place in meter.places.values_mut() {
+            place.told_ns = place.values.get(CPU_NS).copied().unwrap_or(0);
+            meter.recorded_ns += place.told_ns;
+        }
+        meter.told_ns = meter.recorded_ns;
         meter
     }
 
@@ -130,13 +160,63 @@ impl Meter {
         self.read + usual.max(age / 360).min(Duration::from_secs(60)).mul_f32(0.98)
     }
 
+    /// Takes in what processes of the workload at this place have used.
+    pub fn learn(&mut self, record: &Record, workload: u32, used: &Used) -> Vec<Usage> {
+        let is_own = matches!(self.members, Members::Cgroups)
+            && record.workloads[workload as usize].cgroup != OVERFLOW;
+        let workload = if is_own { workload } else { 0 };
+        let path = &record.workloads[workload as usize].cgroup;
+        let place = self
+            .places
+            .entry(path.clone())
+            .or_insert_with(|| Place { workload, ..Place::default() });
+        place.told_ns += used.cpu_ns;
+        self.told_ns += used.cpu_ns;
+        let own = (Usage::new(place.workload, 0).with(CPU_NS, Some(0)))
+            .with(FETCHED_BYTES, Some(used.fetched_bytes))
+            .with(MAJOR_FAULTS, Some(used.major_faults));
+        let peak = used.peaks.iter().map(|&peak| self.peaks.add(peak)).max();
+        let mut all = Vec::from_iter([own].into_iter().chain(peak.map(Self::peak)));
+        // A place may lack some that the job's own was given before it was known.
+        for place in self.places.values_mut() {
+            let Some(lacking_ns @ 1..) = self.told_ns.checked_sub(self.recorded_ns) else { break };
+            let known_ns = place.values.entry(CPU_NS.into()).or_default();
+            let missed_ns = place.told_ns.saturating_sub(*known_ns).min(lacking_ns);
+            if missed_ns != 0 {
+                (*known_ns, self.recorded_ns) =
+                    (*known_ns + missed_ns, self.recorded_ns + missed_ns);
+                all.push(Usage::new(place.workload, 0).with(CPU_NS, Some(missed_ns)));
+            }
+        }
+        all
+    }
+
+    /// The whole record has needed so much at some moment since the last reading.
+    fn peak(bytes: u64) -> Usage {
+        Usage::new(0, 0).with(PEAK_MEMORY_BYTES, Some(bytes))
+    }
+
     pub fn read(&mut self, record: &Record, cgroups: &mut Cgroups, now: Uptime) -> Vec<Usage> {
+        let mut all = self.read_each(record, cgroups, now);
+        self.recorded_ns += all.iter().filter_map(|it| it.get(CPU_NS)).sum::<u64>();
+        let needed =
+            all.iter().filter_map(|it| it.get(MEMORY_BYTES)).reduce(|sum, more| sum + more);
+        all.extend(needed.map(Self::peak));
+        all
+    }
+
+    fn read_each(&mut self, record: &Record, cgroups: &mut Cgroups, now: Uptime) -> Vec<Usage> {
         let most_ns = (now - self.read + Duration::from_secs(5)).as_nanos() as u64;
         self.read = now;
-        let cpus = record.header.node.cpus;
+        let inherited = self.inherited.clone();
+        let subject = || Subject {
+            cpus: record.header.node.cpus,
+            inherited: inherited.clone(),
+            ..Subject::default()
+        };
         if let Members::Run { caller, pids } = &self.members {
-            let subject = Subject { pids, parent: Some(*caller), cpus, ..Subject::default() };
-            let readings = read_all(&subject);
+            let folders = cgroups.of_process(*caller);
+            let readings = read_all(&Subject { pids, confined_by: Some(&folders), ..subject() });
             return vec![self.account("", readings, most_ns)];
         }
 
@@ -151,18 +231,29 @@ impl Meter {
         let living = self.places.iter().filter_map(|(path, it)| Some((path, it.folders.first()?)));
         let (paths, others): (Vec<_>, HashSet<_>) =
             living.map(|(a, b)| (a.clone(), b.clone())).unzip();
-        let mut all = Vec::new();
+        let (mut all, mut is_deserted) = (Vec::new(), true);
         // A path sorts after those above it.
         for path in paths.into_iter().rev() {
             let Place { workload, folders, .. } = &self.places[&path];
+            let confined_by = (*workload == 0).then_some(&folders[..]);
             let readings = match self.members {
                 Members::Cgroups => processes(&folders[0], |it| others.contains(it)).map(|pids| {
+                    is_deserted &= pids.is_empty();
                     let has_fetched = *workload == 0 && has_fetched(record);
-                    read_all(&Subject { folders, pids: &pids, parent: None, has_fetched, cpus })
+                    // The first workload holds all the others, and is read last.
+                    let is_deserted = if *workload == 0 { is_deserted } else { pids.is_empty() };
+                    read_all(&Subject {
+                        folders,
+                        pids: &pids,
+                        is_deserted,
+                        confined_by,
+                        has_fetched,
+                        ..subject()
+                    })
                 }),
                 _ => {
                     let pids = &self.confined_processes(folders);
-                    Some(read_all(&Subject { pids, cpus, ..Subject::default() }))
+                    Some(read_all(&Subject { pids, confined_by, ..subject() }))
                 }
             };
             match readings {

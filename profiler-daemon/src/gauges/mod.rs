@@ -4,6 +4,7 @@
 mod cgroups;
 mod meter;
 pub mod node;
+mod peaks;
 mod source;
 mod sources;
 

@@ -1,10 +1,13 @@
 //! What a source of gauges is given, and what it gives.
 
 use std::{
+    cell::OnceCell,
     fs::File,
     io::Read,
     path::{Path, PathBuf},
 };
+
+use crate::increments::Inherited;
 
 /// Reads its gauges. What cannot be read is left out.
 pub type Source = fn(&Subject) -> Vec<Reading>;
@@ -15,12 +18,16 @@ pub struct Subject<'a> {
     /// Its cgroup in each hierarchy that has it. Empty if it is known only by its processes.
     pub folders: &'a [PathBuf],
     pub pids: &'a [u32],
-    /// Of a run: the process that waits for the command, and so inherits its CPU time.
-    pub parent: Option<u32>,
+    /// Whether neither it nor a workload below it has a process.
+    pub is_deserted: bool,
+    pub inherited: Inherited,
+    /// If it stands for a whole record, the cgroups whose limits hold for that.
+    pub confined_by: Option<&'a [PathBuf]>,
     /// Whether it stands for a whole record that has read from storage.
     pub has_fetched: bool,
     /// The node's.
     pub cpus: u32,
+    pub memory_stat: OnceCell<Option<String>>,
 }
 
 /// An amount is all since the subject began, and the meter takes the differences.
@@ -47,7 +54,13 @@ impl Subject<'_> {
         self.folders.iter().find_map(|folder| parse(&text(folder.join(name))?))
     }
 
-    /// The same, for a file that holds one number.
+    /// It costs more than all other files together, so it is read once.
+    pub fn memory_stat(&self) -> Option<&str> {
+        let read = || self.folders.iter().find_map(|folder| text(folder.join("memory.stat")));
+        self.memory_stat.get_or_init(read).as_deref()
+    }
+
+    /// The same as [`Self::read`], for a file that holds one number.
     pub fn read_number(&self, name: &str) -> Option<u64> {
         self.read(name, |text| text.trim().parse().ok())
     }

@@ -11,7 +11,6 @@ use profiler_records::{profile::groups::LONGEST_PAUSE_US, record::Kind};
 use super::{
     archive::Archive,
     entry::{Entry, State},
-    live::Live,
     marks::Early,
     node::Template,
     subject::{Subject, kind_and_name},
@@ -142,11 +141,13 @@ impl Entries {
         for all in
             sample.details.chunk_by(|a, b| a.scope.serial == b.scope.serial && a.runs == b.runs)
         {
-            let add = |live: &mut Live| all.iter().for_each(|it| live.add_detail(it));
+            let add = |entry: &mut Entry| all.iter().for_each(|it| entry.live.add_detail(it));
             self.each_of(&all[0].scope, &all[0].runs, has_archive, add);
         }
         for effort in &sample.efforts {
-            self.each_of(&effort.scope, &effort.runs, has_archive, |live| live.add_effort(effort));
+            self.each_of(&effort.scope, &effort.runs, has_archive, |entry| {
+                entry.add_effort(effort)
+            });
         }
     }
 
@@ -156,13 +157,13 @@ impl Entries {
         scope: &Scope,
         runs: &[RunSerial],
         has_archive: bool,
-        add: impl Fn(&mut Live),
+        add: impl Fn(&mut Entry),
     ) {
         let is_open =
             |entry: &&mut Entry| entry.state != State::Finished && !entry.kind().is_background();
         for &run in runs {
             if let Some(entry) = self.newest(&Subject::Run(run)).filter(is_open) {
-                add(&mut entry.live);
+                add(entry);
             }
         }
         if !has_archive || !scope.is_on_node {
@@ -173,7 +174,7 @@ impl Entries {
             false => self.newest(&Subject::of(&scope.workload)).filter(|it| !it.is_foreign(scope)),
         };
         if let Some(entry) = own.filter(is_open) {
-            add(&mut entry.live);
+            add(entry);
         }
     }
 

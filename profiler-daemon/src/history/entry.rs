@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     gauges::{Cgroups, Meter, node},
-    increments::{RunSerial, Sample, Scope},
+    increments::{Effort, RunSerial, Sample, Scope},
     uptime::Uptime,
 };
 
@@ -83,17 +83,12 @@ impl Entry {
     }
 
     /// A run's first workload stands for all of it, and has its resources.
-    pub fn of_run(
-        serial: RunSerial,
-        caller: Process,
-        template: &Template,
-        cgroups: &mut Cgroups,
-    ) -> Self {
+    pub fn of_run(serial: RunSerial, caller: Process, template: &Template) -> Self {
         let (now, header) =
             (Uptime::now(), template.header(Kind::Run, "", micros(std::time::SystemTime::now())));
         let mut live = Live::new(Record::new(header), now);
         live.workload(&Workload { uid: Some(caller.uid), ..Workload::default() });
-        let meter = Meter::of_run(caller.pid, &live.record, cgroups, now);
+        let meter = Meter::of_run(caller.pid, now);
         Self::of(live, Subject::Run(serial), Some(meter))
     }
 
@@ -143,6 +138,14 @@ impl Entry {
             meter.confine_to(namespace);
         }
         self.live.workload(&scope.workload)
+    }
+
+    pub fn add_effort(&mut self, effort: &Effort) {
+        self.live.add_effort(effort);
+        let workload = self.meet(&effort.scope);
+        if let Some(meter) = &mut self.meter {
+            self.live.add_usage(meter.learn(&self.live.record, workload, &effort.used));
+        }
     }
 
     /// Runs again after it had finished. Slurm removes a job's cgroup whenever the node has none of
@@ -221,6 +224,7 @@ impl Entry {
         } else if sample.is_tick && !kind.is_background() && !(outlasted && self.is_watched) {
             self.look(cgroups);
         }
+        self.meter.iter_mut().for_each(|meter| meter.inherited = sample.inherited.clone());
         let is_running = self.state == State::Running;
         if is_running
             && self.meter.as_ref().is_some_and(|it| it.due(&self.live.record) <= sample.end)
@@ -242,7 +246,8 @@ impl Entry {
 
     fn read_gauges(&mut self, cgroups: &mut Cgroups, now: Uptime) {
         if let Some(meter) = &mut self.meter {
-            self.live.add_usage(meter.read(&self.live.record, cgroups, now), node::memory());
+            self.live.add_usage(meter.read(&self.live.record, cgroups, now));
+            self.live.set_node_memory(node::memory());
         }
     }
 

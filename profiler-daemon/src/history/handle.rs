@@ -127,7 +127,7 @@ impl History {
             Ok(recorder.wants_a_sample())
         };
         if self.ask(look).await? {
-            self.sampler.ask(Command::Sample).await?;
+            self.sampler.ask(Command::LastSample).await?;
         }
         Ok(())
     }
@@ -184,7 +184,7 @@ impl History {
     pub async fn run(&self, caller: Process, id: String, end: bool) -> Result<RunRecord, Error> {
         self.wait_for_allowance(caller.uid).await;
         let run = self.ask(move |recorder| recorder.find_run(&id, caller)).await?;
-        self.sampler.ask(Command::Sample).await?;
+        self.sampler.ask(if end { Command::LastSample } else { Command::Sample }).await?;
         let found = self.ask(move |recorder| recorder.run(run, end)).await?;
         if end {
             self.sampler.ask(|reply| Command::Unfollow(run, reply)).await?;

@@ -262,7 +262,7 @@ impl Live {
     }
 
     /// Notes resources that were read for the sample at hand.
-    pub fn add_usage(&mut self, all: Vec<Usage>, node: Option<NodeMemory>) {
+    pub fn add_usage(&mut self, all: Vec<Usage>) {
         for mut usage in all {
             let sums = &mut self.sums;
             sums.cpu_ns =
@@ -271,6 +271,9 @@ impl Live {
             usage.phase = self.phase();
             self.next.add_usage(usage);
         }
+    }
+
+    pub fn set_node_memory(&mut self, node: Option<NodeMemory>) {
         self.next.node_memory = node;
     }
 

@@ -348,7 +348,7 @@ impl Recorder {
 
     /// Returns the id of its record.
     pub fn begin_run(&mut self, run: RunSerial, caller: Process) -> String {
-        let entry = Entry::of_run(run, caller, &self.template, &mut self.cgroups);
+        let entry = Entry::of_run(run, caller, &self.template);
         let id = entry.live.header().id.clone();
         self.entries.admit(entry);
         id

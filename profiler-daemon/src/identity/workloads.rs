@@ -202,6 +202,10 @@ impl Workloads {
 }
 
 impl Naming {
+    pub fn is_known_by_namespace(&self) -> bool {
+        self.job.is_none() && self.namespace.is_some()
+    }
+
     pub fn is_job_or_container(&self) -> bool {
         self.job.is_some() || self.container.is_some()
     }

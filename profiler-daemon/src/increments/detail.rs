@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use profiler_records::counts::Work;
 
-use super::scope::{RunSerial, Scope, Volume};
+use super::{
+    scope::{RunSerial, Scope, Volume},
+    used::Used,
+};
 use crate::{identity::Actor, sighting::Target, uptime::Uptime};
 
 /// Calls of one thread. They are among the increments of the same sample, or of an earlier one.
@@ -32,7 +35,5 @@ pub struct Effort {
     pub scope: Arc<Scope>,
     pub runs: Box<[RunSerial]>,
     pub actor: Arc<Actor>,
-    /// Those that were not counted before.
-    pub processes: u64,
-    pub cpu_ns: u64,
+    pub used: Used,
 }

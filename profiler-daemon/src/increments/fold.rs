@@ -91,13 +91,10 @@ pub fn details(all: Vec<Detail>, most: usize) -> Vec<Detail> {
 pub fn efforts(all: Vec<Effort>, most: usize) -> Vec<Effort> {
     let combine_efforts = |all| {
         let key = |it: &Effort| (it.scope.serial, it.runs.clone(), Arc::clone(&it.actor));
-        combine(all, key, |sum, more| {
-            sum.processes += more.processes;
-            sum.cpu_ns = sum.cpu_ns.saturating_add(more.cpu_ns);
-        })
+        combine(all, key, |sum, more| sum.used.absorb(more.used))
     };
     let fit = |mut own: Vec<Effort>, room: usize| {
-        own.sort_by_key(|it| Reverse(it.cpu_ns));
+        own.sort_by_key(|it| Reverse(it.used.cpu_ns));
         let unknown = Arc::default();
         own[room / 2..].iter_mut().for_each(|it| it.actor = Arc::clone(&unknown));
         own = combine_efforts(own);

@@ -9,10 +9,12 @@ mod sample;
 mod scope;
 #[cfg(test)]
 pub mod testing;
+mod used;
 
 pub use self::{
     detail::{Detail, Effort},
     queue::{Bell, Receiver, Sender, Wake, queue},
-    sample::{Increment, ProbeIncrement, Run, Sample},
+    sample::{Increment, Inherited, ProbeIncrement, Run, Sample},
     scope::{RunSerial, Scope, Volume},
+    used::{Holding, Peak, Used},
 };

@@ -161,7 +161,7 @@ mod tests {
     use super::*;
     use crate::{
         increments::{
-            Detail, Effort,
+            Detail, Effort, Used,
             testing::{call, file, increment, job, sample, volume},
         },
         sighting::Target,
@@ -194,7 +194,12 @@ mod tests {
             });
             let details = many.chain([write(&modest, format!("/a/own/{second}"), 1)]).collect();
             let (scope, runs, actor) = (greedy.clone(), Box::default(), Arc::default());
-            let efforts = vec![Effort { scope, runs, actor, processes: 1, cpu_ns: 5 }];
+            let efforts = vec![Effort {
+                scope,
+                runs,
+                actor,
+                used: Used { processes: 1, cpu_ns: 5, ..Used::default() },
+            }];
             assert!(sender.offer(Sample { details, efforts, ..sample(second, []) }));
             assert!(receiver.0.lock().details <= MOST_DETAILS + 2002);
         }
@@ -209,7 +214,7 @@ mod tests {
         let within = |folder: &str| bytes(&|it| *it == Target::Within(folder.into()));
         assert_eq!([named("/a/0/") + within("/a/0"), named("/a/own/")], [40_000, 40]);
         assert_eq!([bytes(&|_| true), bytes(&|it| *it == file("/a/1/3-5"))], [80_040, 1]);
-        assert_eq!(samples.iter().flat_map(|it| &it.efforts).map(|it| it.cpu_ns).sum::<u64>(), 200);
+        assert_eq!(samples.iter().flat_map(|it| &it.efforts).map(|it| it.used.cpu_ns).sum::<u64>(), 200);
     }
 
     #[test]

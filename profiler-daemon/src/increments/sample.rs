@@ -45,6 +45,9 @@ pub struct Run {
     pub missed: u64,
 }
 
+/// By the id of each process that was forked and has executed nothing, the bytes that it got from its maker.
+pub type Inherited = Arc<HashMap<u32, u64>>;
+
 /// Every call that finished from one moment to another.
 #[derive(Debug)]
 pub struct Sample {
@@ -62,6 +65,7 @@ pub struct Sample {
     /// Of jobs, containers and runs.
     pub details: Vec<Detail>,
     pub efforts: Vec<Effort>,
+    pub inherited: Inherited,
     pub runs: Vec<Run>,
     /// Whether it has the first counts of some scope.
     pub has_new_scope: bool,
@@ -85,6 +89,7 @@ impl Sample {
             probes: Vec::new(),
             details: Vec::new(),
             efforts: Vec::new(),
+            inherited: Inherited::default(),
             runs: Vec::new(),
             has_new_scope: false,
             lost_since: None,

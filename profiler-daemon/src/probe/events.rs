@@ -161,9 +161,11 @@ fn detail(kind: u32, record: &[u8]) -> Option<Announcement> {
         kind::FORKED => News::Forked { maker: number },
         kind::MOVED => News::Moved,
         kind::ENDED => News::Ended { is_last: number == 0 },
-        _ => News::Freed,
+        kind::FREED => News::Freed,
+        _ => News::Holding,
     };
-    Some(Announcement::Process(ProcessSighting { id, tid, pid, cpu_ns, start_ns, news }))
+    let resources = decode(text).filter(|_| kind != kind::STARTED).unwrap_or_default();
+    Some(Announcement::Process(ProcessSighting { id, tid, pid, cpu_ns, start_ns, resources, news }))
 }
 
 fn take(parts: &mut VecDeque<(Token, Part)>, token: Token) -> impl Iterator<Item = Part> {

@@ -50,7 +50,7 @@ pub fn attach(
     let linker = Linker::new(ebpf, kernel, preempts)?;
     let mut attacher = Attacher { linker, hooks: Vec::new(), links: Vec::new() };
     attacher.require(CORE, TRACEPOINT, &points::tasks())?;
-    attacher.offer(CORE, TRACEPOINT, &[points::frees()]);
+    attacher.offer(CORE, TRACEPOINT, &points::asides());
     let has = &|function: &str| kernel.parameters(function).is_some();
     let mode = attacher.choose_mode(settings.attach, preempts)?;
     let by_function = mode == FENTRY && (settings.attach == Attach::Fentry || !preempts);

@@ -237,7 +237,9 @@ impl Probe {
             let waits_for_lock = call.traits & Call::WAITS_FOR_LOCK != 0;
             Some(if waits_for_lock { Key { what: What::Op(Op::Lock), ..key } } else { key })
         };
-        Ok(pending.iter().filter_map(|call| Some((key(call)?, age(call)))).collect())
+        // A thread can be stopped between an interruption and its call's restart.
+        let waiting = pending.iter().filter(|call| call.traits & Call::INTERRUPTED == 0);
+        Ok(waiting.filter_map(|call| Some((key(call)?, age(call)))).collect())
     }
 
     /// Whether it should be drained before the next tick, or cells could run out.

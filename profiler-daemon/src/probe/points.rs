@@ -105,9 +105,14 @@ pub fn tasks() -> Vec<Point> {
     ]
 }
 
-/// Without it, a thread's CPU time since its last tick or switch is missing from its program's.
-pub fn frees() -> Point {
-    Point::new("sched_process_free", Kind::Aside { program: "task_free" })
+/// Without the first, a thread's CPU time since its last tick or switch is missing. Without the second, a
+/// call that fails with `EINTR` is taken for one that is restarted.
+pub fn asides() -> [Point; 2] {
+    [
+        Point::new("sched_process_free", Kind::Aside { program: "task_free" }),
+        Point::new("signal_deliver", Kind::Aside { program: "signal_delivered" })
+            .reading(&[Field::ActionFlags]),
+    ]
 }
 
 /// The system calls of all groups at once. Here and below, ends go before beginnings, so that no call
@@ -168,6 +173,9 @@ pub fn by_function(group: Group, has: Has) -> Vec<Point> {
             around("vfs_write", 4, "write_entry", "vfs_exit"),
         ],
         Group::Cache => by_tracepoint(group, has),
+        Group::Memory => calls(group, has, |name| {
+            function(&format!("{}{name}", syscalls::PREFIX), Some(1), Some("syscall_entry"), None)
+        }),
         _ => calls(group, has, |name| {
             let (entry, exit) = match name {
                 "openat" => ("openat_entry", "direct_exit"),
@@ -184,7 +192,11 @@ fn calls(group: Group, has: Has, point: impl Fn(&str) -> Point) -> Vec<Point> {
         &[Field::MemoryAreas, Field::AreaMemory, Field::AreaStart, Field::AreaEnd, Field::AreaFile];
     let named = |(_, name, _)| Point {
         name: format!("sys_{name}"),
-        fields: if name == "msync" { AREAS } else { &[] },
+        fields: match (group, name) {
+            (Group::Memory, _) => &[Field::MemoryMostPages, Field::MemoryPrivatePages],
+            (_, "msync") => AREAS,
+            _ => &[],
+        },
         ..point(name)
     };
     syscalls::of(group, has).into_iter().map(named).collect()
@@ -228,7 +240,9 @@ pub fn inner(group: Group, has: Has) -> Vec<Point> {
             let cached = around("filemap_map_pages", 3, "fault_entry", exit);
             [cached].into_iter().chain(handlers).map(|point| point.reading(FAULT)).collect()
         }
-        Group::ReadWrite | Group::Vectored | Group::Splice | Group::Cache => Vec::new(),
+        Group::ReadWrite | Group::Vectored | Group::Splice | Group::Cache | Group::Memory => {
+            Vec::new()
+        }
     }
 }
 

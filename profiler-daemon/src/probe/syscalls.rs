@@ -119,6 +119,18 @@ const METADATA: &[Row] = &[
     (arch::SYNC_FILE_RANGE, "sync_file_range", on_descriptor(Op::Sync)),
 ];
 
+/// They are not counted, so their operation means nothing.
+const MEMORY: &[Row] = &[
+    (libc::SYS_munmap, "munmap", call(RELEASE, Op::Read, 0, 0)),
+    (libc::SYS_mremap, "mremap", call(RELEASE, Op::Read, 0, 0)),
+    (libc::SYS_brk, "brk", call(RELEASE, Op::Read, 0, 0)),
+    (libc::SYS_madvise, "madvise", call(RELEASE, Op::Read, 2, 0)),
+    (libc::SYS_shmdt, "shmdt", call(RELEASE, Op::Read, 0, 0)),
+    (libc::SYS_execve, "execve", call(LEAVE, Op::Read, 0, 0)),
+    (libc::SYS_exit, "exit", call(LEAVE, Op::Read, 0, 0)),
+    (libc::SYS_exit_group, "exit_group", call(LEAVE, Op::Read, 0, 0)),
+];
+
 /// Calls that older kernels do not have. Their numbers are the same on every architecture.
 const RECENT_METADATA: &[Row] = &[
     (452, "fchmodat2", with_flags(Op::Setattr, 3)),
@@ -189,6 +201,7 @@ pub fn of(group: Group, has: impl Fn(&str) -> bool) -> Vec<Row> {
         Group::Metadata => {
             METADATA.iter().chain(arch::OLD_METADATA).chain(recent).copied().collect()
         }
+        Group::Memory => MEMORY.into(),
         Group::Aio | Group::IoUring | Group::Fault | Group::Cache => Vec::new(),
     }
 }

@@ -25,6 +25,8 @@ pub enum Command {
     /// Take a sample, and answer once the recorder has been sent every call that has finished by
     /// now. That can take up to a second, if some are still to be named.
     Sample(Reply<()>),
+    /// The same, once the threads that have just ended have told all their CPU time, or a moment has passed.
+    LastSample(Reply<()>),
     /// Follow the children that the process `caller` of the user `owner` makes from now on.
     Follow {
         caller: u32,
@@ -75,7 +77,7 @@ impl Commands {
 
     /// Asks for a sample without waiting for it. If too many commands wait, the next tick must do.
     pub fn prompt(&self) {
-        if self.queue.try_send(Command::Sample(Reply(oneshot::channel().0))).is_ok() {
+        if self.queue.try_send(Command::LastSample(Reply(oneshot::channel().0))).is_ok() {
             let _ = self.button.send(&[0]);
         }
     }

@@ -9,14 +9,14 @@ use super::{
     commands::Reply,
     labels::Label,
     names::{Lookup, Names},
-    processes::{Role, Used},
+    processes::Role,
     runs::Runs,
     settings::Tuning,
     sources,
 };
 use crate::{
     calls::Calls,
-    increments::{Detail, Effort, Increment, ProbeIncrement, Sample},
+    increments::{Detail, Effort, Increment, ProbeIncrement, Sample, Used},
     probe::{Key, Taken, Token, What, token},
     sighting::Target,
     uptime::Uptime,
@@ -111,8 +111,7 @@ impl Held {
                 runs: namer.runs.around(scope.run),
                 actor: role.1.placed(&scope.workload, scope.task),
                 scope,
-                processes: used.processes,
-                cpu_ns: used.cpu_ns,
+                used,
             }),
             Lookup::LeftOut => {}
             Lookup::NotYet => self.unnamed_efforts.push((role, used)),

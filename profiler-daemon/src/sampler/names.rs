@@ -25,6 +25,8 @@ struct NamedOrigin {
     serial: u64,
     task: Option<u32>,
     has_details: bool,
+    /// Whether a record that it counts in has no cgroup of its own.
+    lacks_cgroup: bool,
     naming: Option<Naming>,
     scope: Option<Arc<Scope>>,
 }
@@ -85,11 +87,16 @@ impl Names {
                 serial: self.last_serial,
                 task,
                 has_details: audience.run.is_some() || naming.is_job_or_container(),
+                lacks_cgroup: audience.run.is_some() || naming.is_known_by_namespace(),
                 naming: Some(naming),
                 scope: None,
             }
         });
         self.may_have_details(token)
+    }
+
+    pub fn lacks_cgroup(&mut self, origin: Token) -> bool {
+        matches!(self.origins.find(origin), Found::Value(NamedOrigin { lacks_cgroup: true, .. }))
     }
 
     pub fn may_have_details(&mut self, origin: Token) -> bool {

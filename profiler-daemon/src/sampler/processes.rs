@@ -1,12 +1,14 @@
-//! The processes of jobs, containers and runs: what each runs, and the CPU time that it uses.
+//! The processes of jobs, containers and runs: what each runs, and what it uses.
 
 use std::{sync::Arc, time::Duration};
 
 use foldhash::HashMap;
 use nix::{time::clock_getcpuclockid, unistd::Pid};
+use profiler_common::events::Resources;
 
 use crate::{
     identity::Actor,
+    increments::{Holding, Inherited, Peak, Used},
     probe::Token,
     sighting::{News, ProcessSighting},
     uptime::Uptime,
@@ -15,14 +17,14 @@ use crate::{
 /// How often the CPU time of those that live on is read.
 const READINGS: Duration = Duration::from_secs(10);
 
+/// The kernel frees a thread within this time of its end, unless its parent is slow to wait for it.
+pub const LAST_WORD: Duration = Duration::from_millis(150);
+
+/// Less is not worth telling apart.
+const LEAST_INHERITANCE: u64 = 1 << 20;
+
 /// An origin, and what a process runs there.
 pub type Role = (Token, Arc<Actor>);
-
-#[derive(Default)]
-pub struct Used {
-    pub processes: u64,
-    pub cpu_ns: u64,
-}
 
 struct Process {
     role: Role,
@@ -36,13 +38,14 @@ struct Process {
     /// Of its threads that have ended.
     ended_ns: u64,
     has_ended: bool,
+    inherited_bytes: u64,
 }
 
 /// A thread whose CPU time is not final yet.
 struct Ending {
     role: Role,
     cpu_ns: u64,
-    is_old: bool,
+    since: Uptime,
 }
 
 type Bill = HashMap<Role, Used>;
@@ -53,6 +56,8 @@ pub struct Processes {
     bill: Bill,
     started: Uptime,
     read: Uptime,
+    /// None if it has changed.
+    inherited: Option<Inherited>,
 }
 
 impl Process {
@@ -65,6 +70,7 @@ impl Process {
             charged_ns: 0,
             ended_ns: 0,
             has_ended: false,
+            inherited_bytes: 0,
         }
     }
 
@@ -75,6 +81,23 @@ impl Process {
             used.cpu_ns += cpu_ns.saturating_sub(self.charged_ns);
             used.processes += u64::from(!self.is_counted);
             (self.charged_ns, self.is_counted) = (self.charged_ns.max(cpu_ns), true);
+        }
+    }
+
+    fn note_memory(&self, bill: &mut Bill, seen: &ProcessSighting) {
+        let Resources { private_bytes, shared_bytes, .. } = seen.resources;
+        // Some kernels have taken a thread's memory from it when they tell of its end.
+        if private_bytes + shared_bytes > 0 {
+            bill.entry(self.role.clone()).or_default().note(Peak {
+                process: seen.id,
+                born: Uptime::of_monotonic(self.start_ns.unwrap_or(0)),
+                time: Uptime::of_monotonic(seen.resources.time_ns),
+                held: Holding {
+                    private_bytes,
+                    inherited_bytes: self.inherited_bytes,
+                    shared_bytes,
+                },
+            });
         }
     }
 
@@ -90,7 +113,7 @@ impl Processes {
     pub fn new() -> Self {
         let (live, ending, bill, now) =
             (HashMap::default(), HashMap::default(), Bill::default(), Uptime::now());
-        Self { live, ending, bill, started: now, read: now }
+        Self { live, ending, bill, started: now, read: now, inherited: None }
     }
 
     pub fn actor(&self, id: u32) -> Option<&Arc<Actor>> {
@@ -103,18 +126,29 @@ impl Processes {
     }
 
     pub fn learn(&mut self, origin: Token, seen: ProcessSighting) {
-        let Self { live, ending, bill, .. } = self;
+        let Self { live, ending, bill, inherited, .. } = self;
+        if let Some(process) =
+            live.get(&seen.id).filter(|_| matches!(seen.news, News::Holding | News::Ended { .. }))
+        {
+            process.note_memory(bill, &seen);
+        }
         match &seen.news {
             News::Started { arguments, variables } => {
                 self.start(origin, &seen, arguments, variables)
             }
             News::Forked { maker } => match live.get(maker).map(|maker| maker.role.clone()) {
                 Some(role) => {
-                    let start_ns = Some(seen.start_ns);
-                    live.insert(seen.id, Process { start_ns, ..Process::new(role, seen.pid) });
+                    let (start_ns, inherited_bytes) =
+                        (Some(seen.start_ns), seen.resources.private_bytes);
+                    live.insert(
+                        seen.id,
+                        Process { start_ns, inherited_bytes, ..Process::new(role, seen.pid) },
+                    );
+                    *inherited = None;
                 }
                 None => _ = live.remove(&seen.id),
             },
+            News::Holding => {}
             News::Moved => {
                 if let Some(process) = live.get_mut(&seen.id) {
                     process.role.0 = origin;
@@ -122,10 +156,18 @@ impl Processes {
             }
             News::Ended { is_last } => {
                 let Some(process) = live.get_mut(&seen.id) else { return };
-                let thread =
-                    Ending { role: process.role.clone(), cpu_ns: seen.cpu_ns, is_old: false };
-                let told_ns = ending.insert(seen.tid, thread).map_or(0, |twin| twin.cpu_ns);
-                process.ended_ns += seen.cpu_ns.saturating_sub(told_ns);
+                let thread = Ending {
+                    role: process.role.clone(),
+                    cpu_ns: seen.cpu_ns,
+                    since: Uptime::now(),
+                };
+                let twin = ending.insert(seen.tid, thread);
+                if twin.is_none() {
+                    let used = bill.entry(process.role.clone()).or_default();
+                    used.fetched_bytes += seen.resources.fetched_bytes;
+                    used.major_faults += seen.resources.major_faults;
+                }
+                process.ended_ns += seen.cpu_ns.saturating_sub(twin.map_or(0, |twin| twin.cpu_ns));
                 process.has_ended |= is_last;
                 process.charge(bill, process.ended_ns);
             }
@@ -165,15 +207,33 @@ impl Processes {
         let actor = process.role.1.after(arguments, variables);
         process.is_counted &= actor.program == process.role.1.program;
         (process.role, process.start_ns) = ((origin, actor.into()), start_ns.or(process.start_ns));
+        (process.inherited_bytes, self.inherited) = (0, None);
         process.charge(&mut self.bill, 0);
         self.live.insert(seen.id, process);
     }
 
-    /// What has been used since the last time, as far as it is known.
-    pub fn take(&mut self, now: Uptime) -> Bill {
+    /// Whether a thread that had ended by then still has CPU time to tell.
+    pub fn is_unsettled(&self, then: Uptime) -> bool {
+        self.ending.values().any(|thread| thread.since <= then && then - thread.since < LAST_WORD)
+    }
+
+    pub fn inherited(&mut self) -> Inherited {
+        let forked = self.live.values().filter(|it| it.inherited_bytes >= LEAST_INHERITANCE);
+        let all = || Arc::new(forked.map(|it| (it.pid, it.inherited_bytes)).collect());
+        self.inherited.get_or_insert_with(all).clone()
+    }
+
+    /// What has been used since the last time, as far as it is known. That is all, for the origins that `have_no_cgroup` to tell it.
+    pub fn take(&mut self, now: Uptime, mut have_no_cgroup: impl FnMut(Token) -> bool) -> Bill {
+        for process in
+            self.live.values_mut().filter(|it| !it.has_ended && have_no_cgroup(it.role.0))
+        {
+            process.cpu_ns().into_iter().for_each(|ns| process.charge(&mut self.bill, ns));
+        }
         if now - self.read >= READINGS {
+            self.inherited = None;
             self.read = now;
-            self.ending.retain(|_, thread| !std::mem::replace(&mut thread.is_old, true));
+            self.ending.retain(|_, thread| now - thread.since < READINGS);
             self.live.retain(|_, process| {
                 let cpu_ns = process.cpu_ns().filter(|_| !process.has_ended);
                 cpu_ns.into_iter().for_each(|ns| process.charge(&mut self.bill, ns));
@@ -206,11 +266,21 @@ mod tests {
         let mut processes = Processes::new();
         for at in 0..all().len() {
             for (id, tid, cpu_ns, news) in (0..times).map(|_| all().remove(at)) {
-                processes
-                    .learn(7, ProcessSighting { id, tid, pid: 0, cpu_ns, start_ns: 1 << 60, news });
+                processes.learn(
+                    7,
+                    ProcessSighting {
+                        id,
+                        tid,
+                        pid: 0,
+                        cpu_ns,
+                        start_ns: 1 << 60,
+                        resources: Resources::default(),
+                        news,
+                    },
+                );
             }
         }
-        let bill = processes.take(Uptime::now()).into_iter();
+        let bill = processes.take(Uptime::now(), |_| false).into_iter();
         bill.map(|(role, used)| (role.1.program.clone(), [used.processes, used.cpu_ns])).collect()
     }
 

@@ -21,7 +21,7 @@ use super::{
     held::{Held, Namer},
     labels::Labels,
     names::Names,
-    processes::Processes,
+    processes::{LAST_WORD, Processes},
     readers::Readers,
     runs::Runs,
     settings::{Settings, Tuning},
@@ -62,6 +62,8 @@ pub struct Worker {
     sites: Vec<Arc<str>>,
     /// The oldest come first.
     held: VecDeque<Held>,
+    /// Those who wait for a last sample, and since when the first has.
+    closing: (Vec<Reply<()>>, Uptime),
     /// When the last sample was taken, and how many increments it had.
     sampled: (Uptime, usize),
     /// When finished series and unused names were last looked for.
@@ -92,6 +94,7 @@ impl Worker {
                 .then_some(probe.cgroups),
             sites: probe.sites.iter().map(|site| site.name.as_str().into()).collect(),
             held: VecDeque::new(),
+            closing: Default::default(),
             sampled: (Uptime::now(), 0),
             swept: Uptime::now(),
             lost: 0,
@@ -105,7 +108,11 @@ impl Worker {
             self.follow_preemption()?;
             let mut tick = self.next_tick();
             while let Some(wait) = tick.checked_duration_since(Instant::now()) {
-                let wait = if self.held.is_empty() { wait } else { wait.min(RETRY) };
+                let wait = if self.held.is_empty() && self.closing.0.is_empty() {
+                    wait
+                } else {
+                    wait.min(RETRY)
+                };
                 let mut sources = [stopped.as_fd(), inbox.as_fd(), self.probe.as_fd()]
                     .map(|fd| PollFd::new(fd, PollFlags::POLLIN));
                 match ppoll(&mut sources, Some(wait.into()), None) {
@@ -127,6 +134,7 @@ impl Worker {
                     self.sweep();
                     self.sample(false, Vec::new())?;
                 }
+                self.close()?;
                 self.release(false);
             }
         }
@@ -160,20 +168,39 @@ impl Worker {
     fn obey(&mut self, commands: Vec<Command>) -> anyhow::Result<()> {
         let mut wanting_samples = Vec::new();
         for command in commands {
-            let (runs, kernel) = (&mut self.runs, self.probe.follower());
             match command {
                 Command::Tune(tuning, reply) => reply.send(self.tune(*tuning)?),
                 Command::Sample(reply) => wanting_samples.push(reply),
+                Command::LastSample(reply) => {
+                    // The ends that came before it must be known by then.
+                    self.learn_names(RING);
+                    if self.closing.0.is_empty() {
+                        self.closing.1 = Uptime::now();
+                    }
+                    self.closing.0.push(reply);
+                }
                 Command::Follow { caller, owner, reply } => {
-                    reply.send(runs.begin(kernel, caller, owner))
+                    reply.send(self.runs.begin(self.probe.follower(), caller, owner))
                 }
                 Command::Unfollow(run, reply) => {
-                    runs.end(kernel, run);
+                    self.runs.end(self.probe.follower(), run);
                     reply.send(());
                 }
             }
         }
         if wanting_samples.is_empty() { Ok(()) } else { self.sample(false, wanting_samples) }
+    }
+
+    /// Takes the last sample that callers wait for, if it is time.
+    fn close(&mut self) -> anyhow::Result<()> {
+        let (replies, since) = &mut self.closing;
+        if replies.is_empty()
+            || Uptime::now() - *since < LAST_WORD && self.processes.is_unsettled(*since)
+        {
+            return Ok(());
+        }
+        let replies = std::mem::take(replies);
+        self.sample(false, replies)
     }
 
     fn tune(&mut self, tuning: Tuning) -> anyhow::Result<()> {
@@ -254,7 +281,8 @@ impl Worker {
             }
         })?;
         labels.forget(freed);
-        for (role, used) in processes.take(now) {
+        held.sample.inherited = processes.inherited();
+        for (role, used) in processes.take(now, |origin| namer.names.lacks_cgroup(origin)) {
             held.enter_effort(namer, role, used, true);
         }
         for (key, age) in probe.drain(now, |key, calls| held.enter(namer, key, calls, true))? {

@@ -11,6 +11,7 @@ mod faults;
 mod lookups;
 mod paths;
 mod relays;
+mod signals;
 mod sites;
 mod syscalls;
 mod tasks;

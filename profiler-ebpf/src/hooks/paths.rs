@@ -35,6 +35,9 @@ pub fn end_on_path(
         }
     }
     tally::settle(thread);
+    if record::is_interruption(result) {
+        return record::interrupt(thread, ns, result);
+    }
     record::count(&thread.call, ns, result, 0);
     thread.call.start_ns = 0;
 }

@@ -21,6 +21,7 @@ use crate::{
     },
     mapped,
     maps::{constant, within},
+    processes,
     record::{self, Start},
     route, tally, thread,
 };
@@ -117,7 +118,9 @@ fn exit_function(context: &FExitContext) {
 fn exit_any(registers: impl FnOnce() -> Address, number: impl Fn() -> usize, result: i64) {
     let task = Typed::current_task();
     let Some(thread) = record::caller(task) else { return };
-    if constant!(may_skip) != 0 && number() != usize::from(thread.number) {
+    if constant!(may_skip) != 0 && number() != usize::from(thread.number)
+        || thread.call.traits & Call::INTERRUPTED != 0
+    {
         return record::heal(thread);
     }
     // No hook may have seen the lookup, but an open that succeeded has a descriptor to show.
@@ -150,10 +153,14 @@ fn exit(task: Typed, thread: &mut Thread, result: i64) {
     }
     if thread.second.start_ns != 0 {
         let ns = record::elapsed(&thread.second);
-        record::count(&thread.second, ns, result, 0);
+        if record::is_interruption(result) {
+            record::count_time(&thread.second, ns);
+        } else {
+            record::count(&thread.second, ns, result, 0);
+        }
         thread.second.start_ns = 0;
     }
-    record::end(task, thread, result);
+    record::end_system_call(task, thread, result);
 }
 
 #[inline(always)]
@@ -169,6 +176,14 @@ fn enter<R: Registers>(registers: impl FnOnce() -> R, number: usize) {
         return;
     }
     let registers = registers();
+    if shape == shape::RELEASE || shape == shape::LEAVE {
+        const MADV_DONTNEED: u32 = 4;
+        let advice = constant!(syscalls[number].first);
+        if advice == 0 || registers.argument(advice) as u32 == MADV_DONTNEED {
+            processes::note_release((shape == shape::LEAVE).into());
+        }
+        return;
+    }
     if shape == shape::DESCRIPTOR {
         let (op, offset) = (constant!(syscalls[number].op), constant!(syscalls[number].second));
         if begin_on_descriptor(registers.argument(0) as u32, op.into(), offset.into()) == UNPLACED {

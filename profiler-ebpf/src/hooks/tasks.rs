@@ -6,6 +6,7 @@ use aya_ebpf::{
 };
 use profiler_common::{Field, events::kind, layout::Control};
 
+use super::signals;
 use crate::{
     container,
     kernel::{Address, Pointer, Typed},
@@ -46,6 +47,7 @@ fn event_task_fork(_: TracePointContext) -> u32 {
 
 #[inline(always)]
 fn exit() {
+    signals::settle(|_| false);
     thread::release(Typed::current_task().get(Field::TaskTid));
     runs::note_exit();
     processes::note_end(Address::current_task(), kind::ENDED);

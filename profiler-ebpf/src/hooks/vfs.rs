@@ -34,6 +34,6 @@ fn write_entry(context: FEntryContext) {
 fn vfs_exit(context: FExitContext) {
     let task = Typed::current_task();
     if let Some(thread) = record::caller(task) {
-        record::end(task, thread, context.arg(4));
+        record::end_system_call(task, thread, context.arg(4));
     }
 }

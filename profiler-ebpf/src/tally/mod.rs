@@ -146,6 +146,15 @@ pub fn give_up(call: &mut Call) {
     }
 }
 
+#[inline(always)]
+pub fn count_time(call: &Call, ns: u64) -> Option<()> {
+    let tally = of(call)?;
+    add(tally.counts.ns.get_mut(usize::from(fresh(&call.activity)))?, ns);
+    tally.last_ns = call.start_ns.wrapping_add(ns);
+    add32(&mut tally.users, -1);
+    Some(())
+}
+
 /// Adds a finished call to its tally. `source` matters only for a read.
 #[inline(always)]
 pub fn count(call: &Call, ns: u64, result: i64, source: usize) -> Option<()> {

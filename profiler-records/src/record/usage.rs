@@ -16,7 +16,7 @@ pub const FETCHED_BYTES: &str = "fetched_bytes_total";
 pub const MAJOR_FAULTS: &str = "major_faults_total";
 /// A lower bound. The record's header says what it counts.
 pub const MEMORY_BYTES: &str = "memory_bytes";
-/// The highest since the workload began.
+/// The highest of the whole record since the reading before. Before format 4, of the workload since it began.
 pub const PEAK_MEMORY_BYTES: &str = "peak_memory_bytes";
 /// The page cache that the memory controller charges to the workload.
 pub const CACHE_BYTES: &str = "cache_bytes";

@@ -7,11 +7,9 @@ use profiler_records::record::usage::DESCRIPTORS;
 use crate::gauges::source::{Reading, Subject};
 
 pub fn read(subject: &Subject) -> Vec<Reading> {
-    // After a command's end there is nothing to show, which is not the same as none.
-    if subject.folders.is_empty() && subject.pids.is_empty() {
-        return Vec::new();
-    }
-    vec![Reading::new(DESCRIPTORS, subject.pids.iter().filter_map(count).sum())]
+    // Without a process there is nothing to show, which is not the same as none.
+    let sum = subject.pids.iter().filter_map(count).reduce(|sum, more| sum + more);
+    Vec::from_iter(sum.map(|sum| Reading::new(DESCRIPTORS, sum)))
 }
 
 fn count(pid: &u32) -> Option<u64> {

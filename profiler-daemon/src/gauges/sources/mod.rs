@@ -2,6 +2,7 @@
 
 mod cpu;
 mod descriptors;
+mod limits;
 mod memory;
 mod pressure;
 mod refaults;
@@ -9,7 +10,7 @@ mod refaults;
 use super::source::Source;
 
 pub const ALL: &[Source] =
-    &[cpu::read, descriptors::read, memory::read, pressure::read, refaults::read];
+    &[cpu::read, descriptors::read, limits::read, memory::read, pressure::read, refaults::read];
 
 #[cfg(test)]
 mod tests {
@@ -26,7 +27,11 @@ mod tests {
             (0, "io.pressure", pressure),
             (1, "cpu.stat", "nr_periods 0\n"),
             (1, "cpuacct.usage", "123\n"),
-            (2, "memory.usage_in_bytes", "4096\n"),
+            (
+                2,
+                "memory.stat",
+                "total_cache 5\ntotal_rss 4096\ntotal_shmem 0\ntotal_mapped_file 0\n",
+            ),
         ] {
             fs::write(folders[at].path().join(name), text).unwrap();
         }
@@ -34,7 +39,7 @@ mod tests {
         let readings = ALL.iter().flat_map(|read| read(&Subject { folders, ..Subject::default() }));
         assert_eq!(
             Vec::from_iter(readings.map(|it| format!("{} {}", it.gauge, it.value))).join(", "),
-            "cpu_ns 123, descriptors 0, memory_bytes 4096, peak_memory_bytes 4096, io_pressure_ns 7000"
+            "cpu_ns 123, memory_bytes 4096, cache_bytes 5, io_pressure_ns 7000"
         );
     }
 }

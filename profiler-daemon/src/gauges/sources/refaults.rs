@@ -6,8 +6,7 @@ use profiler_records::record::usage::REFAULT_BYTES;
 use crate::gauges::source::{Reading, Subject, number};
 
 pub fn read(subject: &Subject) -> Vec<Reading> {
-    // It costs more than all other gauges together, and only what fetches can have any.
-    let bytes = subject.has_fetched.then(|| subject.read("memory.stat", bytes)).flatten();
+    let bytes = subject.memory_stat().filter(|_| subject.has_fetched).and_then(bytes);
     Vec::from_iter(bytes.map(|bytes| Reading::new(REFAULT_BYTES, bytes)))
 }
 

@@ -111,8 +111,8 @@ impl Tables {
 
     pub fn add_effort(&mut self, effort: &Effort) {
         let member = self.member(&effort.scope, &effort.actor);
-        self.programs.add_effort(&effort.actor.program, effort.processes, effort.cpu_ns);
-        self.ranks.add_effort(member, effort.cpu_ns);
+        self.programs.add_effort(&effort.actor.program, effort.used.processes, effort.used.cpu_ns);
+        self.ranks.add_effort(member, effort.used.cpu_ns);
         self.keep_within_room();
     }
 

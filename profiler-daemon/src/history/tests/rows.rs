@@ -14,7 +14,7 @@ use super::*;
 use crate::{
     identity::{Actor, Rank},
     increments::{
-        Detail, Effort, RunSerial,
+        Detail, Effort, RunSerial, Used,
         testing::{call, counted, file},
     },
     sighting::Target,
@@ -503,7 +503,12 @@ fn programs_keep_their_processes_and_cpu_time_and_one_that_only_computes_its_row
     bench.node.work([bench.write("/a/file", 1, 1)]);
     let effort = |name: &str, rank, cpu_ns| {
         let (scope, actor) = (bench.job.clone(), by(name, rank));
-        Effort { scope, runs: Box::default(), actor, processes: 2, cpu_ns }
+        Effort {
+            scope,
+            runs: Box::default(),
+            actor,
+            used: Used { processes: 2, cpu_ns, ..Used::default() },
+        }
     };
     let others = (0..1000).map(|number| effort(&number.to_string(), None, 10));
     let efforts = [effort("solver", Some((4, 0)), 9000)].into_iter().chain(others).collect();

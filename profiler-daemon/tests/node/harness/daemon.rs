@@ -23,8 +23,17 @@ pub fn iolens(args: &[&str]) -> Command {
 
 /// Configuration that switches off every group of hooks but these. A guest is slow to attach each.
 pub fn only_hooks(wanted: &[&str]) -> String {
-    let mut groups =
-        vec!["read_write", "vectored", "splice", "aio", "io_uring", "fault", "metadata", "cache"];
+    let mut groups = vec![
+        "read_write",
+        "vectored",
+        "splice",
+        "aio",
+        "io_uring",
+        "fault",
+        "metadata",
+        "cache",
+        "memory",
+    ];
     groups.retain(|group| !wanted.contains(group));
     format!("[hooks]\ndisabled = {groups:?}\n")
 }
