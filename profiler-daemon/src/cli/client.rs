@@ -2,9 +2,10 @@
 
 use std::{
     ffi::OsString,
+    io,
     os::unix::net::UnixStream,
     path::{Path, PathBuf},
-    thread,
+    process, thread,
     time::{Duration, Instant},
 };
 
@@ -12,12 +13,17 @@ use anyhow::{Context, anyhow, ensure};
 use axum::body::Body;
 use clap::builder::{OsStringValueParser, TypedValueParser};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use socket2::{Domain, SockAddr, Socket, Type};
 use tokio::runtime;
 
 use crate::http::{api, client, socket};
 
 pub const TIMEOUT: Duration = Duration::from_secs(30);
+/// A daemon that is slow to answer is asked for a sign of life at least this often, and has this long
+/// to give it. Their sum is what a stopped one costs.
+const PULSE: Duration = Duration::from_secs(1);
+const PULSE_PATIENCE: Duration = Duration::from_millis(2500);
 
 #[derive(Clone, clap::Args)]
 pub struct Client {
@@ -41,7 +47,15 @@ impl Client {
     }
 
     pub fn connect(&self) -> anyhow::Result<UnixStream> {
-        UnixStream::connect(&self.socket).map_err(|error| {
+        // A daemon that is stopped accepts nothing, and once its queue is full a connection waits.
+        let connect = || {
+            let socket = Socket::new(Domain::UNIX, Type::STREAM, None)?;
+            socket.set_write_timeout(Some(PULSE_PATIENCE))?;
+            socket.connect(&SockAddr::unix(&self.socket)?)?;
+            socket.set_write_timeout(None)?;
+            io::Result::Ok(socket.into())
+        };
+        connect().map_err(|error| {
             anyhow!(
                 "cannot reach a daemon at {}: {error}; start `iolens daemon`, \
                  or name its socket with --socket or IOLENS_SOCKET",
@@ -61,17 +75,44 @@ impl Client {
         patience: Duration,
     ) -> anyhow::Result<T> {
         let stream = self.connect()?;
-        let ask = || {
-            let request = client::request(method, "localhost", route).body(Body::empty())?;
-            stream.set_nonblocking(true)?;
-            // It has no thread and ends with the request, so `iolens run` has none as it forks.
-            let runtime = runtime::Builder::new_current_thread().enable_all().build()?;
-            runtime.block_on(async {
-                let stream = tokio::net::UnixStream::from_std(stream)?;
-                anyhow::Ok(client::ask(stream, request, patience).await?.answer)
-            })
+        self.complete(ask(stream, method, route, patience))
+    }
+
+    /// Waits as long as usual for a daemon that is busy, but only a few seconds for one that is stopped.
+    pub fn request_while_alive<T: DeserializeOwned>(
+        &self,
+        method: &str,
+        route: &str,
+    ) -> anyhow::Result<T> {
+        let stream = self.connect()?;
+        // Ranks that end together must not fill the daemon's table of connections with these.
+        let pause = PULSE / 4 + PULSE * (process::id() % 97) / 128;
+        let silence = async {
+            loop {
+                tokio::time::sleep(pause).await;
+                let pulse = ask::<IgnoredAny>(self.connect()?, "GET", api::HOOKS, PULSE_PATIENCE);
+                // Even a refusal is a sign of life.
+                if let Err(error) = pulse.await
+                    && let Some(client::Error::Silent(_)) = error.downcast_ref()
+                {
+                    return Err(anyhow!("it is silent, as if it were stopped"));
+                }
+            }
         };
-        ask().with_context(|| format!("no usable answer from {}", self.socket.display()))
+        self.complete(async {
+            tokio::select! {
+                biased;
+                answer = ask(stream, method, route, TIMEOUT) => answer,
+                error = silence => error,
+            }
+        })
+    }
+
+    fn complete<T>(&self, exchange: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
+        // It has no thread and ends with the request, so `iolens run` has none as it forks.
+        let runtime = runtime::Builder::new_current_thread().enable_all().build();
+        (runtime.map_err(Into::into).and_then(|runtime| runtime.block_on(exchange)))
+            .with_context(|| format!("no usable answer from {}", self.socket.display()))
     }
 
     /// Waits for `duration` and then for a new sample, which so holds every call finished by then.
@@ -92,6 +133,18 @@ impl Client {
             );
         }
     }
+}
+
+async fn ask<T: DeserializeOwned>(
+    stream: UnixStream,
+    method: &str,
+    route: &str,
+    patience: Duration,
+) -> anyhow::Result<T> {
+    let request = client::request(method, "localhost", route).body(Body::empty())?;
+    stream.set_nonblocking(true)?;
+    let stream = tokio::net::UnixStream::from_std(stream)?;
+    Ok(client::ask(stream, request, patience).await?.answer)
 }
 
 /// Only samples from one run of the daemon can be compared.

@@ -50,5 +50,6 @@ mod site_probes;
 mod slurm;
 mod tls;
 mod top;
+mod transparency;
 mod units;
 mod web;
