@@ -7,7 +7,7 @@ use std::{
 };
 
 use profiler_records::{
-    analysis::Report,
+    analysis::{Report, describe},
     record::{Filter, Record},
     store::{NewFile, Store, VERSION},
 };
@@ -124,6 +124,15 @@ fn each_table_of_each_versions_reports_adds_up_to_the_totals() {
                 assert!(allowed.contains(&sum), "{kept:?}: {field} of {table}");
             }
         }
+    }
+}
+
+#[test]
+fn an_earlier_records_memory_is_shown_as_what_it_was() {
+    for [kept, _] in (1..=3).map(kept) {
+        let report = Report::of(&only_record(&kept));
+        assert_eq!(json!(report)["total"]["memory_measure"], "gross");
+        assert!(describe(&report).to_string().contains("iB gross at its peak\n"), "{kept:?}");
     }
 }
 

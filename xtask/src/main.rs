@@ -59,6 +59,7 @@ fn parse(mut args: Parser) -> Result<Task> {
         Some(demo::AS_ROOT) => second_half(args, demo::as_root),
         Some(bench::STEP) => bench::parse_step(args),
         Some(bench::worker::COMMAND) => bench::worker::parse(args),
+        Some(bench::processes::COMMAND) => bench::processes::parse(args),
         Some("soak") => soak::parse(args),
         Some(soak::AS_ROOT) => soak::parse_as_root(args),
         Some(soak::worker::COMMAND) => soak::worker::parse(args),

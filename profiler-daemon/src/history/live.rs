@@ -7,7 +7,6 @@ use profiler_records::{
     record::{
         FileRow, Flow, Gap, Header, Key, Lack, Mark, Micros, Mounted, NodeMemory, Point, Record,
         Rows, Summary, Totals, Usage,
-        usage::{CPU_NS, PEAK_MEMORY_BYTES},
     },
     store::Unsaved,
 };
@@ -263,11 +262,8 @@ impl Live {
 
     /// Notes resources that were read for the sample at hand.
     pub fn add_usage(&mut self, all: Vec<Usage>) {
+        self.sums.add_usage(&all);
         for mut usage in all {
-            let sums = &mut self.sums;
-            sums.cpu_ns =
-                sums.cpu_ns.into_iter().chain(usage.get(CPU_NS)).reduce(u64::saturating_add);
-            sums.peak_memory_bytes = sums.peak_memory_bytes.max(usage.get(PEAK_MEMORY_BYTES));
             usage.phase = self.phase();
             self.next.add_usage(usage);
         }

@@ -6,7 +6,7 @@ use std::{
 };
 
 use nix::unistd::{SysconfVar, sysconf};
-use profiler_records::record::{Header, Kind, Micros, Node, Tags};
+use profiler_records::record::{Header, Kind, MemoryMeasure, Micros, Node, Tags};
 
 use super::settings::Settings;
 use crate::gauges;
@@ -54,6 +54,7 @@ impl Template {
             clock_offset_us: 0,
             node: self.node.clone(),
             tags: self.tags.clone(),
+            memory_measure: MemoryMeasure::Needed,
         }
     }
 }

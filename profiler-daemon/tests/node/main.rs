@@ -42,6 +42,7 @@ mod preemption;
 mod profilers;
 mod records;
 mod reload;
+mod resources;
 mod runs;
 mod scope;
 mod series;

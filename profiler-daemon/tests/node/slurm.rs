@@ -141,6 +141,7 @@ fn jobs_are_named(step_cgroup: fn(User, &str, &str) -> String, more: fn(&Daemon)
         let output = user.command(&client, &spooled).output().unwrap();
         output.status.success().then_some(()).ok_or(String::from_utf8_lossy(&output.stderr).into())
     });
+    crate::resources::under_slurm::check(&daemon);
     assert_eq!(
         Report::from(&mut user.command(&client, &spooled)).moved("*", &mount, "write").1,
         own

@@ -8,8 +8,11 @@ use crate::{
     counts::{Counters, Counts, Op, Operation, Source},
     names::Mount,
     record::{
-        Totals, Usage,
-        usage::{CPU_NS, DESCRIPTORS, IO_PRESSURE_NS, MEMORY_BYTES, REFAULT_BYTES},
+        MemoryMeasure, Totals, Usage,
+        usage::{
+            ALLOWED_MILLICPUS, CACHE_BYTES, CPU_NS, DESCRIPTORS, FETCHED_BYTES, IO_PRESSURE_NS,
+            MAJOR_FAULTS, MEMORY_BYTES, MEMORY_LIMIT_BYTES, REFAULT_BYTES, sum,
+        },
     },
 };
 
@@ -20,16 +23,19 @@ pub struct Figures {
     /// The same, summed over the nodes.
     pub node_seconds: f64,
     pub cpu_ns: Option<u64>,
-    /// These two are the highest on any one node.
+    /// These five are the highest on any one node.
     pub memory_bytes: Option<u64>,
     pub descriptors: Option<u64>,
+    pub cache_bytes: Option<u64>,
+    pub allowed_millicpus: Option<u64>,
+    pub memory_limit_bytes: Option<u64>,
+    /// None without `memory_bytes`.
+    pub memory_measure: Option<MemoryMeasure>,
+    pub fetched_bytes: Option<u64>,
+    pub major_faults: Option<u64>,
     /// Of pages that were read again after they had been evicted.
     pub refault_bytes: u64,
     pub mounts: BTreeMap<Mount, Counters>,
-}
-
-pub fn sum(a: Option<u64>, b: Option<u64>) -> Option<u64> {
-    a.into_iter().chain(b).reduce(u64::saturating_add)
 }
 
 /// The resources of all the workloads that were read in one point.
@@ -46,7 +52,9 @@ pub fn combine<'a>(readings: impl IntoIterator<Item = &'a Usage>) -> Usage {
         all.with(gauge, workloads.values().map(|it| it.get(gauge)).fold(None, sum))
     };
     let pressure = Usage::default().with(IO_PRESSURE_NS, pressure_ns);
-    [CPU_NS, REFAULT_BYTES, MEMORY_BYTES, DESCRIPTORS].into_iter().fold(pressure, summed)
+    let amounts = [CPU_NS, REFAULT_BYTES, FETCHED_BYTES, MAJOR_FAULTS];
+    let levels = [MEMORY_BYTES, CACHE_BYTES, DESCRIPTORS, ALLOWED_MILLICPUS, MEMORY_LIMIT_BYTES];
+    amounts.into_iter().chain(levels).fold(pressure, summed)
 }
 
 impl Figures {
@@ -55,6 +63,11 @@ impl Figures {
         self.refault_bytes += usage.get(REFAULT_BYTES).unwrap_or(0);
         self.memory_bytes = self.memory_bytes.max(usage.get(MEMORY_BYTES));
         self.descriptors = self.descriptors.max(usage.get(DESCRIPTORS));
+        self.cache_bytes = self.cache_bytes.max(usage.get(CACHE_BYTES));
+        self.allowed_millicpus = self.allowed_millicpus.max(usage.get(ALLOWED_MILLICPUS));
+        self.memory_limit_bytes = self.memory_limit_bytes.max(usage.get(MEMORY_LIMIT_BYTES));
+        self.fetched_bytes = sum(self.fetched_bytes, usage.get(FETCHED_BYTES));
+        self.major_faults = sum(self.major_faults, usage.get(MAJOR_FAULTS));
     }
 
     /// Adds the same phase on another node.
@@ -75,6 +88,11 @@ impl Figures {
         let mut totals = Totals {
             cpu_ns: self.cpu_ns,
             peak_memory_bytes: self.memory_bytes,
+            peak_cache_bytes: self.cache_bytes,
+            allowed_millicpus: self.allowed_millicpus,
+            memory_limit_bytes: self.memory_limit_bytes,
+            fetched_bytes_total: self.fetched_bytes,
+            major_faults_total: self.major_faults,
             ..Totals::default()
         };
         self.counters().iter().for_each(|(op, counters)| totals.add(op, counters));
@@ -96,6 +114,13 @@ impl AddAssign<&Self> for Figures {
         self.cpu_ns = sum(self.cpu_ns, other.cpu_ns);
         self.memory_bytes = self.memory_bytes.max(other.memory_bytes);
         self.descriptors = self.descriptors.max(other.descriptors);
+        self.cache_bytes = self.cache_bytes.max(other.cache_bytes);
+        self.allowed_millicpus = self.allowed_millicpus.max(other.allowed_millicpus);
+        self.memory_limit_bytes = self.memory_limit_bytes.max(other.memory_limit_bytes);
+        self.memory_measure =
+            self.memory_measure.into_iter().chain(other.memory_measure).reduce(MemoryMeasure::and);
+        self.fetched_bytes = sum(self.fetched_bytes, other.fetched_bytes);
+        self.major_faults = sum(self.major_faults, other.major_faults);
         self.refault_bytes += other.refault_bytes;
         for (mount, counters) in &other.mounts {
             *self.mounts.entry(mount.clone()).or_default() += counters;
@@ -125,6 +150,7 @@ impl Serialize for Figures {
             seconds: f64,
             #[serde(flatten)]
             totals: Totals,
+            memory_measure: Option<MemoryMeasure>,
             peak_descriptors: Option<u64>,
             cache_share: Option<f64>,
             ops: Ops,
@@ -136,6 +162,7 @@ impl Serialize for Figures {
         let shown = Shown {
             seconds: self.seconds,
             totals: self.totals(),
+            memory_measure: self.memory_measure,
             peak_descriptors: self.descriptors,
             cache_share: cache_share(&all),
             ops: ops(&all),

@@ -55,6 +55,13 @@ impl Lanes {
         self.0.values().for_each(|lane| widen(total, &lane.records));
     }
 
+    /// The peak of memory of a node's records that overlap, if it has several.
+    pub fn memory_of(&self, node: &str) -> Option<u64> {
+        let mut figures = Figures { memory_bytes: Some(0), ..Figures::default() };
+        widen(&mut figures, &self.0.get(node)?.records);
+        figures.memory_bytes.filter(|&bytes| bytes > 0)
+    }
+
     /// The figures of a phase with its parts.
     pub fn widen_phase(&self, name: &str, figures: &mut Figures) {
         for lane in self.0.values() {

@@ -4,6 +4,7 @@ pub mod compare;
 pub mod document;
 pub(crate) mod figures;
 mod findings;
+mod given;
 mod lacks;
 mod lanes;
 mod layout;

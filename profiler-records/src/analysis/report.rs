@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::{
     figures::{Figures, combine},
     findings::{self, Clues, Finding},
+    given::{Given, Grants},
     lacks::Lacks,
     lanes::Lanes,
     rows::{Merger, Tables},
@@ -46,6 +47,7 @@ pub struct Report {
     /// The costliest first.
     pub findings: Vec<Finding>,
     pub total: Figures,
+    pub given: Given,
     /// In the order of their beginnings, each followed by its parts.
     pub phases: Vec<Phase>,
     #[serde(flatten)]
@@ -79,6 +81,7 @@ pub struct Analysis {
     phases: BTreeMap<String, PhaseSums>,
     lacks: Lacks,
     lanes: Lanes,
+    grants: Grants,
     clues: Clues,
     rows: Merger,
     spread: Spread,
@@ -125,6 +128,7 @@ impl Analysis {
             gaps: Vec::new(),
             findings: Vec::new(),
             total: Figures::default(),
+            given: Given::default(),
             phases: Vec::new(),
             tables: Tables::default(),
             sequential_share: None,
@@ -136,6 +140,7 @@ impl Analysis {
             phases: BTreeMap::new(),
             lacks: Lacks::default(),
             lanes: Lanes::new(headers()),
+            grants: Grants::default(),
             clues: Clues::default(),
             rows: Merger::default(),
             spread: Spread::default(),
@@ -174,15 +179,19 @@ impl Analysis {
         }
         // The kernel's own peak also catches what fell between two readings.
         total.memory_bytes = total.memory_bytes.max(record.summary().totals.peak_memory_bytes);
+        total.memory_measure = total.memory_bytes.map(|_| record.header.memory_measure);
         report.total.add_node(&total);
+        self.grants.add(&record.header, &total);
         self.lanes.add(record, &phases, &total);
     }
 
     /// `missing` are the nodes that it should have had too.
     pub fn finish(self, missing: Vec<Missing>) -> Report {
-        let Self { mut report, mut phases, lacks, lanes, clues, rows, spread } = self;
+        let Self { mut report, mut phases, lacks, lanes, grants, clues, rows, spread } = self;
         phases.iter_mut().for_each(|(name, sums)| lanes.widen_phase(name, &mut sums.whole));
         lanes.widen_total(&mut report.total);
+        let peak_of = |node: &str| spread.memory_of(node).max(lanes.memory_of(node));
+        report.given = grants.finish(report.total.cpu_ns, peak_of);
         report.spread = spread.finish();
         report.total.seconds = seconds(report.end_us - report.start_us);
         report.nodes.sort_by(|a, b| a.name.cmp(&b.name));
@@ -230,6 +239,11 @@ fn phases_of(record: &Record) -> Vec<(Option<Micros>, Figures)> {
             let readings = point.usage.iter().filter(|usage| usage.phase == phase);
             phases[phase as usize].1.add_usage(&combine(readings));
         }
+    }
+    let ceiling = record.memory_ceiling();
+    for (_, figures) in &mut phases {
+        figures.memory_bytes = figures.memory_bytes.map(|bytes| bytes.min(ceiling));
+        figures.memory_measure = figures.memory_bytes.map(|_| record.header.memory_measure);
     }
     phases
 }

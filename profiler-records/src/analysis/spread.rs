@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::timeline::Timeline;
-use crate::record::{Micros, Record, Totals};
+use crate::record::{MemoryMeasure, Micros, Record, Totals};
 
 /// Steps of the timeline in one column of the heatmap.
 const STEPS_PER_COLUMN: usize = 4;
@@ -16,6 +16,7 @@ pub struct NodeShare {
     pub clock_offset_us: Micros,
     #[serde(flatten)]
     pub totals: Totals,
+    pub memory_measure: Option<MemoryMeasure>,
     /// Whether a phase was marked there. If not, all its calls are in the phase without a name.
     pub marked: bool,
     /// Read and written, from the timeline's start, in steps of four of its own.
@@ -30,7 +31,13 @@ impl Spread {
         let header = &record.header;
         let share = self.0.entry(header.node.name.clone()).or_default();
         (share.node, share.clock_offset_us) = (header.node.name.clone(), header.clock_offset_us);
-        share.totals += &record.summary().totals;
+        let totals = record.summary().totals;
+        let measures = share
+            .memory_measure
+            .into_iter()
+            .chain(totals.peak_memory_bytes.map(|_| header.memory_measure));
+        share.memory_measure = measures.reduce(MemoryMeasure::and);
+        share.totals += &totals;
         share.marked |= !record.marks.is_empty();
         let [read, written, _] = timeline.rates(record);
         share.bytes_per_second.resize(read.len().div_ceil(STEPS_PER_COLUMN), 0.0);
@@ -38,6 +45,10 @@ impl Spread {
             share.bytes_per_second[step / STEPS_PER_COLUMN] +=
                 rate.unwrap_or(0.0) as f32 / STEPS_PER_COLUMN as f32;
         }
+    }
+
+    pub fn memory_of(&self, node: &str) -> Option<u64> {
+        self.0.get(node)?.totals.peak_memory_bytes
     }
 
     /// In the order of their names. One node has no spread.

@@ -7,7 +7,7 @@ use crate::{
     counts::Class,
     record::{
         Micros, Record,
-        usage::{CPU_NS, DESCRIPTORS, IO_PRESSURE_NS, MEMORY_BYTES},
+        usage::{CACHE_BYTES, CPU_NS, DESCRIPTORS, IO_PRESSURE_NS, MEMORY_BYTES},
     },
     text::time::seconds,
 };
@@ -30,6 +30,7 @@ pub struct Timeline {
     /// The share of time in which some task waited for I/O, on the worst node.
     pub io_pressure: Line,
     pub memory_bytes: Line,
+    pub cache_bytes: Line,
     pub descriptors: Line,
     pub node_used_bytes: Line,
     pub node_cached_bytes: Line,
@@ -95,6 +96,7 @@ impl Timeline {
             cpus: line(),
             io_pressure: line(),
             memory_bytes: line(),
+            cache_bytes: line(),
             descriptors: line(),
             node_used_bytes: line(),
             node_cached_bytes: line(),
@@ -139,8 +141,9 @@ impl Timeline {
     }
 
     /// A reading stands for the time since the one before, and the last also for the time after it.
-    fn resources(&self, record: &Record) -> [Line; 7] {
-        let mut drafts = [(); 7].map(|()| self.draft());
+    fn resources(&self, record: &Record) -> [Line; 8] {
+        let mut drafts = [(); 8].map(|()| self.draft());
+        let ceiling = record.memory_ceiling();
         let mut from_us = record.header.start_us;
         let mut readings = record.points.iter().filter(|point| !point.usage.is_empty()).peekable();
         while let Some(point) = readings.next() {
@@ -148,7 +151,8 @@ impl Timeline {
             let (usage, node) = (combine(&point.usage), point.node_memory);
             let share = |ns: Option<u64>| Some(ns? as f64 / 1e9 / seconds(point.end_us - from_us));
             let levels = [
-                usage.get(MEMORY_BYTES),
+                usage.get(MEMORY_BYTES).map(|bytes| bytes.min(ceiling)),
+                usage.get(CACHE_BYTES),
                 usage.get(DESCRIPTORS),
                 node.map(|it| it.used_bytes),
                 node.map(|it| it.cached_bytes),
@@ -165,7 +169,8 @@ impl Timeline {
 
     pub fn add(&mut self, record: &Record) {
         let [read, write, metadata] = self.rates(record);
-        let [cpus, pressure, memory, descriptors, used, cached, swapped] = self.resources(record);
+        let [cpus, pressure, memory, cache, descriptors, used, cached, swapped] =
+            self.resources(record);
         merge(&mut self.io_pressure, pressure, f64::max);
         for (all, line) in [
             (&mut self.read_bytes_per_second, read),
@@ -173,6 +178,7 @@ impl Timeline {
             (&mut self.metadata_calls_per_second, metadata),
             (&mut self.cpus, cpus),
             (&mut self.memory_bytes, memory),
+            (&mut self.cache_bytes, cache),
             (&mut self.descriptors, descriptors),
             (&mut self.node_used_bytes, used),
             (&mut self.node_cached_bytes, cached),

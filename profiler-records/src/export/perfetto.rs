@@ -12,8 +12,8 @@ use crate::{
     analysis::figures::combine,
     counts::Class,
     record::{
-        Micros, Record,
-        usage::{CPU_NS, DESCRIPTORS, MEMORY_BYTES},
+        MemoryMeasure, Micros, Record,
+        usage::{CACHE_BYTES, CPU_NS, DESCRIPTORS, MEMORY_BYTES},
     },
     text::time::seconds,
 };
@@ -69,6 +69,9 @@ impl<W: Write> Trace<W> {
         // For each counter that is not zero, the end of the point that gave its value.
         let mut ends = BTreeMap::<String, Micros>::new();
         let mut read_us = record.header.start_us;
+        let is_needed = record.header.memory_measure == MemoryMeasure::Needed;
+        let memory = if is_needed { "memory bytes" } else { "gross memory bytes" };
+        let ceiling = record.memory_ceiling();
         for point in record.points.iter().filter(|point| selection.has(point.start_us)) {
             let mut amounts = BTreeMap::<_, u64>::new();
             for flow in &point.flows {
@@ -96,9 +99,11 @@ impl<W: Write> Trace<W> {
                 ends.insert(name, point.end_us);
             }
             let usage = combine(&point.usage);
-            for (name, level) in
-                [("memory bytes", usage.get(MEMORY_BYTES)), ("descriptors", usage.get(DESCRIPTORS))]
-            {
+            for (name, level) in [
+                (memory, usage.get(MEMORY_BYTES).map(|bytes| bytes.min(ceiling))),
+                ("cache bytes", usage.get(CACHE_BYTES)),
+                ("descriptors", usage.get(DESCRIPTORS)),
+            ] {
                 level.map(|level| self.counter(name, point.end_us, level as f64)).transpose()?;
             }
             if let Some(ns) = usage.get(CPU_NS) {

@@ -16,7 +16,8 @@ use crate::{
     record::{
         Key, Point, Record, Summary,
         usage::{
-            CPU_NS, DESCRIPTORS, IO_PRESSURE_NS, MEMORY_BYTES, PEAK_MEMORY_BYTES, REFAULT_BYTES,
+            ALLOWED_MILLICPUS, CACHE_BYTES, CPU_NS, DESCRIPTORS, FETCHED_BYTES, IO_PRESSURE_NS,
+            MAJOR_FAULTS, MEMORY_BYTES, MEMORY_LIMIT_BYTES, PEAK_MEMORY_BYTES, REFAULT_BYTES,
         },
     },
     text::time::seconds,
@@ -136,7 +137,9 @@ impl Table {
                     (Number, "cpu_seconds io_pressure_seconds"),
                     (Count, "refault_bytes memory_bytes peak_memory_bytes descriptors"),
                     (Count, "node_used_bytes node_cached_bytes node_swapped_bytes"),
-                    (Text, "cluster"),
+                    (Text, "cluster memory_measure"),
+                    (Count, "cache_bytes allowed_millicpus memory_limit_bytes"),
+                    (Count, "fetched_bytes_total major_faults_total"),
                 ],
             ],
             Self::Errors => &[
@@ -154,6 +157,9 @@ impl Table {
                 (Count, "peak_memory_bytes"),
                 (Text, "kernel cpu version attach cluster"),
                 (Count, "complete"),
+                (Text, "memory_measure"),
+                (Count, "peak_cache_bytes allowed_millicpus memory_limit_bytes"),
+                (Count, "fetched_bytes_total major_faults_total"),
             ]],
             Self::Files => &rows::FILES,
             Self::Folders => &rows::FOLDERS,
@@ -225,7 +231,9 @@ fn resources<'r>(record: &'r Record, point: &Point, emit: Emit<'_, 'r>) -> Resul
                 &times,
                 &own,
                 &node.map(Count),
-                &[Text(&record.header.node.cluster)],
+                &[Text(&record.header.node.cluster), Text(record.header.memory_measure.name())],
+                &[CACHE_BYTES, ALLOWED_MILLICPUS, MEMORY_LIMIT_BYTES, FETCHED_BYTES, MAJOR_FAULTS]
+                    .map(|gauge| Count(it.get(gauge))),
             ]
             .concat(),
         )?;
@@ -319,7 +327,9 @@ fn job<'r>(record: &'r Record, emit: Emit<'_, 'r>) -> Result<()> {
             &[in_seconds(it.io_ns), in_seconds(it.cpu_ns), Count(it.peak_memory_bytes)],
             &[&node.kernel, &node.cpu, &node.version, &node.attach, &node.cluster]
                 .map(|text| Text(text)),
-            &[Count(Some(complete.into()))],
+            &[Count(Some(complete.into())), Text(header.memory_measure.name())],
+            &[it.peak_cache_bytes, it.allowed_millicpus, it.memory_limit_bytes].map(Count),
+            &[it.fetched_bytes_total, it.major_faults_total].map(Count),
         ]
         .concat(),
     )

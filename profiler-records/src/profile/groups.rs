@@ -62,6 +62,7 @@ pub fn joined(records: &[&Summary]) -> Option<Summary> {
         all.header.learn_owner(header.uid, &header.user);
         all.header.end_us = all.header.end_us.max(header.end_us);
         all.header.running |= header.running;
+        all.header.memory_measure = all.header.memory_measure.and(header.memory_measure);
         all.totals += totals;
         all.complete &= complete;
     }

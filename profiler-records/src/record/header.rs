@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
-use super::time::Micros;
+use super::{memory::MemoryMeasure, time::Micros};
 use crate::word::{NotAWord, Word, goes_by_name};
 
 pub type Tags = BTreeMap<String, String>;
@@ -86,6 +86,8 @@ pub struct Header {
     #[serde(flatten)]
     pub node: Node,
     pub tags: Tags,
+    #[serde(default)]
+    pub memory_measure: MemoryMeasure,
 }
 
 impl Header {

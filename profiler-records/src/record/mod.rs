@@ -6,6 +6,7 @@ mod file_count;
 mod filter;
 mod header;
 mod losses;
+mod memory;
 pub mod path;
 mod points;
 mod rest;
@@ -25,6 +26,7 @@ pub use self::{
     filter::Filter,
     header::{Header, Kind, Node, Tags},
     losses::{Gap, Lack, Loss, Missing, Outage},
+    memory::MemoryMeasure,
     points::{Flow, Key, NodeMemory, Point, coarsen},
     rows::{FileRow, FolderRow, ProgramRow, RankRow, Row, Rows, listed},
     summary::{Summary, Totals},

@@ -5,7 +5,7 @@ use std::mem::take;
 use super::{
     losses::Lack,
     points::{Flow, Key, Point, coarsen},
-    usage::{CPU_NS, Usage},
+    usage::{CPU_NS, FETCHED_BYTES, MAJOR_FAULTS, Usage},
     whole::Record,
 };
 use crate::names::{OVERFLOW, Workload};
@@ -104,7 +104,9 @@ impl Record {
             // Levels that were read at different times have no sum.
             |usage| match usage.workload {
                 0 => usage,
-                _ => Usage::new(1, usage.phase).with(CPU_NS, usage.get(CPU_NS)),
+                _ => [CPU_NS, FETCHED_BYTES, MAJOR_FAULTS]
+                    .into_iter()
+                    .fold(Usage::new(1, usage.phase), |it, gauge| it.with(gauge, usage.get(gauge))),
             },
         );
         true

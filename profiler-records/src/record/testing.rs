@@ -6,6 +6,7 @@ use profiler_common::buckets;
 
 use super::{
     header::{Header, Kind, Node},
+    memory::MemoryMeasure,
     points::{Flow, Key, Point},
     rows::{FileRow, FolderRow, ProgramRow, RankRow, Row},
     time::Micros,
@@ -61,6 +62,7 @@ impl Record {
             clock_offset_us: 0,
             node: Node { name: node.into(), ..Node::default() },
             tags: Default::default(),
+            memory_measure: MemoryMeasure::Needed,
         });
         record.workloads.push(Workload { job_id: job.into(), ..Workload::plain("/job") });
         let filesystem = format!("local:{node}:8:1");

@@ -36,6 +36,11 @@ pub fn is_amount(gauge: &str) -> bool {
     gauge.ends_with("_ns") || gauge.ends_with("_total") || gauge == REFAULT_BYTES
 }
 
+/// Of two figures, either of which may not have been read.
+pub fn sum(a: Option<u64>, b: Option<u64>) -> Option<u64> {
+    a.into_iter().chain(b).reduce(u64::saturating_add)
+}
+
 type Name = Cow<'static, str>;
 
 /// What could not be read is absent.

@@ -7,11 +7,12 @@ use serde::{Deserialize, Serialize};
 use super::{
     header::Header,
     losses::{Gap, Lack, Loss},
+    memory::MemoryMeasure,
     points::{Flow, Key, Point},
     rows::Rows,
     summary::{Summary, Totals},
     time::Micros,
-    usage::{CPU_NS, PEAK_MEMORY_BYTES},
+    usage::PEAK_MEMORY_BYTES,
 };
 use crate::{
     counts::OpCounters,
@@ -133,10 +134,16 @@ impl Record {
     pub fn summary(&self) -> Summary {
         let mut totals = Totals::default();
         self.totals.iter().for_each(|(key, counters)| totals.add(key.op, counters));
-        let usage = || self.points.iter().flat_map(|point| &point.usage);
-        totals.cpu_ns = usage().filter_map(|usage| usage.get(CPU_NS)).reduce(u64::saturating_add);
-        totals.peak_memory_bytes = usage().filter_map(|usage| usage.get(PEAK_MEMORY_BYTES)).max();
+        self.points.iter().for_each(|point| totals.add_usage(&point.usage));
         Summary { header: self.header.clone(), totals, complete: self.is_complete() }
+    }
+
+    /// What no sum of its workloads' memory can truly exceed. Those of one point need not have been
+    /// at one time. Earlier releases had no peak of the whole without the memory controller.
+    pub fn memory_ceiling(&self) -> u64 {
+        let readings = self.points.iter().flat_map(|point| &point.usage);
+        let peak = readings.filter_map(|usage| usage.get(PEAK_MEMORY_BYTES)).max();
+        peak.filter(|_| self.header.memory_measure == MemoryMeasure::Needed).unwrap_or(u64::MAX)
     }
 
     /// Puts earlier points before those at hand. If some were lost, one point stands for them, so

@@ -112,7 +112,8 @@ impl Stored for Summary {
     const TABLE: &str = "records";
     const COLUMNS: &str = "id, kind, name, uid, user, command, exit_status, start_us, end_us, running, \
         resolution_us, clock_offset_us, node, cluster, kernel, cpu, cpus, memory_bytes, version, attach, tags, \
-        reads, read_bytes, writes, write_bytes, metadata_calls, errors, io_ns, cpu_ns, peak_memory_bytes, complete";
+        memory_measure, reads, read_bytes, writes, write_bytes, metadata_calls, errors, io_ns, cpu_ns, peak_memory_bytes, \
+        peak_cache_bytes, allowed_millicpus, memory_limit_bytes, fetched_bytes_total, major_faults_total, complete";
 
     fn put(&self, run: Run) -> Result<usize, Fault> {
         let Self { header: it, totals: sums, complete } = self;
@@ -138,6 +139,7 @@ impl Stored for Summary {
             it.node.version,
             it.node.attach,
             to_string(&it.tags)?,
+            it.memory_measure,
             sums.reads,
             sums.read_bytes,
             sums.writes,
@@ -147,6 +149,11 @@ impl Stored for Summary {
             capped(sums.io_ns),
             sums.cpu_ns,
             sums.peak_memory_bytes,
+            sums.peak_cache_bytes.map(capped),
+            sums.allowed_millicpus.map(capped),
+            sums.memory_limit_bytes.map(capped),
+            sums.fetched_bytes_total.map(capped),
+            sums.major_faults_total.map(capped),
             complete,
         ])?)
     }
@@ -177,6 +184,7 @@ impl Stored for Summary {
                 attach: it.next()?,
             },
             tags: it.json()?,
+            memory_measure: it.next()?,
         };
         header.check().map_err(Fault::damaged)?;
         let totals = Totals {
@@ -189,6 +197,11 @@ impl Stored for Summary {
             io_ns: it.next()?,
             cpu_ns: it.next()?,
             peak_memory_bytes: it.next()?,
+            peak_cache_bytes: it.next()?,
+            allowed_millicpus: it.next()?,
+            memory_limit_bytes: it.next()?,
+            fetched_bytes_total: it.next()?,
+            major_faults_total: it.next()?,
         };
         Ok(Self { header, totals, complete: it.next()? })
     }

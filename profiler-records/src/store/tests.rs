@@ -10,9 +10,19 @@ use crate::{
     record::{
         Filter, Gap, Kind, Lack, Missing, NodeMemory, Record, Usage,
         testing::{START, calls},
-        usage::CPU_NS,
+        usage::{
+            ALLOWED_MILLICPUS, CACHE_BYTES, CPU_NS, FETCHED_BYTES, MAJOR_FAULTS, MEMORY_LIMIT_BYTES,
+        },
     },
 };
+
+const LATER_GAUGES: [(&str, u64); 5] = [
+    (CACHE_BYTES, 11),
+    (ALLOWED_MILLICPUS, 12),
+    (MEMORY_LIMIT_BYTES, 13),
+    (FETCHED_BYTES, 14),
+    (MAJOR_FAULTS, 15),
+];
 
 /// With something in every list.
 fn full(job: &str) -> Record {
@@ -24,6 +34,9 @@ fn full(job: &str) -> Record {
         (Op::Stat, calls(Op::Stat, 5, 0, 70)),
     ]);
     record.points[1].add_usage(Usage::new(0, 1).with(CPU_NS, Some(7)).with("fans", Some(2)));
+    for (gauge, value) in LATER_GAUGES {
+        record.points[1].add_usage(Usage::new(0, 1).with(gauge, Some(value)));
+    }
     record.points[1].add_node_memory(NodeMemory {
         used_bytes: 1,
         cached_bytes: 2,
@@ -89,6 +102,12 @@ fn the_views_give_the_sums_of_the_totals() {
     assert_eq!(number("SELECT sequential * 100 + random FROM files WHERE file = 0"), 1740);
     assert_eq!(number("SELECT sum(ns_by_activity ->> 'sync') FROM files"), 400);
     assert_eq!(number("SELECT sum(cpu_ns) FROM usage"), 7);
+    for (gauge, value) in LATER_GAUGES {
+        let own = if gauge == CACHE_BYTES { "peak_cache_bytes" } else { gauge };
+        let query = format!("SELECT sum({gauge}), (SELECT {own} FROM records) FROM usage");
+        let both = store.db.query_row(&query, [], |row| Ok([row.get(0)?, row.get(1)?]));
+        assert_eq!(both, Ok([value; 2]), "{gauge}");
+    }
     assert_eq!(number("SELECT sum(value) FROM gauges WHERE name = 'fans'"), 2);
 }
 

@@ -12,6 +12,7 @@ use anyhow::{Result, ensure};
 use super::bare::{self, Pair};
 use super::cases::{self, AIO, CASES, Case, FILTERED, MOUNTS, OPEN, PIPE, READ, WRITE};
 use super::probes::{self, NO_LIMIT, Peer};
+use super::processes::{self, Program};
 use super::report::{self, Limits, number};
 use super::{CALLS_PER_BATCH, census, release, time};
 use crate::daemon::{Daemon, label, samples};
@@ -34,6 +35,11 @@ type Row = HashMap<&'static str, f64>;
 /// A cgroup for each case.
 type Cgroups = HashMap<&'static str, Cgroup>;
 
+/// Of the table's columns.
+fn keys() -> impl Iterator<Item = &'static str> {
+    CASES.iter().map(|case| case.key).chain([processes::KEY])
+}
+
 /// What the cases run on.
 struct Stage {
     /// The steps of a job, whose files are recorded.
@@ -43,6 +49,7 @@ struct Stage {
     _job: Cgroup,
     slurm: Slurm,
     mounts: Vec<Mount>,
+    program: Program,
 }
 
 impl Stage {
@@ -58,15 +65,15 @@ impl Stage {
         };
         let (slurm, mounts) = (Slurm::new("bench")?, (0..8).map(mount).collect::<Result<_>>()?);
         let below = |parent: &Cgroup, prefix: &str| -> Result<Cgroups> {
-            let one = |&Case { key, .. }| {
+            let one = |key| {
                 let name = format!("{prefix}{key}");
                 Ok((key, if key == FILTERED { Cgroup::new(&name) } else { parent.child(&name) }?))
             };
-            CASES.iter().map(one).collect()
+            keys().map(one).collect()
         };
         let job = slurm.job(1)?;
         let (steps, plain) = (below(&job, "step_")?, below(&slurm.top, "")?);
-        let stage = Self { steps, plain, _job: job, slurm, mounts };
+        let stage = Self { steps, plain, _job: job, slurm, mounts, program: Program::new()? };
         for &Case { key, .. } in CASES {
             stage.files(key).iter().try_for_each(|file| cases::fill(file))?;
         }
@@ -83,7 +90,9 @@ impl Stage {
     }
 
     fn measure_all(&self, cgroups: &Cgroups) -> Result<Row> {
-        CASES.iter().map(|case| Ok((case.key, self.measure(cgroups, case)?.round()))).collect()
+        let calls = CASES.iter().map(|case| Ok((case.key, self.measure(cgroups, case)?.round())));
+        let process = self.program.measure(&cgroups[processes::KEY])?;
+        calls.chain([Ok((processes::KEY, process))]).collect()
     }
 
     /// Prints and gives what the probes that are attached now add.
@@ -94,7 +103,7 @@ impl Stage {
     fn added_in(&self, cgroups: &Cgroups, name: &str, alone: &Row) -> Result<Row> {
         let mut row = self.measure_all(cgroups)?;
         row.iter_mut().for_each(|(key, figure)| *figure -= alone[key]);
-        report::row(name, CASES.iter().map(|case| number(row[case.key])));
+        report::row(name, keys().map(|key| number(row[key])));
         Ok(row)
     }
 
@@ -102,8 +111,12 @@ impl Stage {
     fn table(&self, remark: &str) -> Result<Row> {
         let alone = self.measure_all(&self.steps)?;
         let title = format!("Instructions added to a call, Linux {}{remark}", release()?);
-        report::table(&title, "Probe", CASES.iter().map(|case| case.title));
-        report::row("the call itself", CASES.iter().map(|case| number(alone[case.key])));
+        report::table(
+            &title,
+            "Probe",
+            CASES.iter().map(|case| case.title).chain([processes::TITLE]),
+        );
+        report::row("the call itself", keys().map(|key| number(alone[key])));
         Ok(alone)
     }
 
@@ -204,7 +217,7 @@ pub fn run(iolens: &Path) -> Result<()> {
     peer.confirm(CALLS, |output| probes::reads_by_bpftrace(output, cgroup))
 }
 
-/// Fails unless iolens has all its hooks, counted each case's calls and no others, and has the job's files.
+/// Fails unless iolens has all its hooks, counted each case's calls and no others, and has the job's files and processes.
 fn confirm(iolens: &Path, daemon: &Daemon, stage: &Stage) -> Result<()> {
     let metrics = daemon.next_metrics(NO_LIMIT)?;
     let detached: Vec<_> =
@@ -229,6 +242,11 @@ fn confirm(iolens: &Path, daemon: &Daemon, stage: &Stage) -> Result<()> {
         let seen = files.find(|file| file["path"] == path).and_then(|file| file[field].as_u64());
         ensure!(seen == Some(CALLS), "the record has {seen:?} {field} of {path}, not {CALLS}");
     }
+    let mut programs = report["programs"].as_array().into_iter().flatten();
+    let seen =
+        programs.find(|it| it["name"] == processes::KEY).and_then(|it| it["processes"].as_u64());
+    let made = processes::COUNT;
+    ensure!(seen == Some(made), "the record has {seen:?} processes of the program, not {made}");
     Ok(())
 }
 

@@ -15,6 +15,7 @@ mod memory;
 mod merge;
 mod native;
 mod probes;
+pub mod processes;
 mod report;
 pub mod worker;
 

@@ -56,7 +56,7 @@ const PACKAGES: &[(&str, Need, &str)] = &[
     ("g++", Need::Tests, "compiles libFuzzer, for linting the fuzzers"),
     ("libbpf-tools", Need::Bench, "ext4dist and filetop, peers of the probes"),
     ("sqlite3", Need::Bench, "makes synthetic nodes"),
-    ("time", Need::Bench, "tells a command's memory"),
+    ("time", Need::Tests, "tells a command's CPU time and memory"),
     ("bpftrace", Need::Bench, "another peer"),
     ("prometheus-node-exporter", Need::Bench, "the daemon's peer"),
     ("rpm", Need::Packages, "makes and checks the .rpm"),

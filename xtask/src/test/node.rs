@@ -74,6 +74,7 @@ fn launch(binary: &Path, place: &Place, tests: &[&str], output: PipeWriter) -> R
     let flags = ["--ignored", "--color=never", "--no-capture", "--exact"];
     let build = place.needs.map(setting).transpose()?;
     let mut words = vec!["env", &apptainer, &old_glibc, &python];
+    words.extend(env::var_os("IOLENS_LONG").map(|_| "IOLENS_LONG=1"));
     words.extend(build.as_deref().into_iter().chain([binary]).chain(flags));
     words.extend(place.serial.then_some("--test-threads=1"));
     words.extend(tests);

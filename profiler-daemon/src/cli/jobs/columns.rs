@@ -50,7 +50,16 @@ const ALL: &[Column] = &[
     column("errors", Right, |it| it.totals.errors.to_string()),
     column("iotime", Right, |it| duration(it.totals.io_ns as f64 / 1e9)),
     column("cputime", Right, |it| or_dash(it.totals.cpu_ns.map(|ns| duration(ns as f64 / 1e9)))),
-    column("memory", Right, |it| or_dash(it.totals.peak_memory_bytes.map(|it| bytes(it as f64)))),
+    column("memory", Right, |it| {
+        or_dash(it.totals.peak_memory_bytes.map(|peak| it.header.memory_measure.show(peak)))
+    }),
+    column("cache", Right, |it| {
+        or_dash(size(it.totals.peak_cache_bytes).map(|it| format!(">={it}")))
+    }),
+    column("cpus", Right, |it| or_dash(it.totals.allowed_millicpus.map(|it| it as f64 / 1000.0))),
+    column("memlimit", Right, |it| or_dash(size(it.totals.memory_limit_bytes))),
+    column("fetched", Right, |it| or_dash(size(it.totals.fetched_bytes_total))),
+    column("majorfaults", Right, |it| or_dash(it.totals.major_faults_total)),
     column("tags", Left, |it| {
         Vec::from_iter(it.header.tags.iter().map(|(key, value)| format!("{key}={value}"))).join(",")
     }),
@@ -59,6 +68,10 @@ const ALL: &[Column] = &[
 
 fn or_dash(value: Option<impl ToString>) -> String {
     value.map_or_else(|| "-".into(), |value| value.to_string())
+}
+
+fn size(amount: Option<u64>) -> Option<String> {
+    amount.map(|it| bytes(it as f64))
 }
 
 /// `[DAYS-]HH:MM:SS`, as Slurm writes it.

@@ -72,10 +72,16 @@ impl Slurm {
     /// Gives the job's id once the script has ended.
     #[track_caller]
     pub fn run(&self, user: User, script: &str) -> String {
+        self.run_with(user, &["--ntasks=2"], script)
+    }
+
+    /// The same, for a job that asks for what these flags of `sbatch` say.
+    #[track_caller]
+    pub fn run_with(&self, user: User, flags: &[&str], script: &str) -> String {
         // Asking Slurm how a job is doing takes much of a guest's time, so the job itself tells.
         let script = format!("trap 'echo \"ended with $?\"' EXIT; set -e\n{script}");
         let output = format!("--output={FOLDER}/%j.out");
-        let options = ["--parsable", "--ntasks=2", &output, "--wrap", &script];
+        let options = [flags, &["--parsable", &output, "--wrap", &script]].concat();
         let id = user.command("sbatch", &options).succeeds().trim().to_owned();
         let output = wait_for(&format!("the end of job {id}"), || {
             let output = fs::read_to_string(format!("{FOLDER}/{id}.out")).unwrap_or_default();

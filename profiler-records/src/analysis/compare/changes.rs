@@ -12,6 +12,7 @@ use crate::{
     counts::{OpCounters, Operation},
     names::Mount,
     record::Node,
+    text::format::{bytes, count},
 };
 
 /// A phase varies if its share of something has a deviation of this much.
@@ -106,6 +107,7 @@ impl Run {
         let joined = |values: BTreeSet<String>| Vec::from_iter(values).join(", ");
         let nodes = |text: fn(&Node) -> String| joined(report.nodes.iter().map(text).collect());
         let mounts = report.total.mounts.keys().filter(|mount| !mount.fstype.is_empty());
+        let limit = report.total.memory_limit_bytes;
         let facts = [
             ("command", report.command.join(" ")),
             ("exit_status", report.exit_status.map(|it| it.to_string()).unwrap_or_default()),
@@ -117,7 +119,10 @@ impl Run {
             ("hosts", nodes(|node| node.name.clone())),
             ("kernel", nodes(|node| node.kernel.clone())),
             ("cpu", nodes(|node| format!("{} x {}", node.cpus, node.cpu))),
-            ("memory", nodes(|node| crate::text::format::bytes(node.memory_bytes as f64))),
+            ("memory", nodes(|node| bytes(node.memory_bytes as f64))),
+            ("memory_measure", report.total.memory_measure.map_or("", |it| it.name()).into()),
+            ("cpus_given", report.given.cpus.map(count).unwrap_or_default()),
+            ("memory_limit", limit.map(|it| bytes(it as f64)).unwrap_or_default()),
             ("version", nodes(|node| node.version.clone())),
             ("attach", nodes(|node| node.attach.clone())),
             ("images", joined(report.images.clone())),
@@ -134,7 +139,7 @@ impl Run {
         self.metadata.get(key).filter(|value| !value.is_empty()).map_or("-", |value| value)
     }
 
-    fn phase(&self, name: &str) -> Option<&Figures> {
+    pub(super) fn phase(&self, name: &str) -> Option<&Figures> {
         self.phases.iter().find(|phase| phase.name == name).map(|phase| &phase.figures)
     }
 }

@@ -4,7 +4,7 @@ use super::changes::{Change, Comparison, PhaseChange, Run, Spread, Variation};
 use crate::{
     analysis::{
         document::{Document, Entry, Section},
-        layout::phase_label,
+        layout::{phase_label, resources},
     },
     text::{
         format::{bytes, count, duration},
@@ -43,7 +43,8 @@ pub fn describe(comparison: &Comparison) -> Document {
             )
         }
     };
-    let sections = [totals(runs)].into_iter().chain(own).chain([metadata(comparison)]);
+    let sections =
+        [totals(runs)].into_iter().chain(own).chain([used(comparison), metadata(comparison)]);
     let lacks =
         runs.iter().flat_map(|run| run.lacks.iter().map(|it| format!("{}: {it}", run.label)));
     Document { title, lacks: lacks.collect(), facts, sections: sections.collect() }
@@ -84,6 +85,19 @@ fn totals(runs: &[Run]) -> Section {
         &["<Run", "Time", "In I/O", "Read", "Written", "Metadata"],
         runs.iter().map(row).collect(),
     )
+}
+
+/// Of the whole runs, and of two runs' phases if they have marks.
+fn used(Comparison { runs, phase_changes, .. }: &Comparison) -> Section {
+    let mut rows = Vec::new();
+    for PhaseChange { phase, .. } in phase_changes.iter().filter(|_| phase_changes.len() > 1) {
+        rows.extend(
+            runs.iter()
+                .filter_map(|run| Some((vec![phase_label(phase), &run.label], run.phase(phase)?))),
+        );
+    }
+    rows.extend(runs.iter().map(|run| (vec!["(all)", &run.label], &run.total)));
+    resources::table(&["<Phase", "<Run"], rows)
 }
 
 fn phases(all: &[PhaseChange]) -> Section {

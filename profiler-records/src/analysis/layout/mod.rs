@@ -1,6 +1,7 @@
 //! A report as a document.
 
 mod nodes;
+pub mod resources;
 mod rows;
 
 use std::cmp::Reverse;
@@ -12,7 +13,6 @@ use super::{
     figures::{Figures, cache_share},
     findings::Finding,
     report::Report,
-    timeline::Timeline,
 };
 use crate::{
     counts::{Op, OpCounters, Operation, quantile::Scale},
@@ -32,7 +32,8 @@ const CALLS_SHOWN_PER_PHASE: usize = 3;
 const COMMAND_COLUMNS: usize = 200;
 
 pub fn describe(report: &Report) -> Document {
-    let mut sections = vec![findings(report), phases(report), over_time(&report.timeline)];
+    let mut sections =
+        vec![findings(report), phases(report), resources::section(report), over_time(report)];
     sections.extend(nodes::sections(report));
     sections.extend(rows::sections(report));
     sections.extend([transfers(report), other_calls(report), failed_calls(report)]);
@@ -52,6 +53,7 @@ fn facts(report: &Report) -> Vec<(&'static str, String)> {
     let nodes = |text: fn(&Node) -> String| some_of(report.nodes.iter().map(text));
     let end = if report.running { "now (still running)".into() } else { local_time(report.end_us) };
     let uid = report.uid.map(|uid| uid.to_string()).unwrap_or_default();
+    let [cpu, memory] = resources::facts(report);
     let mut facts = vec![
         ("Command", elide(&command_line(&report.command), COMMAND_COLUMNS)),
         ("Status", report.exit_status.map(|status| status.to_string()).unwrap_or_default()),
@@ -60,6 +62,8 @@ fn facts(report: &Report) -> Vec<(&'static str, String)> {
             "Time",
             format!("{} to {end}, {}", local_time(report.start_us), duration(report.total.seconds)),
         ),
+        cpu,
+        memory,
         ("Cluster", nodes(|node| node.cluster.clone())),
         ("Nodes", nodes(|node| node.name.clone())),
         (
@@ -149,34 +153,21 @@ fn phases(report: &Report) -> Section {
             or_dash(cache_share(&figures.counters()), percent).into(),
             size(totals.write_bytes).into(),
             totals.metadata_calls.to_string().into(),
-            or_dash(totals.peak_memory_bytes, size).into(),
-            or_dash(figures.descriptors, |most| most.to_string()).into(),
         ]
     };
-    let headings = [
-        "<Phase",
-        "Time",
-        "Share",
-        "In I/O",
-        "CPU",
-        "Read",
-        "Cached",
-        "Written",
-        "Metadata",
-        "Memory",
-        "Descriptors",
-    ];
-    let note = "In I/O and CPU add up all threads, and In I/O both sides of a copy. \
-                Memory and descriptors are the highest reading.";
+    let headings =
+        ["<Phase", "Time", "Share", "In I/O", "CPU", "Read", "Cached", "Written", "Metadata"];
+    let note = "In I/O and CPU add up all threads, and In I/O both sides of a copy.";
     Section::table("Phases", note, &headings, parts(report).into_iter().map(row).collect())
 }
 
-fn over_time(timeline: &Timeline) -> Section {
+fn over_time(Report { timeline, total, .. }: &Report) -> Section {
     let lines = [
         ("Read per second", &timeline.read_bytes_per_second, bytes as fn(f64) -> String),
         ("Written per second", &timeline.write_bytes_per_second, bytes),
         ("Metadata per second", &timeline.metadata_calls_per_second, count),
         ("Memory", &timeline.memory_bytes, bytes),
+        ("Cache", &timeline.cache_bytes, bytes),
         ("Descriptors", &timeline.descriptors, count),
     ];
     let mut sketch =
@@ -187,7 +178,7 @@ fn over_time(timeline: &Timeline) -> Section {
         }
     }
     let body = Body::Charts { data: json!({ "timeline": timeline }), sketch };
-    Section { title: "Over time", note: String::new(), body }
+    Section { title: "Over time", note: resources::note_over_time(total), body }
 }
 
 /// A row for each mount and operation that `wanted` picks: of a phase the `most` costliest, and of the whole all.

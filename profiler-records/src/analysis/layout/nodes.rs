@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use serde_json::json;
 
+use super::{size, time};
 use crate::{
     analysis::{
         document::{Body, Entry, Section, sparkline},
@@ -20,7 +21,7 @@ use crate::{
 /// In text; a page shows all.
 const NODES_SKETCHED: usize = 16;
 
-type Measure = (&'static str, fn(&Totals) -> Option<u64>, fn(f64) -> String);
+type Measure = (&'static str, fn(&Totals) -> Option<u64>, fn(u64, &NodeShare) -> String);
 
 pub fn sections(report: &Report) -> Vec<Section> {
     if report.spread.is_empty() {
@@ -31,20 +32,27 @@ pub fn sections(report: &Report) -> Vec<Section> {
 }
 
 fn spread(nodes: &[NodeShare]) -> Section {
-    let measures: [Measure; 6] = [
-        ("In I/O", |it| Some(it.io_ns), |ns| duration(ns / 1e9)),
-        ("Read", |it| Some(it.read_bytes), bytes),
-        ("Written", |it| Some(it.write_bytes), bytes),
-        ("Metadata calls", |it| Some(it.metadata_calls), count),
-        ("CPU", |it| it.cpu_ns, |ns| duration(ns / 1e9)),
-        ("Memory", |it| it.peak_memory_bytes, bytes),
+    let measures: [Measure; 9] = [
+        ("In I/O", |it| Some(it.io_ns), |ns, _| time(ns)),
+        ("Read", |it| Some(it.read_bytes), |it, _| size(it)),
+        ("Written", |it| Some(it.write_bytes), |it, _| size(it)),
+        ("Metadata calls", |it| Some(it.metadata_calls), |it, _| count(it as f64)),
+        ("CPU", |it| it.cpu_ns, |ns, _| time(ns)),
+        (
+            "Memory",
+            |it| it.peak_memory_bytes,
+            |it, of| of.memory_measure.unwrap_or_default().show(it),
+        ),
+        ("Cache", |it| it.peak_cache_bytes, |it, _| format!(">={}", size(it))),
+        ("Fetched", |it| it.fetched_bytes_total, |it, _| size(it)),
+        ("Major faults", |it| it.major_faults_total, |it, _| count(it as f64)),
     ];
     let row = |(name, measure, show): Measure| {
         let mut known =
-            Vec::from_iter(nodes.iter().filter_map(|it| Some((measure(&it.totals)?, &it.node))));
-        known.sort_unstable();
-        let (last, node) = (known.len().checked_sub(1)?, known.last()?.1.clone());
-        let [low, middle, high] = [0, last / 2, last].map(|at| show(known[at].0 as f64));
+            Vec::from_iter(nodes.iter().filter_map(|it| Some((measure(&it.totals)?, it))));
+        known.sort_unstable_by_key(|&(value, it)| (value, &it.node));
+        let (last, node) = (known.len().checked_sub(1)?, known.last()?.1.node.clone());
+        let [low, middle, high] = [0, last / 2, last].map(|at| show(known[at].0, known[at].1));
         Some([name.into(), low, middle, high, node].map(Entry::from).into())
     };
     let unmarked = nodes.iter().filter(|node| !node.marked).count();

@@ -4,11 +4,11 @@ use super::phase_label;
 use crate::{
     analysis::{
         document::{Entry, Section},
-        figures::sum,
         report::Report,
         rows::{File, Folder, Merged, Program, Rank},
     },
     counts::{Activity, Work},
+    record::usage::sum,
     text::format::{bytes, duration, percent},
 };
 

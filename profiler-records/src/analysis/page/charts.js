@@ -38,7 +38,7 @@ const CHARTS = [
   { title: "Bandwidth", format: (it) => `${bytes(it)}/s`, lines: { read: "read_bytes_per_second", written: "write_bytes_per_second" } },
   { title: "Metadata", format: (it) => `${count(it)}/s`, lines: { calls: "metadata_calls_per_second" } },
   { title: "CPU and I/O pressure", format: count, lines: { "busy CPUs": "cpus", "share of time waiting": "io_pressure" } },
-  { title: "Memory", format: bytes, lines: { memory: "memory_bytes" } },
+  { title: "Memory", format: bytes, lines: { memory: "memory_bytes", "page cache": "cache_bytes" } },
   { title: "Open descriptors", format: count, lines: { descriptors: "descriptors" } },
   { title: "The nodes' memory", format: bytes, lines: { used: "node_used_bytes", cached: "node_cached_bytes", swapped: "node_swapped_bytes" } },
 ];

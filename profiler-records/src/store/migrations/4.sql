@@ -112,3 +112,32 @@ CREATE TABLE digests (
     digests BLOB NOT NULL,
     PRIMARY KEY (record, of_table)
 );
+
+-- Earlier records have another figure for memory, and lack the rest.
+ALTER TABLE records ADD COLUMN memory_measure TEXT NOT NULL DEFAULT 'gross';
+ALTER TABLE records ADD COLUMN peak_cache_bytes INTEGER;
+ALTER TABLE records ADD COLUMN allowed_millicpus INTEGER;
+ALTER TABLE records ADD COLUMN memory_limit_bytes INTEGER;
+ALTER TABLE records ADD COLUMN fetched_bytes_total INTEGER;
+ALTER TABLE records ADD COLUMN major_faults_total INTEGER;
+
+DROP VIEW usage;
+CREATE VIEW usage AS
+SELECT
+    points.record,
+    points.start_us,
+    points.end_us,
+    json_extract(reading.value, '$[0]') AS workload,
+    json_extract(reading.value, '$[1]') AS phase,
+    json_extract(reading.value, '$[2]') AS cpu_ns,
+    json_extract(reading.value, '$[3]') AS io_pressure_ns,
+    json_extract(reading.value, '$[4]') AS memory_bytes,
+    json_extract(reading.value, '$[5]') AS peak_memory_bytes,
+    json_extract(reading.value, '$[6]') AS descriptors,
+    json_extract(reading.value, '$[7]') AS refault_bytes,
+    json_extract(reading.value, '$[8].cache_bytes') AS cache_bytes,
+    json_extract(reading.value, '$[8].allowed_millicpus') AS allowed_millicpus,
+    json_extract(reading.value, '$[8].memory_limit_bytes') AS memory_limit_bytes,
+    json_extract(reading.value, '$[8].fetched_bytes_total') AS fetched_bytes_total,
+    json_extract(reading.value, '$[8].major_faults_total') AS major_faults_total
+FROM points, json_each(points.usage) AS reading;
