@@ -4,6 +4,7 @@ mod calls;
 pub mod cli;
 pub mod config;
 mod gauges;
+pub mod gpus;
 mod heap;
 pub mod history;
 pub mod http;

@@ -11,6 +11,8 @@ use profiler_records::{
     names::{Mount, Workload},
 };
 
+use crate::gpus::{Claim, Reading};
+
 /// The newest snapshot, and a way to wait for the next. It closes when the sampler stops.
 pub type Snapshots = tokio::sync::watch::Receiver<Arc<Snapshot>>;
 
@@ -32,6 +34,8 @@ pub struct Snapshot {
     pub mounts: Vec<Arc<MountTotals>>,
     /// In the order of their ids, and otherwise like `series`.
     pub probes: Vec<Arc<ProbeSeries>>,
+    /// None on a node without a driver.
+    pub gpus: Option<Gpus>,
     /// `fentry`, `kprobe` or `tracepoint`.
     pub attach: &'static str,
     pub hooks: Arc<[Hook]>,
@@ -55,7 +59,7 @@ impl Snapshot {
             series: Vec::new(),
             mounts: Vec::new(),
             probes: Vec::new(),
-
+            gpus: None,
             attach: "",
             hooks: Arc::new([]),
             lost: BTreeMap::new(),
@@ -98,6 +102,22 @@ pub struct ProbeSeries {
 pub struct MountTotals {
     pub mount: Arc<Mount>,
     pub counters: Counters,
+}
+
+/// The cards, and who has processes on them.
+#[derive(Clone, Debug)]
+pub struct Gpus {
+    pub reading: Arc<Reading>,
+    pub holders: Vec<GpuHolder>,
+}
+
+/// One workload on one card.
+#[derive(Clone, Debug)]
+pub struct GpuHolder {
+    pub workload: Arc<Workload>,
+    /// The card's index.
+    pub gpu: u32,
+    pub claim: Claim,
 }
 
 /// A place in the kernel or a library where a probe was to be attached.

@@ -1,5 +1,6 @@
 //! `iolens check`: what this kernel and configuration support, with a remedy for each lack.
 
+mod gpus;
 mod history;
 mod hooks;
 mod report;
@@ -43,6 +44,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         check_modes(&mut report, config.probe_settings());
     }
     check_cgroups(&mut report, &config.probe_settings());
+    gpus::add(&mut report, &config);
 
     let mut out = io::stdout().lock();
     if args.json {

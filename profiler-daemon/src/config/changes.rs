@@ -44,7 +44,7 @@ impl Config {
                         probe
                     ],
                     other: [
-                        interval, include, exclude, hooks, cache, history, limits, metrics,
+                        interval, include, exclude, hooks, cache, gpus, history, limits, metrics,
                         producer, web, workloads
                     ]
                 }

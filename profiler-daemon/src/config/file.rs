@@ -142,6 +142,7 @@ mod tests {
             ("[producer]\nsampler_ops = ['reed']", 2, r#"one of "read", "write""#),
             ("[hooks]\ndisabled = ['uring']", 2, r#"one of "read_write", "vectored""#),
             ("[cache]\nfstypes = ['a,b']", 2, "as in /proc/mounts"),
+            ("[gpus]\nlibrary = './nvml.so'", 2, "an absolute path"),
             ("\n[probe]\nfunction = 'f'", 2, "double brackets"),
             ("[[probe]]\nfunction = 'f'\n[[probe]]\nsymbol = 's'", 3, "both `library` and"),
             ("[[probe]]\nfunction = 'f'\nlibrary = '/l'\nsymbol = 's'", 1, "either `function`"),

@@ -4,7 +4,7 @@ use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
 use serde::Deserialize;
 
-use super::{history, hooks, producer, scope, values, web, workloads};
+use super::{gpus, history, hooks, producer, scope, values, web, workloads};
 use crate::{
     http,
     probe::{self, Attach},
@@ -38,6 +38,7 @@ pub struct Config {
     pub(super) cache: hooks::Cache,
     #[serde(deserialize_with = "hooks::sites_key")]
     pub(super) probe: Vec<probe::Site>,
+    pub(super) gpus: gpus::Gpus,
     pub(super) history: history::History,
     pub(super) limits: Limits,
     pub(super) metrics: Metrics,
@@ -78,6 +79,7 @@ impl Default for Config {
             hooks: hooks::Hooks::default(),
             cache: hooks::Cache::default(),
             probe: Vec::new(),
+            gpus: gpus::Gpus::default(),
             history: history::History::default(),
             limits: Limits::default(),
             metrics: Metrics::default(),

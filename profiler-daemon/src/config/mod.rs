@@ -3,6 +3,7 @@
 mod changes;
 mod file;
 mod flags;
+mod gpus;
 mod history;
 mod hooks;
 mod keys;

@@ -43,6 +43,7 @@ impl Config {
             mounts: self.mount_filter(),
             vouched_fstypes: self.cache.fstypes.clone(),
             file_names: self.history.file_names,
+            gpus: self.gpus.settings(),
             max_series: self.limits.series,
             keep_finished: self.limits.keep_finished,
         };

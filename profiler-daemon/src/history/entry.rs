@@ -9,6 +9,7 @@ use profiler_records::{
 
 use super::{
     caller::{Process, Whereabouts},
+    gpus::GpuMeter,
     live::Live,
     node::Template,
     subject::{Subject, kind_and_name},
@@ -45,6 +46,7 @@ pub struct Entry {
     user: u32,
     /// Sessions, services and plain cgroups have none.
     meter: Option<Meter>,
+    gpus: GpuMeter,
     /// Its cgroup, while it is known to last as long as that.
     folder: Option<PathBuf>,
     /// Whether the sampler has been told of that folder.
@@ -64,6 +66,7 @@ impl Entry {
             missed: 0,
             user,
             meter,
+            gpus: GpuMeter::default(),
             folder: None,
             is_watched,
         }
@@ -231,6 +234,9 @@ impl Entry {
         {
             self.read_gauges(cgroups, sample.end);
         }
+        if is_running {
+            self.read_gpus(sample);
+        }
         if has_news || is_running && !kind.is_background() {
             self.live.advance(sample.start, sample.end);
         }
@@ -242,6 +248,19 @@ impl Entry {
         {
             self.finish();
         }
+    }
+
+    fn read_gpus(&mut self, sample: &Sample) {
+        let Self { meter: Some(meter), live, gpus, .. } = self else { return };
+        let usage = gpus.read(sample, live.end(), |it| match live.header().kind {
+            Kind::Run => it.pid.is_some_and(|pid| meter.follows(pid)),
+            _ => {
+                let is_inside = |all: &[u32]| it.namespace.is_some_and(|own| all.contains(&own));
+                live.record.workloads.first().is_some_and(|top| it.is_below(&top.cgroup))
+                    && meter.namespaces().is_none_or(is_inside)
+            }
+        });
+        usage.into_iter().for_each(|usage| live.add_gpus(usage));
     }
 
     fn read_gauges(&mut self, cgroups: &mut Cgroups, now: Uptime) {

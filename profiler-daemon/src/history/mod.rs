@@ -9,6 +9,7 @@ mod caller;
 mod disk;
 mod entries;
 mod entry;
+mod gpus;
 mod handle;
 mod live;
 mod marks;

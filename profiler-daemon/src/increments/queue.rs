@@ -214,7 +214,10 @@ mod tests {
         let within = |folder: &str| bytes(&|it| *it == Target::Within(folder.into()));
         assert_eq!([named("/a/0/") + within("/a/0"), named("/a/own/")], [40_000, 40]);
         assert_eq!([bytes(&|_| true), bytes(&|it| *it == file("/a/1/3-5"))], [80_040, 1]);
-        assert_eq!(samples.iter().flat_map(|it| &it.efforts).map(|it| it.used.cpu_ns).sum::<u64>(), 200);
+        assert_eq!(
+            samples.iter().flat_map(|it| &it.efforts).map(|it| it.used.cpu_ns).sum::<u64>(),
+            200
+        );
     }
 
     #[test]

@@ -12,7 +12,7 @@ use super::{
     detail::{Detail, Effort},
     scope::{RunSerial, Scope, Volume},
 };
-use crate::{calls::Calls, identity::Elders, uptime::Uptime};
+use crate::{calls::Calls, gpus, identity::Elders, uptime::Uptime};
 
 /// A sample can have several of one scope, volume and operation, since each CPU counts for itself.
 #[derive(Debug)]
@@ -67,6 +67,8 @@ pub struct Sample {
     pub efforts: Vec<Effort>,
     pub inherited: Inherited,
     pub runs: Vec<Run>,
+    /// The newest reading at its end. None on a node without a driver.
+    pub gpus: Option<Arc<gpus::Reading>>,
     /// Whether it has the first counts of some scope.
     pub has_new_scope: bool,
     /// From when calls are known to have gone uncounted, if some have.
@@ -91,6 +93,7 @@ impl Sample {
             efforts: Vec::new(),
             inherited: Inherited::default(),
             runs: Vec::new(),
+            gpus: None,
             has_new_scope: false,
             lost_since: None,
             elders: None,

@@ -3,6 +3,7 @@
 
 mod clock;
 mod commands;
+mod gpus;
 mod held;
 mod labels;
 mod names;

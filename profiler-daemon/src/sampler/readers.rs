@@ -4,7 +4,7 @@ use std::{sync::Arc, time::SystemTime};
 
 use tokio::sync::watch;
 
-use super::settings::Tuning;
+use super::{gpus, settings::Tuning};
 use crate::{
     increments::{self, Sample},
     series::Ledger,
@@ -56,6 +56,7 @@ impl Readers {
             snapshot.mounts = self.ledger.all_mounts();
             snapshot.probes = self.ledger.all_probe_series();
             snapshot.tables = self.ledger.tables().into();
+            snapshot.gpus = sample.gpus.clone().map(|it| gpus::describe(it, &self.ledger));
             describe(snapshot);
             true
         });

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{identity, probe};
+use crate::{gpus, identity, probe};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
@@ -20,6 +20,8 @@ pub struct Tuning {
     pub vouched_fstypes: Vec<String>,
     /// Whether records get the names of files and folders.
     pub file_names: bool,
+    /// None if they are switched off.
+    pub gpus: Option<gpus::Settings>,
     pub max_series: usize,
     /// How long a finished series stays.
     pub keep_finished: Duration,

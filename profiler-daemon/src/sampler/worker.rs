@@ -27,6 +27,7 @@ use super::{
     settings::{Settings, Tuning},
 };
 use crate::{
+    gpus::Watcher,
     heap,
     identity::Elders,
     increments::{self, Sample},
@@ -54,6 +55,7 @@ pub struct Worker {
     labels: Labels,
     processes: Processes,
     runs: Runs,
+    gpus: Watcher,
     readers: Readers,
     tuning: Tuning,
     /// The subtrees that are watched, of which none stand for all. None if only runs are.
@@ -88,6 +90,7 @@ impl Worker {
             processes,
             probe: attached,
             runs: Runs::new(),
+            gpus: Watcher::default(),
             readers: Readers::new(&tuning, publish, recorder),
             tuning,
             cgroups: (!probe.cgroups.is_empty() || probe.excluded_cgroups != ["/"])
@@ -295,6 +298,7 @@ impl Worker {
         held.sample.runs = runs.sample(probe.follower());
         let (lost, since) = self.probe.lost_calls();
         held.sample.lost_since = (lost != std::mem::replace(&mut self.lost, lost)).then_some(since);
+        held.sample.gpus = self.gpus.newest(&self.tuning.gpus, self.tuning.interval);
         self.sampled = (now, held.sample.increments.len());
         held.took = Uptime::now() - now;
         self.held.push_back(held);

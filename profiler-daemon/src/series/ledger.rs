@@ -268,6 +268,11 @@ impl Ledger {
         });
     }
 
+    /// The labels of each workload that may be alive, with each of its anchors.
+    pub fn anchored(&self) -> impl Iterator<Item = (&Arc<Workload>, &Anchor)> {
+        self.workloads.values().flat_map(|it| it.anchors.iter().map(|anchor| (&it.labels, anchor)))
+    }
+
     pub fn all_series(&self) -> Vec<Arc<Series>> {
         self.series.values().map(|series| series.value.clone()).collect()
     }

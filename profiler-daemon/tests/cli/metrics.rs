@@ -6,8 +6,9 @@ use std::{
 };
 
 use iolens::{
+    gpus::{Card, Claim, Reading},
     http::Settings,
-    snapshot::{Hook, Snapshot, TableUse},
+    snapshot::{GpuHolder, Gpus, Hook, Snapshot, TableUse},
 };
 use profiler_records::{
     counts::{Counters, Op},
@@ -36,12 +37,23 @@ pub fn node() -> Snapshot {
         hooks: [hook("vfs_read", None), hook("vfs_write", Some("refused".into()))].into(),
         probes: vec![probed(9, Workload::plain("/job"), "H5Dwrite", 4, 5000)],
         lost: [("no_start", 4)].into(),
+        gpus: Some(one_gpu()),
         tables: vec![TableUse { name: "series", used: 3, capacity: 2000 }],
         ..snapshot([
             ("/job", "/data", job),
             ("/job", "/home", calls(Op::Write, 1, 10, 1)),
             ("/other", "/data", calls(Op::Read, 2, 100, 1)),
         ])
+    }
+}
+
+fn one_gpu() -> Gpus {
+    let (utilisation, watts, used_bytes, total_bytes) = (Some(0.5), Some(90.0), Some(7), Some(8));
+    let card = Card { utilisation, watts, used_bytes, total_bytes, ..Card::default() };
+    let claim = Claim { share: 1.0, memory_bytes: Some(7) };
+    Gpus {
+        reading: Reading { cards: vec![card], is_whole: true }.into(),
+        holders: vec![GpuHolder { workload: Workload::plain("/job").into(), gpu: 0, claim }],
     }
 }
 

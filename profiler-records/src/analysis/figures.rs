@@ -9,6 +9,7 @@ use crate::{
     names::Mount,
     record::{
         MemoryMeasure, Totals, Usage,
+        gpus::GpuUse,
         usage::{
             ALLOWED_MILLICPUS, CACHE_BYTES, CPU_NS, DESCRIPTORS, FETCHED_BYTES, IO_PRESSURE_NS,
             MAJOR_FAULTS, MEMORY_BYTES, MEMORY_LIMIT_BYTES, REFAULT_BYTES, sum,
@@ -35,6 +36,7 @@ pub struct Figures {
     pub major_faults: Option<u64>,
     /// Of pages that were read again after they had been evicted.
     pub refault_bytes: u64,
+    pub gpus: GpuUse,
     pub mounts: BTreeMap<Mount, Counters>,
 }
 
@@ -122,6 +124,7 @@ impl AddAssign<&Self> for Figures {
         self.fetched_bytes = sum(self.fetched_bytes, other.fetched_bytes);
         self.major_faults = sum(self.major_faults, other.major_faults);
         self.refault_bytes += other.refault_bytes;
+        self.gpus += other.gpus;
         for (mount, counters) in &other.mounts {
             *self.mounts.entry(mount.clone()).or_default() += counters;
         }
@@ -155,6 +158,7 @@ impl Serialize for Figures {
             cache_share: Option<f64>,
             ops: Ops,
             mounts: Vec<OfMount<'a>>,
+            gpus: GpuUse,
         }
         let ops = |all: &Counters| all.iter().map(|(op, it)| (op, Counts::new(op, it))).collect();
         let mounts = self.mounts.iter();
@@ -166,6 +170,7 @@ impl Serialize for Figures {
             peak_descriptors: self.descriptors,
             cache_share: cache_share(&all),
             ops: ops(&all),
+            gpus: self.gpus,
             mounts: Vec::from_iter(mounts.map(|(mount, it)| OfMount {
                 mount,
                 cache_share: cache_share(it),

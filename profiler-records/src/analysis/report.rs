@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     counts::Work,
-    record::{Gap, Header, Kind, Loss, Micros, Missing, Mounted, Node, Record, Tags},
+    record::{Gap, Header, Kind, Loss, Micros, Missing, Mounted, Node, Record, Tags, gpus::GpuUse},
     text::time::seconds,
 };
 
@@ -237,6 +237,7 @@ fn phases_of(record: &Record) -> Vec<(Option<Micros>, Figures)> {
     for point in &record.points {
         for phase in BTreeSet::from_iter(point.usage.iter().map(|usage| usage.phase)) {
             let readings = point.usage.iter().filter(|usage| usage.phase == phase);
+            phases[phase as usize].1.gpus += GpuUse::of(readings.clone());
             phases[phase as usize].1.add_usage(&combine(readings));
         }
     }

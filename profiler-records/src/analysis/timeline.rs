@@ -1,12 +1,16 @@
 //! Rates and levels over time, in even steps, summed over the nodes.
 
+mod gpus;
+
 use serde::Serialize;
 
+use self::gpus::GpuLines;
 use super::figures::combine;
 use crate::{
     counts::Class,
     record::{
         Micros, Record,
+        gpus::is_alone_in,
         usage::{CACHE_BYTES, CPU_NS, DESCRIPTORS, IO_PRESSURE_NS, MEMORY_BYTES},
     },
     text::time::seconds,
@@ -35,6 +39,8 @@ pub struct Timeline {
     pub node_used_bytes: Line,
     pub node_cached_bytes: Line,
     pub node_swapped_bytes: Line,
+    #[serde(flatten)]
+    pub gpus: GpuLines,
     #[serde(skip)]
     end_us: Micros,
 }
@@ -101,6 +107,7 @@ impl Timeline {
             node_used_bytes: line(),
             node_cached_bytes: line(),
             node_swapped_bytes: line(),
+            gpus: GpuLines::new(line),
             end_us,
         }
     }
@@ -145,7 +152,8 @@ impl Timeline {
         let mut drafts = [(); 8].map(|()| self.draft());
         let ceiling = record.memory_ceiling();
         let mut from_us = record.header.start_us;
-        let mut readings = record.points.iter().filter(|point| !point.usage.is_empty()).peekable();
+        let mut readings =
+            record.points.iter().filter(|point| !point.usage.iter().all(is_alone_in)).peekable();
         while let Some(point) = readings.next() {
             let to_us = readings.peek().map_or(record.header.end_us, |_| point.end_us);
             let (usage, node) = (combine(&point.usage), point.node_memory);
@@ -186,6 +194,7 @@ impl Timeline {
         ] {
             merge(all, line, |a, b| a + b);
         }
+        self.add_gpus(record);
         if record.marks.len() >= self.spans.len() {
             let named = record.spans().into_iter().map(|span| NamedSpan {
                 phase: record.phases[span.phase as usize].clone(),

@@ -38,7 +38,7 @@ impl Metric {
     }
 }
 
-fn metrics(figures: &Figures, has_cpu: bool) -> Vec<Metric> {
+fn metrics(figures: &Figures, total: &Figures) -> Vec<Metric> {
     let (totals, counters) = (figures.totals(), figures.counters());
     let time = |name, value| Metric { name, value, is_time: true };
     let count = |name, value| Metric { name, value, is_time: false };
@@ -56,7 +56,11 @@ fn metrics(figures: &Figures, has_cpu: bool) -> Vec<Metric> {
         count("metadata_calls", totals.metadata_calls),
         count("errors", totals.errors),
     ];
-    all.extend(has_cpu.then(|| time("cpu_time", totals.cpu_ns.unwrap_or(0))));
+    all.extend(total.cpu_ns.map(|_| time("cpu_time", totals.cpu_ns.unwrap_or(0))));
+    all.extend((total.gpus.held_ns > 0).then(|| time("gpu_time", figures.gpus.held_ns)));
+    all.extend(
+        total.gpus.busy_ns.map(|_| time("gpu_busy_time", figures.gpus.busy_ns.unwrap_or(0))),
+    );
     all
 }
 
@@ -81,7 +85,7 @@ fn tree(report: &Report) -> Vec<Node> {
     let node = |(labels, figures): (&Vec<String>, &&Figures)| Node {
         label: labels.last().map_or(ROOT, |it| it).into(),
         parent: labels.split_last().map(|(_, above)| places[above]),
-        inclusive: metrics(figures, report.total.cpu_ns.is_some()),
+        inclusive: metrics(figures, &report.total),
     };
     by_labels.iter().map(node).collect()
 }

@@ -1,6 +1,7 @@
 //! Records as tidy tables, as a trace, or in the formats of other profilers. They are loaded one at a time.
 
 mod darshan;
+mod gpus;
 mod hatchet;
 mod parquet;
 pub mod partitions;

@@ -7,7 +7,7 @@ use std::{
 
 use serde_json::{Value, json};
 
-use super::selection::Selection;
+use super::{gpus, selection::Selection};
 use crate::{
     analysis::figures::combine,
     counts::Class,
@@ -114,6 +114,9 @@ impl<W: Write> Trace<W> {
                 )?;
                 read_us = point.end_us;
             }
+        }
+        for (name, time_us, value) in gpus::counters(record, |time_us| selection.has(time_us)) {
+            self.counter(name, time_us, value)?;
         }
         ends.into_iter().try_for_each(|(name, end_us)| self.counter(&name, end_us, 0.0))
     }

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 
 use super::{
-    rows,
+    gpus, rows,
     selection::Selection,
     sink::{
         Column, Emit, Names, Type,
@@ -15,6 +15,7 @@ use crate::{
     counts::{BUCKETS, Errno, quantile::Scale},
     record::{
         Key, Point, Record, Summary,
+        gpus::GpuUse,
         usage::{
             ALLOWED_MILLICPUS, CACHE_BYTES, CPU_NS, DESCRIPTORS, FETCHED_BYTES, IO_PRESSURE_NS,
             MAJOR_FAULTS, MEMORY_BYTES, MEMORY_LIMIT_BYTES, PEAK_MEMORY_BYTES, REFAULT_BYTES,
@@ -141,6 +142,7 @@ impl Table {
                     (Count, "cache_bytes allowed_millicpus memory_limit_bytes"),
                     (Count, "fetched_bytes_total major_faults_total"),
                 ],
+                gpus::COLUMNS,
             ],
             Self::Errors => &[
                 &[(Time, "time")],
@@ -149,18 +151,21 @@ impl Table {
                 &[(Count, "errno"), (Text, "error"), (Count, "errors")],
                 WHEREABOUTS,
             ],
-            Self::Jobs => &[&[
-                (Time, "time end_time"),
-                (Text, "node record job_id user kind name state"),
-                (Count, "uid reads read_bytes writes write_bytes metadata_ops errors"),
-                (Number, "seconds cpu_seconds"),
-                (Count, "peak_memory_bytes"),
-                (Text, "kernel cpu version attach cluster"),
-                (Count, "complete"),
-                (Text, "memory_measure"),
-                (Count, "peak_cache_bytes allowed_millicpus memory_limit_bytes"),
-                (Count, "fetched_bytes_total major_faults_total"),
-            ]],
+            Self::Jobs => &[
+                &[
+                    (Time, "time end_time"),
+                    (Text, "node record job_id user kind name state"),
+                    (Count, "uid reads read_bytes writes write_bytes metadata_ops errors"),
+                    (Number, "seconds cpu_seconds"),
+                    (Count, "peak_memory_bytes"),
+                    (Text, "kernel cpu version attach cluster"),
+                    (Count, "complete"),
+                    (Text, "memory_measure"),
+                    (Count, "peak_cache_bytes allowed_millicpus memory_limit_bytes"),
+                    (Count, "fetched_bytes_total major_faults_total"),
+                ],
+                gpus::COLUMNS,
+            ],
             Self::Files => &rows::FILES,
             Self::Folders => &rows::FOLDERS,
             Self::Programs => &rows::PROGRAMS,
@@ -234,6 +239,7 @@ fn resources<'r>(record: &'r Record, point: &Point, emit: Emit<'_, 'r>) -> Resul
                 &[Text(&record.header.node.cluster), Text(record.header.memory_measure.name())],
                 &[CACHE_BYTES, ALLOWED_MILLICPUS, MEMORY_LIMIT_BYTES, FETCHED_BYTES, MAJOR_FAULTS]
                     .map(|gauge| Count(it.get(gauge))),
+                &gpus::cells(GpuUse::of([it])),
             ]
             .concat(),
         )?;
@@ -330,6 +336,7 @@ fn job<'r>(record: &'r Record, emit: Emit<'_, 'r>) -> Result<()> {
             &[Count(Some(complete.into())), Text(header.memory_measure.name())],
             &[it.peak_cache_bytes, it.allowed_millicpus, it.memory_limit_bytes].map(Count),
             &[it.fetched_bytes_total, it.major_faults_total].map(Count),
+            &gpus::cells(GpuUse::of_record(record)),
         ]
         .concat(),
     )

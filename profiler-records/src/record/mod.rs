@@ -4,6 +4,7 @@
 mod check;
 mod file_count;
 mod filter;
+pub mod gpus;
 mod header;
 mod losses;
 mod memory;

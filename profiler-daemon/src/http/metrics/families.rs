@@ -10,6 +10,7 @@ use profiler_records::{
 use super::{
     bounds::Bounds,
     encoder::Encoder,
+    gpus,
     labels::Labels,
     options::{Detail, Options},
 };
@@ -25,6 +26,7 @@ pub fn encode(snapshot: &Snapshot, options: Options, out: &mut Encoder) -> io::R
     }
     probes(snapshot, options, out)?;
     mounts(snapshot, options.all_buckets, out)?;
+    snapshot.gpus.iter().try_for_each(|all| gpus::encode(all, out))?;
     workloads(snapshot, out)?;
     health(snapshot, out)
 }

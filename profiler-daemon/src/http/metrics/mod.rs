@@ -3,6 +3,7 @@
 mod bounds;
 mod encoder;
 mod families;
+mod gpus;
 mod labels;
 mod options;
 

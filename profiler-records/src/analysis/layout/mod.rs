@@ -1,5 +1,6 @@
 //! A report as a document.
 
+mod gpus;
 mod nodes;
 pub mod resources;
 mod rows;
@@ -34,6 +35,7 @@ const COMMAND_COLUMNS: usize = 200;
 pub fn describe(report: &Report) -> Document {
     let mut sections =
         vec![findings(report), phases(report), resources::section(report), over_time(report)];
+    sections.push(gpus::section(&parts(report)));
     sections.extend(nodes::sections(report));
     sections.extend(rows::sections(report));
     sections.extend([transfers(report), other_calls(report), failed_calls(report)]);
@@ -166,6 +168,9 @@ fn over_time(Report { timeline, total, .. }: &Report) -> Section {
         ("Read per second", &timeline.read_bytes_per_second, bytes as fn(f64) -> String),
         ("Written per second", &timeline.write_bytes_per_second, bytes),
         ("Metadata per second", &timeline.metadata_calls_per_second, count),
+        ("Busy GPUs", &timeline.gpus.busy_gpus, count),
+        ("GPU memory", &timeline.gpus.gpu_memory_bytes, bytes),
+        ("GPU power", &timeline.gpus.gpu_watts, gpus::watts),
         ("Memory", &timeline.memory_bytes, bytes),
         ("Cache", &timeline.cache_bytes, bytes),
         ("Descriptors", &timeline.descriptors, count),

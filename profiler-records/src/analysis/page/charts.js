@@ -36,9 +36,12 @@ function elapsed(seconds) {
 /** @type {Chart[]} */
 const CHARTS = [
   { title: "Bandwidth", format: (it) => `${bytes(it)}/s`, lines: { read: "read_bytes_per_second", written: "write_bytes_per_second" } },
+  { title: "GPUs", format: count, lines: { busy: "busy_gpus", held: "held_gpus" } },
   { title: "Metadata", format: (it) => `${count(it)}/s`, lines: { calls: "metadata_calls_per_second" } },
   { title: "CPU and I/O pressure", format: count, lines: { "busy CPUs": "cpus", "share of time waiting": "io_pressure" } },
   { title: "Memory", format: bytes, lines: { memory: "memory_bytes", "page cache": "cache_bytes" } },
+  { title: "GPU memory", format: bytes, lines: { memory: "gpu_memory_bytes" } },
+  { title: "GPU power", format: scaled(1000, [" W", " kW", " MW"]), lines: { power: "gpu_watts" } },
   { title: "Open descriptors", format: count, lines: { descriptors: "descriptors" } },
   { title: "The nodes' memory", format: bytes, lines: { used: "node_used_bytes", cached: "node_cached_bytes", swapped: "node_swapped_bytes" } },
 ];
