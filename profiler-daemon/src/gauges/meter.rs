@@ -32,12 +32,16 @@ use super::{
 };
 use crate::{
     identity,
-    increments::{Inherited, Used},
+    increments::{Inherited, MUCH_DATA, Used},
     uptime::Uptime,
 };
 
 /// Of one container. The oldest go.
 const MOST_NAMESPACES: usize = 4096;
+/// Limits seldom change, and marks can ask for thousands of readings a second.
+const LIMITS_PERIOD: Duration = Duration::from_secs(5);
+/// A scheduler may set a job's limits for so long after it has made its cgroup.
+const SETTING_UP: Duration = Duration::from_secs(2);
 
 pub struct Meter {
     members: Members,
@@ -46,6 +50,9 @@ pub struct Meter {
     /// How many of the record's workloads have been looked at.
     known: usize,
     read: Uptime,
+    limits_read: Option<Uptime>,
+    /// The bytes that had been read and written at the last reading.
+    moved: u64,
     /// The CPU time that the kernel has told of, and that in the record.
     told_ns: u64,
     recorded_ns: u64,
@@ -81,6 +88,8 @@ impl Meter {
             places: BTreeMap::new(),
             known: 0,
             read: start,
+            limits_read: None,
+            moved: 0,
             told_ns: 0,
             recorded_ns: 0,
             peaks: Peaks::default(),
@@ -148,9 +157,12 @@ impl Meter {
     }
 
     /// When to read next: often while the record is young, when a reading more or less matters, and
-    /// seldom when it is old.
-    pub fn due(&self, record: &Record) -> Uptime {
-        let age = Duration::from_micros((record.header.end_us - record.header.start_us) as u64);
+    /// seldom when it is old. At once if it has `moved` enough to change its cache.
+    pub fn due(&self, record: &Record, moved: u64) -> Uptime {
+        if moved.saturating_sub(self.moved) >= MUCH_DATA.max(self.moved / 8) {
+            return self.read;
+        }
+        let age = age(record);
         let (readings, seconds) = match self.members {
             Members::Run { .. } => (32, 10),
             _ => (4, 30),
@@ -196,7 +208,14 @@ impl Meter {
         Usage::new(0, 0).with(PEAK_MEMORY_BYTES, Some(bytes))
     }
 
-    pub fn read(&mut self, record: &Record, cgroups: &mut Cgroups, now: Uptime) -> Vec<Usage> {
+    pub fn read(
+        &mut self,
+        record: &Record,
+        moved: u64,
+        cgroups: &mut Cgroups,
+        now: Uptime,
+    ) -> Vec<Usage> {
+        self.moved = moved;
         let mut all = self.read_each(record, cgroups, now);
         self.recorded_ns += all.iter().filter_map(|it| it.get(CPU_NS)).sum::<u64>();
         let needed =
@@ -208,15 +227,22 @@ impl Meter {
     fn read_each(&mut self, record: &Record, cgroups: &mut Cgroups, now: Uptime) -> Vec<Usage> {
         let most_ns = (now - self.read + Duration::from_secs(5)).as_nanos() as u64;
         self.read = now;
+        let is_being_set_up = age(record) < SETTING_UP && matches!(self.members, Members::Cgroups);
+        let wants_limits = self.limits_read.is_none_or(|then| now - then >= LIMITS_PERIOD);
+        if wants_limits && !is_being_set_up {
+            self.limits_read = Some(now);
+        }
         let inherited = self.inherited.clone();
         let subject = || Subject {
             cpus: record.header.node.cpus,
             inherited: inherited.clone(),
+            is_being_set_up,
             ..Subject::default()
         };
         if let Members::Run { caller, pids } = &self.members {
-            let folders = cgroups.of_process(*caller);
-            let readings = read_all(&Subject { pids, confined_by: Some(&folders), ..subject() });
+            let folders = wants_limits.then(|| cgroups.of_process(*caller));
+            let (confined_by, caller) = (folders.as_deref(), Some(*caller));
+            let readings = read_all(&Subject { pids, confined_by, caller, ..subject() });
             return vec![self.account("", readings, most_ns)];
         }
 
@@ -235,7 +261,7 @@ impl Meter {
         // A path sorts after those above it.
         for path in paths.into_iter().rev() {
             let Place { workload, folders, .. } = &self.places[&path];
-            let confined_by = (*workload == 0).then_some(&folders[..]);
+            let confined_by = (*workload == 0 && wants_limits).then_some(&folders[..]);
             let readings = match self.members {
                 Members::Cgroups => processes(&folders[0], |it| others.contains(it)).map(|pids| {
                     is_deserted &= pids.is_empty();
@@ -289,6 +315,10 @@ impl Meter {
         usage.workload = self.places.get(path).map_or(0, |place| place.workload);
         usage
     }
+}
+
+fn age(record: &Record) -> Duration {
+    Duration::from_micros((record.header.end_us - record.header.start_us) as u64)
 }
 
 fn read_all(subject: &Subject) -> Vec<Reading> {

@@ -23,6 +23,10 @@ pub struct Subject<'a> {
     pub inherited: Inherited,
     /// If it stands for a whole record, the cgroups whose limits hold for that.
     pub confined_by: Option<&'a [PathBuf]>,
+    /// Whether those may not have been set yet.
+    pub is_being_set_up: bool,
+    /// Of a run: the process whose CPUs it inherits.
+    pub caller: Option<u32>,
     /// Whether it stands for a whole record that has read from storage.
     pub has_fetched: bool,
     /// The node's.

@@ -230,7 +230,10 @@ impl Entry {
         self.meter.iter_mut().for_each(|meter| meter.inherited = sample.inherited.clone());
         let is_running = self.state == State::Running;
         if is_running
-            && self.meter.as_ref().is_some_and(|it| it.due(&self.live.record) <= sample.end)
+            && self
+                .meter
+                .as_ref()
+                .is_some_and(|it| it.due(&self.live.record, self.live.moved()) <= sample.end)
         {
             self.read_gauges(cgroups, sample.end);
         }
@@ -265,7 +268,7 @@ impl Entry {
 
     fn read_gauges(&mut self, cgroups: &mut Cgroups, now: Uptime) {
         if let Some(meter) = &mut self.meter {
-            self.live.add_usage(meter.read(&self.live.record, cgroups, now));
+            self.live.add_usage(meter.read(&self.live.record, self.live.moved(), cgroups, now));
             self.live.set_node_memory(node::memory());
         }
     }
@@ -281,7 +284,11 @@ impl Entry {
     pub fn watch(&mut self) -> Option<(Uptime, Option<PathBuf>)> {
         let meter = self.meter.as_ref().filter(|_| self.state != State::Finished)?;
         self.is_watched = self.state == State::Running && self.folder.is_some();
-        let due = if self.is_watched { meter.due(&self.live.record) } else { Uptime(0) };
+        let due = if self.is_watched {
+            meter.due(&self.live.record, self.live.moved())
+        } else {
+            Uptime(0)
+        };
         Some((due, self.folder.clone()))
     }
 }

@@ -256,6 +256,11 @@ impl Live {
         has_shed
     }
 
+    /// The bytes that it has read and written.
+    pub fn moved(&self) -> u64 {
+        self.sums.read_bytes + self.sums.write_bytes
+    }
+
     pub fn has_news(&self) -> bool {
         !self.next.is_empty()
     }

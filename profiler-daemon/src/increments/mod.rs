@@ -13,7 +13,7 @@ mod used;
 
 pub use self::{
     detail::{Detail, Effort},
-    queue::{Bell, Receiver, Sender, Wake, queue},
+    queue::{Bell, MUCH_DATA, Receiver, Sender, Wake, queue},
     sample::{Increment, Inherited, ProbeIncrement, Run, Sample},
     scope::{RunSerial, Scope, Volume},
     used::{Holding, Peak, Used},

@@ -19,7 +19,10 @@ const INCREMENTS_PER_SAMPLE: usize = 16;
 /// About 10 MiB, with efforts counted among them. One more sample can bring any number.
 const MOST_DETAILS: usize = 16_384;
 
-/// What the recorder must be woken for, besides a new scope and a sample that was asked for.
+/// Reading or writing so many bytes changes a job's page cache enough to look at that.
+pub const MUCH_DATA: u64 = 16 << 20;
+
+/// What the recorder must be woken for, besides a new scope, much data and a sample that was asked for.
 #[derive(Default)]
 pub struct Wake {
     /// The first sample that ends after this.
@@ -81,7 +84,9 @@ impl Sender {
     pub fn offer(&mut self, sample: Sample) -> bool {
         let wake = Arc::clone(&self.0.lock().wake);
         let are_there = sample.is_tick && self.1.are_there(&wake.folders);
-        let is_urgent = !are_there || sample.has_new_scope || sample.end >= wake.at;
+        let moved = || sample.details.iter().map(|it| it.work.bytes()).sum::<u64>();
+        let is_urgent =
+            !are_there || sample.has_new_scope || sample.end >= wake.at || moved() >= MUCH_DATA;
 
         let mut state = self.0.lock();
         if state.is_full {

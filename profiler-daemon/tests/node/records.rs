@@ -147,7 +147,8 @@ mod on_host {
             }
         };
         batch.run(1, A, || alternate(5000));
-        batch.run(2, A, || alternate(9000));
+        // So many that the allowance runs out even where it has minutes to come back.
+        batch.run(2, A, || alternate(18_000));
 
         let [whole, cut] = ["1", "2"].map(|job| Report::from(&mut daemon.client(&["report", job])));
         let written = |report: &Report, phase| report.moved(phase, &mount, "write").1;
@@ -155,8 +156,8 @@ mod on_host {
         assert_eq!((&whole.0["complete"], &cut.0["complete"]), (&json!(true), &json!(false)));
         assert_eq!(
             (written(&cut, "*"), &cut.0["losses"][0]["what"]),
-            (4500 * 1001, &json!("phases"))
+            (9000 * 1001, &json!("phases"))
         );
-        assert!(written(&cut, "small") <= 4500 && written(&cut, "(overflow)") > 0);
+        assert!(written(&cut, "small") < 9000 && written(&cut, "(overflow)") > 0);
     }
 }

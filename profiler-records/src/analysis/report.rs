@@ -237,8 +237,10 @@ fn phases_of(record: &Record) -> Vec<(Option<Micros>, Figures)> {
     for point in &record.points {
         for phase in BTreeSet::from_iter(point.usage.iter().map(|usage| usage.phase)) {
             let readings = point.usage.iter().filter(|usage| usage.phase == phase);
-            phases[phase as usize].1.gpus += GpuUse::of(readings.clone());
-            phases[phase as usize].1.add_usage(&combine(readings));
+            let figures = &mut phases[phase as usize].1;
+            figures.gpus += GpuUse::of(readings.clone());
+            figures.add_usage(&combine(readings.clone()));
+            figures.memory_bytes = figures.memory_bytes.max(record.peak_memory(readings));
         }
     }
     let ceiling = record.memory_ceiling();

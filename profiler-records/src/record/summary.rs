@@ -36,7 +36,7 @@ pub struct Totals {
     pub io_ns: u64,
     /// None where it was never read.
     pub cpu_ns: Option<u64>,
-    /// The highest peak of any one workload.
+    /// The most that was seen on any one node.
     pub peak_memory_bytes: Option<u64>,
     /// These three are the highest on any one node.
     pub peak_cache_bytes: Option<u64>,

@@ -12,7 +12,7 @@ use super::{
     rows::Rows,
     summary::{Summary, Totals},
     time::Micros,
-    usage::PEAK_MEMORY_BYTES,
+    usage::{PEAK_MEMORY_BYTES, Usage},
 };
 use crate::{
     counts::OpCounters,
@@ -138,12 +138,16 @@ impl Record {
         Summary { header: self.header.clone(), totals, complete: self.is_complete() }
     }
 
-    /// What no sum of its workloads' memory can truly exceed. Those of one point need not have been
-    /// at one time. Earlier releases had no peak of the whole without the memory controller.
+    /// The most that the whole record needed in the time of these readings, also between them. Gross
+    /// peaks do not tell that: they are of one workload, since it began.
+    pub fn peak_memory<'a>(&self, readings: impl IntoIterator<Item = &'a Usage>) -> Option<u64> {
+        let peak = readings.into_iter().filter_map(|usage| usage.get(PEAK_MEMORY_BYTES)).max();
+        peak.filter(|_| self.header.memory_measure == MemoryMeasure::Needed)
+    }
+
+    /// What no sum of its workloads' memory can truly exceed. Those of one point need not have been at one time.
     pub fn memory_ceiling(&self) -> u64 {
-        let readings = self.points.iter().flat_map(|point| &point.usage);
-        let peak = readings.filter_map(|usage| usage.get(PEAK_MEMORY_BYTES)).max();
-        peak.filter(|_| self.header.memory_measure == MemoryMeasure::Needed).unwrap_or(u64::MAX)
+        self.peak_memory(self.points.iter().flat_map(|point| &point.usage)).unwrap_or(u64::MAX)
     }
 
     /// Puts earlier points before those at hand. If some were lost, one point stands for them, so

@@ -13,9 +13,11 @@ pub fn read(subject: &Subject) -> Vec<Reading> {
         Vec::from_iter(folders.iter().flat_map(|own| own.ancestors().take_while(is_cgroup)));
     let least =
         |read: fn(&Path) -> Option<u64>| above.iter().filter_map(|folder| read(folder)).min();
-    let millicpus = [least(cpuset), least(quota), Some(u64::from(subject.cpus) * 1000)];
+    let all = u64::from(subject.cpus) * 1000;
+    let limits = [least(cpuset), least(quota), subject.caller.and_then(affinity)];
+    let millicpus = limits.into_iter().flatten().fold(all, u64::min);
     [
-        (ALLOWED_MILLICPUS, millicpus.into_iter().flatten().min()),
+        (ALLOWED_MILLICPUS, (millicpus < all || !subject.is_being_set_up).then_some(millicpus)),
         (MEMORY_LIMIT_BYTES, least(memory)),
     ]
     .into_iter()
@@ -45,17 +47,22 @@ fn quota(folder: &Path) -> Option<u64> {
     numbers.next()??.checked_mul(1000)?.checked_div(numbers.next()??)
 }
 
-/// Of a list such as `0-3,8`.
 fn cpuset(folder: &Path) -> Option<u64> {
+    of_list(&either(folder, "cpuset.cpus.effective", "cpuset.effective_cpus")?)
+}
+
+fn affinity(pid: u32) -> Option<u64> {
+    let status = text(format!("/proc/{pid}/status"))?;
+    of_list(status.lines().find_map(|line| line.strip_prefix("Cpus_allowed_list:"))?)
+}
+
+/// Such as `0-3,8`.
+fn of_list(list: &str) -> Option<u64> {
     let count = |range: &str| {
         let (first, last) = range.split_once('-').unwrap_or((range, range));
         last.parse::<u64>().ok()?.checked_sub(first.parse().ok()?).map(|it| (it + 1) * 1000)
     };
-    either(folder, "cpuset.cpus.effective", "cpuset.effective_cpus")?
-        .trim()
-        .split(',')
-        .map(count)
-        .sum()
+    list.trim().split(',').map(count).sum()
 }
 
 #[cfg(test)]
@@ -75,6 +82,8 @@ mod tests {
             Vec::from_iter(read(&subject).iter().map(|it| it.value))
         };
         assert_eq!(given(&[("user/cgroup.procs", ""), ("user/job/cgroup.procs", "")]), [64_000]);
+        let young = Subject { confined_by: Some(&folders), cpus: 64, ..Subject::default() };
+        assert_eq!(read(&Subject { is_being_set_up: true, ..young }), []);
         let limits = [
             ("user/memory.max", "4096\n"),
             ("user/job/memory.max", "max\n"),

@@ -33,14 +33,9 @@ fn cpu_time_agrees_with_gnu_time_and_the_peak_with_the_workload(daemon: &Daemon,
     // GNU time does not see slurmstepd, the shell or itself, which are slow under emulation.
     let others = report.rows("programs").iter().filter(|it| *it != python);
     let others = others.filter_map(|it| it["cpu_ns"].as_f64()).sum::<f64>() / 1e9;
-    eprintln!(
-        "MEASURED timed {timed} python {} others {others} total {} peak {} {:?}",
-        python["cpu_ns"],
-        total["cpu_ns"],
-        total["peak_memory_bytes"],
-        Vec::from_iter(
-            report.rows("programs").iter().map(|it| format!("{} {}", it["name"], it["cpu_ns"]))
-        )
+    println!(
+        "GNU time {timed} s; python3 {} ns; the job {} ns and {} bytes",
+        python["cpu_ns"], total["cpu_ns"], total["peak_memory_bytes"]
     );
     lies_in(python, "cpu_ns", 1e9, least..=most);
     lies_in(total, "peak_memory_bytes", MIB, 200.0..=210.0);
@@ -60,10 +55,6 @@ fn written_pages_are_cache_and_the_limits_are_the_jobs(daemon: &Daemon) {
 
     let report = finished(daemon, &job);
     let total = report.phase("*");
-    eprintln!(
-        "MEASURED peak {} cache {} given {}",
-        total["peak_memory_bytes"], total["peak_cache_bytes"], report.0["given"]
-    );
     lies_in(total, "peak_memory_bytes", MIB, 1.0..=30.0);
     // The programs that it was the first to read are charged to it too.
     lies_in(total, "peak_cache_bytes", MIB, 299.0..=400.0);
