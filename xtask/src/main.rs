@@ -24,9 +24,9 @@ Usage: cargo xtask COMMAND
   setup    install what is missing
   demo     watch some real I/O and show the results
   package  make a .deb, an .rpm and a tarball in target/packages
-  test [--only PLACE]... [--every-kernel] [FILTER]
-           run the tests whose names contain FILTER; places are unit, host, 6.1, 6.12, v1, systemd,
-           preempt, lustre and ldms, and on request 5.10, 6.18 and 7.3
+  test [--full] [--only PLACE]... [--every-kernel] [FILTER]
+           run the usual tests, or with any argument all whose names contain FILTER; places are unit,
+           host, 6.1, 6.12, v1, systemd, preempt, lustre and ldms, and on request 5.10, 6.18 and 7.3
   bench [--only PART]...
            measure what iolens and its peers cost; parts are instructions, preempting, native, fio,
            daemon, files, lookup, merge and memory

@@ -124,11 +124,10 @@ fn failed_calls_are_kept_by_their_error_and_a_restarted_call_is_one_that_succeed
     assert!(table.contains(",mkdir,17,EEXIST,5,"), "{table}");
 
     let report = Report::from(&mut daemon.client(&["report", "2"]));
-    let mounts = report.phase("*")["mounts"].as_array().unwrap();
-    let ops = &mounts.iter().find(|it| it["mount"]["path"] == json!(*mount)).unwrap()["ops"];
+    let ops = report.ops("*", &mount);
     let counted =
-        |op: &str| json!([ops[op]["ops"], ops[op]["errors"], ops[op]["errors_by_number"]]);
+        |op: &str| json!([ops[op]["calls"], ops[op]["errors"], ops[op]["errors_by_number"]]);
     assert_eq!([counted("lock"), counted("open")], [12, 3].map(|all| json!([all, 1, {"4": 1}])));
-    let locked = report.row("files", "path", mount.join("locked").to_str().unwrap());
+    let locked = report.file(&mount.join("locked"));
     assert_eq!((&locked["errors"], &report.0["complete"]), (&json!(1), &json!(true)));
 }

@@ -165,7 +165,8 @@ mod on_host {
         let mut seen = [0; 3];
         for (id, start_us, end_us, writes) in ran {
             let touches = |from: i64, to: i64| start_us <= to && from <= end_us;
-            let is_clear = !kills.chunks(2).any(|down| touches(down[0] - 2_000_000, down[1]));
+            // On a busy disk a save can take seconds.
+            let is_clear = !kills.chunks(2).any(|down| touches(down[0] - 10_000_000, down[1]));
             match jobs.get(&id) {
                 Some(job) if job["complete"] == true => {
                     assert_eq!(

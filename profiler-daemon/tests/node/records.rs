@@ -50,7 +50,7 @@ mod on_host {
         let report = Report::from(&mut daemon.client(&["report", "1500"]));
         assert_eq!(mounts.each_ref().map(|it| report.moved("*", it, "write")), [(1, 5); 3]);
         let capped =
-            daemon.settles_at(1501 * 15 + 5000, |it| it.writes().count("iolens_bytes_total"));
+            daemon.settles_at(1501 * 15 + 5000, |it| it.writes().count("iolens_mount_bytes_total"));
         assert!(capped.values("cgroup").contains("(overflow)"), "the series were not at their cap");
     }
 

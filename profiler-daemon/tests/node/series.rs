@@ -17,12 +17,17 @@ fn write(folder: &Path, bytes: usize) {
     fs::write(folder.join(format!("file{}", nix::unistd::getuid())), vec![0; bytes]).unwrap();
 }
 
-/// For each number: makes a cgroup, writes a byte from it as the user, and removes it.
-fn churn(parent: &Cgroup, mount: &Path, numbers: Range<u32>, uid: u32) {
-    start_churn(parent, mount, numbers, uid, || ()).succeeds();
+/// For each number: makes a cgroup, writes a byte from it as the user, and removes it. It waits
+/// for the daemon now and then, which is not optimised and could be starved until its ring is full.
+fn churn(daemon: &Daemon, parent: &Cgroup, mount: &Path, numbers: Range<u32>, uid: u32) {
+    const AT_ONCE: u32 = 125;
+    for first in numbers.clone().step_by(AT_ONCE as usize) {
+        start_churn(parent, mount, first..numbers.end.min(first + AT_ONCE), uid, || ()).succeeds();
+        daemon.samples_again(1);
+    }
 }
 
-/// The same, after `prepare` has run as root.
+/// The same without a pause, after `prepare` has run as root.
 fn start_churn(
     parent: &Cgroup,
     mount: &Path,
@@ -131,7 +136,7 @@ mod on_host {
         let mut memory = Vec::new();
 
         for round in 1..=3 {
-            churn(&parent, &mount, round * 5000..(round + 1) * 5000, 0);
+            churn(&daemon, &parent, &mount, round * 5000..(round + 1) * 5000, 0);
             let metrics = wait_until(&daemon, "the mount's total", |metrics| {
                 mount_total(metrics, &mount) == u64::from(round) * 5000
             });
@@ -177,7 +182,7 @@ mod on_host {
         idle.does(|| write(&mount, 1000));
         daemon.settles_at((1, 1000), |metrics| metrics.of(&idle).writes().calls_and_bytes());
 
-        churn(&busy, &mount, 0..100, 0);
+        churn(&daemon, &busy, &mount, 0..100, 0);
         wait_until(&daemon, "the overflow", |metrics| {
             metrics.values("cgroup").contains("(overflow)")
         });
@@ -199,9 +204,9 @@ mod on_host {
         let (greedy, modest) = (parent.child("greedy"), parent.child("modest"));
         let daemon = Daemon::watching(&parent);
 
-        churn(&greedy, &mount, 0..3000, 2001);
+        churn(&daemon, &greedy, &mount, 0..3000, 2001);
         wait_until(&daemon, "the mount's total", |metrics| mount_total(metrics, &mount) == 3000);
-        churn(&modest, &mount, 0..50, 2002);
+        churn(&daemon, &modest, &mount, 0..50, 2002);
 
         let metrics = wait_until(&daemon, "the mount's total", |metrics| {
             mount_total(metrics, &mount) == 3050

@@ -34,6 +34,8 @@ struct Selection {
     places: Vec<String>,
     /// Adds the places on request.
     every_kernel: bool,
+    /// Adds the long trials, and the guests' other tests.
+    full: bool,
     /// Empty for all.
     filter: String,
 }
@@ -41,6 +43,11 @@ struct Selection {
 impl Selection {
     fn has(&self, place: &str) -> bool {
         self.places.is_empty() || self.places.iter().any(|wanted| wanted == place)
+    }
+
+    /// Whoever names a place or a test gets all that matches.
+    fn is_usual(&self) -> bool {
+        !self.full && !self.every_kernel && self.places.is_empty() && self.filter.is_empty()
     }
 
     fn includes(&self, place: &Place) -> bool {
@@ -84,6 +91,7 @@ pub fn parse(mut args: Parser) -> Result<Task> {
                 }
                 selection.places.push(place);
             }
+            Arg::Long("full") => selection.full = true,
             Arg::Long("every-kernel") => selection.every_kernel = true,
             Arg::Value(filter) if selection.filter.is_empty() => {
                 selection.filter = filter.string()?
@@ -137,6 +145,9 @@ fn run(selection: &Selection) -> Result<ExitCode> {
         println!("{:<28} NOT RUN: {lacking} is not set", batch.title());
         batch.tests.iter().for_each(|test| println!("    {test}"));
     }
+    if selection.is_usual() {
+        println!("NOT RUN without --full: the long trials, and most tests in guests");
+    }
     Ok(if outcomes.iter().all(|outcome| outcome.result.is_ok()) {
         ExitCode::SUCCESS
     } else {
@@ -160,6 +171,7 @@ impl<'a> Batch<'a> {
         selection: &Selection,
     ) -> Option<Self> {
         tests.retain(|name| name.contains(&selection.filter));
+        tests.retain(|name| !selection.is_usual() || place.runs_usually(name));
         (!tests.is_empty()).then_some(Self { binary, place, tests })
     }
 

@@ -43,6 +43,16 @@ impl Place {
         let shared = route(test).is_none_or(|module| module == "on_guests");
         Ok(places.contains(&self.name) || self.on_request && shared)
     }
+
+    /// Whether a test that runs here is among those that a plain `cargo xtask test` takes.
+    pub fn runs_usually(&self, test: &str) -> bool {
+        match self.guest {
+            Some(_) if self.needs.is_none() => USUAL_IN_GUESTS
+                .iter()
+                .any(|&(start, it)| it == self.name && test.starts_with(start)),
+            _ => !LONG_TRIALS.iter().any(|start| test.starts_with(start)),
+        }
+    }
 }
 
 pub const LDMS: Place = Place { needs: Some("IOLENS_LDMS"), ..Place::host("ldms") };
@@ -74,7 +84,7 @@ const USUAL: &[&str] = &["host", "6.1", "6.12"];
 const ONE_GUEST: &[(&str, &[&str])] = &[
     ("cache::a_cold_file", &["host", "6.12"]),
     ("counts::series_past_the_cap", &["host", "6.1"]),
-    ("errors::failed_calls", &["host"]),
+    ("errors::failed_calls", &["host", "6.12"]),
     ("files::each_", &["host", "6.1"]),
     ("hooks::groups_that_are_switched_off", &["host", "6.1"]),
     ("lifecycle::sigterm", &["host", "6.12"]),
@@ -89,6 +99,27 @@ const ONE_GUEST: &[(&str, &[&str])] = &[
     ("runs::an_archive", &["host", "6.1"]),
     ("scope::io_outside", &["host", "6.12"]),
     ("series::a_cgroup_that_is_made_again", &["host", "6.12"]),
+];
+
+/// All guests' tests take half an hour of two slow cores. These reach each build of the probes, each
+/// mode, both kinds of cgroup, Slurm and the service.
+const USUAL_IN_GUESTS: &[(&str, &str)] = &[
+    ("cache::a_cold_read", "6.12"),
+    ("errors::failed_calls", "6.12"),
+    ("files::each_", "6.1"),
+    ("fio::every_engine", "6.12"),
+    ("packages::", "systemd"),
+    ("preemption::", "preempt"),
+    ("series::on_v1", "v1"),
+    ("slurm::", "systemd"),
+];
+
+/// Each takes a minute or more.
+const LONG_TRIALS: &[&str] = &[
+    "faults::on_host::a_daemon_stopped_for_a_minute",
+    "records::on_host::fifteen_hundred_short_jobs",
+    "records::on_host::nineteen_jobs",
+    "series::on_host::five_thousand_brief_cgroups",
 ];
 
 /// A test inside a module of one of these names runs in these places instead. The innermost decides.

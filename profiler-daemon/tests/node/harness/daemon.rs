@@ -205,15 +205,21 @@ impl Daemon {
             seen if seen == expected => Ok(()),
             seen => Err(format!("saw {seen:?}")),
         });
-        let sequence = || self.json("/api/v1/mounts")["sequence"].as_u64().unwrap();
         // The next sample may have begun already.
-        let fresh = sequence() + 2;
-        wait_for("a further sample", || {
-            if sequence() >= fresh { Ok(()) } else { Err("none came".into()) }
-        });
+        self.samples_again(2);
         let metrics = self.metrics();
         assert_eq!(measure(&metrics), expected, "the counts went on changing");
         metrics
+    }
+
+    /// Waits until it has published so many more samples.
+    #[track_caller]
+    pub fn samples_again(&self, times: u64) {
+        let sequence = || self.json("/api/v1/mounts")["sequence"].as_u64().unwrap();
+        let fresh = sequence() + times;
+        wait_for("a further sample", || {
+            if sequence() >= fresh { Ok(()) } else { Err("none came".into()) }
+        });
     }
 }
 

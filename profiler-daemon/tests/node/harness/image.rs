@@ -28,7 +28,8 @@ impl Images {
         for file in ["etc/group", "etc/passwd"] {
             fs::write(root.join(file), "").unwrap();
         }
-        fs::copy("/bin/busybox", root.join("bin/busybox")).unwrap();
+        // Not from this process: another test's fork could keep it open for writing, and so from being executed.
+        command("cp", &["/bin/busybox"]).arg(root.join("bin")).succeeds();
         for program in ["dd", "head", "readlink", "sh", "sleep"] {
             symlink("busybox", root.join("bin").join(program)).unwrap();
         }
