@@ -3,12 +3,14 @@
 //! This process only starts the command, passes on its signals and ends as it does. What can fail or
 //! hang is left to the [`scribe`]. If no profile can be had, this process becomes the command.
 
+mod args;
 mod child;
 mod descriptors;
 mod destination;
 mod ending;
 mod helper;
 mod inheritance;
+mod obstacle;
 mod own_daemon;
 mod relay;
 mod scribe;
@@ -17,38 +19,17 @@ mod summary;
 mod times;
 mod witness;
 
-use std::{ffi::OsString, panic, path::PathBuf, process, time::Instant};
+use std::{panic, process, time::Instant};
 
 use anyhow::{Context, anyhow};
 use profiler_records::text::terminal::inert;
 
+pub use self::args::Args;
 use self::{
-    child::Child,
-    inheritance::Inheritance,
-    relay::Relay,
-    scribe::{Obstacle, Scribe},
+    child::Child, inheritance::Inheritance, obstacle::Obstacle, relay::Relay, scribe::Scribe,
     times::Span,
 };
-use super::{client::Client, remark::say};
-use crate::config;
-
-#[derive(clap::Args)]
-pub struct Args {
-    /// The profile file to write [default: run.iolens]
-    #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
-
-    /// Something to note in the profile, such as size=large (repeatable)
-    #[arg(long, value_name = "KEY=VALUE", value_parser = config::tag)]
-    tag: Vec<(String, String)>,
-
-    #[command(flatten)]
-    client: Client,
-
-    /// The command and its arguments
-    #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
-    command: Vec<OsString>,
-}
+use super::remark::say;
 
 pub fn run(args: Args) -> anyhow::Result<()> {
     let inheritance = Inheritance::set_aside().context("cannot take charge of signals")?;
@@ -77,10 +58,10 @@ struct Running {
 fn start(args: &Args, inheritance: &Inheritance) -> Result<Running, Obstacle> {
     let inherited = descriptors::open();
     // Both helpers are made before the run begins, so they are not in it.
-    let (scribe, daemon) = Scribe::start(args)?;
+    let scribe = Scribe::start(args).context("cannot make a process to write it")?;
     let mut relay = Relay::new(&args.command).context("cannot watch for signals")?;
     let asked = Instant::now();
-    scribe.begin_run(&daemon)?;
+    let daemon = inheritance.with_its_mask(|| scribe.begin_run())?;
     srun::warn_if_named(&args.command);
     let child = Child::start(&args.command, daemon.socket(), inheritance, &mut relay)
         .context("cannot make a process for it")?;
@@ -93,9 +74,10 @@ impl Running {
         let Self { child, mut relay, scribe, asked } = self;
         let ending = child.wait(&mut relay).context("cannot wait for the command")?;
         let span = Span::until_now(asked, child.began);
-        let lacks_profile = child.has_run() && !scribe.write_profile(ending, span);
-        drop((relay, scribe));
-        if lacks_profile && ending.status() == 0 {
+        drop(relay);
+        if !child.has_run() {
+            drop(scribe);
+        } else if !scribe.write_profile(ending, span) && ending.status() == 0 {
             process::exit(1);
         }
         ending.imitate()

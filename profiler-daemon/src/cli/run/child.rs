@@ -3,8 +3,12 @@
 use std::{
     env,
     ffi::OsString,
+    fs::File,
     io::{self, Read, Write},
-    os::unix::{net::UnixStream, process::ExitStatusExt},
+    os::{
+        fd::AsRawFd,
+        unix::{net::UnixStream, process::ExitStatusExt},
+    },
     path::{self, Path},
     process::ExitStatus,
     time::Duration,
@@ -82,6 +86,10 @@ impl Child {
                     return Ok(ending);
                 }
                 is_stopped = status.stopped_signal().is_some();
+                // A program that reads Ctrl-Z as a key stops only itself.
+                if status.stopped_signal() == Some(libc::SIGTSTP) && leads_the_foreground() {
+                    relay.stop.get_or_insert(Signal::SIGTSTP);
+                }
             }
             // A shell takes back the terminal when we stop, so that must wait until the command has.
             // If only the command was told to stop, nobody would tell us to continue.
@@ -113,4 +121,11 @@ impl Child {
         let _ = (&self.channel).read_to_end(&mut told);
         told == [TRYING]
     }
+}
+
+/// Whether a shell has given this process the terminal, and so will see it stop and can continue it.
+fn leads_the_foreground() -> bool {
+    // SAFETY: this only reads the terminal's state.
+    let group = |terminal: File| unsafe { libc::tcgetpgrp(terminal.as_raw_fd()) };
+    File::open("/dev/tty").map(group).is_ok_and(|it| it == Pid::this().as_raw())
 }

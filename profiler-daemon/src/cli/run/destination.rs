@@ -14,7 +14,7 @@ use profiler_records::{
     text::terminal::inert,
 };
 
-use super::scribe::Obstacle;
+use super::obstacle::Obstacle;
 
 const DEFAULT: &str = "run.iolens";
 const FAILURE: &str = "cannot write the profile";

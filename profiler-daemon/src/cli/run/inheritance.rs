@@ -61,6 +61,15 @@ impl Inheritance {
         Ok(Self { mask })
     }
 
+    /// Until the command has started, a signal does to this process what it would have done to that.
+    pub fn with_its_mask<T>(&self, wait: impl FnOnce() -> T) -> T {
+        // These fail only for an unknown way of setting it.
+        let _ = self.mask.thread_set_mask();
+        let outcome = wait();
+        let _ = SigSet::all().thread_block();
+        outcome
+    }
+
     /// Signals that came meanwhile take effect now.
     pub fn restore(&self) {
         if let Some(BeforeMain { is_ignored, is_closed }) = BEFORE_MAIN.get() {
@@ -84,6 +93,15 @@ pub fn dispose(signal: Signal, is_ignored: bool) {
     let handler = if is_ignored { SigHandler::SigIgn } else { SigHandler::SigDfl };
     // SAFETY: no function is installed.
     let _ = unsafe { signal::signal(signal, handler) };
+}
+
+pub fn is_pending(signal: Signal) -> bool {
+    let mut pending = *SigSet::empty().as_ref();
+    // SAFETY: both only touch `pending`.
+    unsafe {
+        libc::sigpending(&raw mut pending);
+        libc::sigismember(&raw const pending, signal as i32) == 1
+    }
 }
 
 /// Becomes the command. If that fails, it says why and returns the status that a shell would give.

@@ -64,6 +64,7 @@ impl Relay {
 
     /// For a command that was not there to get its own copies.
     pub fn pass_on_all(&mut self, command: Pid) {
+        self.forget_witnessed();
         self.receive();
         self.held.drain(..).for_each(|held| send(&held.signal, command));
     }
@@ -102,9 +103,13 @@ impl Relay {
         {
             self.is_witness_in_group = false;
             self.witness.iter().for_each(Witness::leave_group);
-            self.hear(Witness::catch_up);
-            self.witnessed.clear();
+            self.forget_witnessed();
         }
+    }
+
+    fn forget_witnessed(&mut self) {
+        self.hear(Witness::catch_up);
+        self.witnessed.clear();
     }
 
     fn hear(&mut self, how: impl Fn(&Witness, &mut Vec<i32>) -> io::Result<()>) {

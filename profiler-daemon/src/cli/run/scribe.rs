@@ -4,6 +4,7 @@
 use std::{
     ffi::OsString,
     io::{self, Write},
+    mem,
     os::{fd::AsFd, unix::net::UnixStream},
     time::{Duration, Instant},
 };
@@ -11,14 +12,15 @@ use std::{
 use anyhow::Context;
 use nix::{
     poll::{PollFd, PollFlags, ppoll},
+    sys::signal::Signal,
     unistd::{User, geteuid},
 };
 use profiler_records::record::Record;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{
-    Args, destination::Destination, ending::Ending, helper::Helper, own_daemon::OwnDaemon, srun,
-    summary, times::Span,
+    args::Args, destination::Destination, ending::Ending, helper::Helper, inheritance,
+    obstacle::Obstacle, own_daemon::OwnDaemon, srun, summary, times::Span,
 };
 use crate::{
     cli::{
@@ -32,47 +34,41 @@ use crate::{
 };
 
 const GONE: &str = "the process that writes the profile has failed";
-
-/// Why there will be no profile.
-#[derive(Serialize, Deserialize)]
-pub enum Obstacle {
-    /// `--output` names a file that cannot be one. The command is not run, as under `time -o`.
-    WrongOutput(String),
-    NoProfile(String),
-}
-
-impl From<anyhow::Error> for Obstacle {
-    fn from(error: anyhow::Error) -> Self {
-        Self::NoProfile(format!("{error:#}"))
-    }
-}
+/// A second Ctrl-C that was meant for the command should not cost a prompt profile.
+const INTERRUPTIBLE_AFTER: Duration = Duration::from_secs(1);
 
 pub struct Scribe(Helper);
 
 impl Scribe {
-    /// Also gives the daemon that it will ask.
-    pub fn start(args: &Args) -> Result<(Self, Client), Obstacle> {
-        let helper = Helper::start(|channel| work(channel, args));
-        let scribe = Self(helper.context("cannot make a process to write it")?);
-        let socket: Result<OsString, Obstacle> = receive(&scribe.0.channel).context(GONE)?;
-        Ok((scribe, Client::at(socket?.into())))
+    pub fn start(args: &Args) -> io::Result<Self> {
+        Helper::start(|channel| work(channel, args)).map(Self)
     }
 
-    /// The children that this process makes from now on are in the run.
-    pub fn begin_run(&self, daemon: &Client) -> Result<(), Obstacle> {
+    /// The children that this process makes from now on are in the run. Gives the daemon that follows them.
+    pub fn begin_run(&self) -> Result<Client, Obstacle> {
+        let socket: Result<OsString, Obstacle> = receive(&self.0.channel).context(GONE)?;
+        let daemon = Client::at(socket?.into());
         let begun: Begun = daemon.request_while_alive("POST", RUNS)?;
-        self.ask(&begun).context(GONE)?
+        send(&self.0.channel, &begun).context(GONE)?;
+        receive::<Result<(), Obstacle>>(&self.0.channel).context(GONE)?.map(|()| daemon)
     }
 
     /// Returns whether it was written. If not, the user has been told why.
-    pub fn write_profile(&self, ending: Ending, span: Span) -> bool {
-        self.0.wake_if_stopped();
-        self.ask(&(ending, span)).inspect_err(|_| say(GONE)).unwrap_or(false)
-    }
-
-    fn ask<T: DeserializeOwned>(&self, message: &impl Serialize) -> io::Result<T> {
-        send(&self.0.channel, message)?;
-        receive(&self.0.channel)
+    pub fn write_profile(self, ending: Ending, span: Span) -> bool {
+        // If it has gone, the lack of an answer tells.
+        let _ = send(&self.0.channel, &(ending, span));
+        loop {
+            self.0.wake_if_stopped();
+            if has_message(&self.0.channel, INTERRUPTIBLE_AFTER) {
+                return receive(&self.0.channel).inspect_err(|_| say(GONE)).unwrap_or(false);
+            }
+            if inheritance::is_pending(Signal::SIGINT) {
+                say("interrupted; the profile will be written once the daemon and the disk allow");
+                // Dropping it would wait for it.
+                mem::forget(self);
+                return false;
+            }
+        }
     }
 }
 
@@ -154,7 +150,7 @@ fn prepare(args: &Args) -> Result<(Destination, Option<OwnDaemon>), Obstacle> {
     let own_daemon = match args.client.connect() {
         Ok(_) => None,
         Err(_) if probe::check_privileges().is_ok() => Some(OwnDaemon::start()?),
-        Err(error) => return Err(error.context("only root needs no daemon").into()),
+        Err(error) => return Err(error.into()),
     };
     Ok((destination, own_daemon))
 }

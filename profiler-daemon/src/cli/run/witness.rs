@@ -42,9 +42,7 @@ impl Witness {
             testify(channel, parent)
         })?;
         helper.channel.set_read_timeout(Some(PATIENCE))?;
-        let witness = Self(helper);
-        witness.catch_up(&mut Vec::new())?;
-        Ok(witness)
+        Ok(Self(helper))
     }
 
     /// Adds the next signals that it tells of, and returns whether it has caught up.

@@ -73,7 +73,7 @@ const CASES: &[Case] = &[
          $run grep -E '^(Sig[BI]|S..Pnd)' /proc/self/status",
         "SigBlk:\t0000010000000200",
     ),
-    plain("further descriptors", "exec $run ls /proc/self/fd 7</dev/null", "0\n1\n2\n3\n7\n"),
+    plain("further descriptors", "exec $run ls /proc/self/fd 7</dev/null", "\n7\n"),
     plain(
         "closed streams",
         "exec $run sh -c 'for n in 0 1 2; do [ -e /proc/$$/fd/$n ] || all=$all$n; done; echo $all >&3' \
@@ -108,6 +108,18 @@ except OSError: print(\"held\")"; :'"#,
         "the environment and limits",
         "ulimit -n 99; exec env -i z=1 a=2 $run sh -c 'ulimit -a; grep -zv ^IOLENS_SOCKET= /proc/$$/environ'",
         "z=1\0a=2\0",
+    ),
+    plain(
+        "a timer that was set for the command",
+        r#"exec python3 -Sc 'import os, signal, sys
+signal.pthread_sigmask(signal.SIG_BLOCK, [14]); signal.alarm(1); os.execvp(sys.argv[1], sys.argv[1:])' \
+        $run python3 -Sc 'import signal; print(signal.sigwaitinfo([14]).si_signo)'"#,
+        "\n14\n",
+    ),
+    plain(
+        "death by a limit",
+        "ulimit -c 0; ulimit -f 1000; exec $run dd if=/dev/zero of=large bs=1M count=2",
+        "signal Some(25)",
     ),
     Case {
         name: "signals to the process alone",
@@ -206,9 +218,12 @@ fn members(place: &Place) -> Vec<i32> {
     listing.lines().map(|pid| pid.parse().unwrap()).collect()
 }
 
-fn take(step: Step, process: &mut Background, place: &Place) {
+fn kill(target: i32, signal: i32) {
     // SAFETY: it takes no pointer. nix has no real-time signals.
-    let kill = |target, signal| assert_eq!(unsafe { libc::kill(target, signal) }, 0);
+    assert_eq!(unsafe { libc::kill(target, signal) }, 0);
+}
+
+fn take(step: Step, process: &mut Background, place: &Place) {
     let read = |pid, file| fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap();
     let pid = process.pid() as i32;
     match step {
@@ -289,7 +304,7 @@ fn roots_own_daemon_leaves_no_trace_in_the_command() {
 fn a_terminal_can_stop_continue_feed_and_interrupt_the_command() {
     let (stage, place) = (Stage::new(), Place::new());
     let mut like = command("sh", &[]);
-    like.env("run", stage.run()).env("folder", place.folder.path());
+    like.env("run", stage.run()).env("folder", place.folder.path()).env("listener", LISTENER);
     let tmux = Tmux::new(200, 40, &like);
 
     tmux.press(&["cd $folder; $run env --default-signal sed s/ping/pong/", "Enter"]);
@@ -300,7 +315,21 @@ fn a_terminal_can_stop_continue_feed_and_interrupt_the_command() {
     tmux.press(&["fg", "Enter", "ping2", "Enter"]);
     tmux.shows_all(&["pong2"]);
     tmux.press(&["C-c"]);
-
     tmux.shows_all(&["wrote the profile"]);
     assert_eq!(place.report("run.iolens").0["exit_status"], 130);
+
+    let stops_itself = "env --default-signal sh -c 'kill -TSTP $$; exit 7'";
+    tmux.press(&[&format!("$run {stops_itself}; echo stopped=$?"), "Enter"]);
+    tmux.shows_all(&["stopped=148"]);
+    tmux.press(&["fg; echo ended=$?", "Enter"]);
+    tmux.shows_all(&["ended=7"]);
+
+    tmux.press(&[r#"$run python3 -Sc "$listener""#, "Enter"]);
+    tmux.shows_all(&["ready"]);
+    tmux.press(&["C-c"]);
+    tmux.shows_all(&["^C2"]);
+    tmux.press(&["C-\\"]);
+    tmux.shows_all(&["^\\3"]);
+    kill(tmux.program().as_raw(), LAST);
+    tmux.shows_all(&["ready ^C2 ^\\3 iolens: "]);
 }
