@@ -32,6 +32,25 @@ pub const fn number(key: u32) -> Option<u32> {
     if key ^ CLAIM < LIMIT { Some(key ^ CLAIM) } else { None }
 }
 
+/// Whether it tells of storage that is full or broken, or of a limit. A healthy program meets the
+/// others, such as `ENOENT`, `EEXIST` and `EAGAIN`, in the course of its work.
+#[inline(always)]
+pub const fn is_grave(number: u64) -> bool {
+    // EIO, ENOMEM, ENFILE, EMFILE, EFBIG, ENOSPC and ENOLCK.
+    const LOW: u64 = bits(&[5, 12, 23, 24, 27, 28, 37]);
+    // ECOMM, EBADMSG, ECONNABORTED, ENOTCONN, ESHUTDOWN, ETIMEDOUT, EHOSTDOWN, ESTALE, EUCLEAN,
+    // EREMOTEIO and EDQUOT.
+    const HIGH: u64 = bits(&[70, 74, 103, 107, 108, 110, 112, 116, 117, 121, 122]);
+    number < 128 && (if number < 64 { LOW } else { HIGH }) >> (number % 64) & 1 != 0
+}
+
+const fn bits(numbers: &[u64]) -> u64 {
+    match numbers {
+        [] => 0,
+        [first, others @ ..] => 1 << (*first % 64) | bits(others),
+    }
+}
+
 const fn shift(slot: usize) -> usize {
     slot % 2 * 16
 }

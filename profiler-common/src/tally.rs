@@ -40,7 +40,8 @@ pub struct Counts {
     pub calls: [u32; Activity::COUNT],
     pub errors: u32,
     pub failed_lookups: u32,
-    pub padding: u32,
+    /// The last [grave](crate::errnos::is_grave) error, or 0.
+    pub error_number: u32,
 }
 
 const _: () = assert!(size_of::<Tally>() == 320);

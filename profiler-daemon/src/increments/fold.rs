@@ -71,10 +71,12 @@ fn without_folder(target: Target) -> Target {
 /// Leaves at most `most`. What even the loss of all names leaves no room for is left to the totals.
 pub fn details(all: Vec<Detail>, most: usize) -> Vec<Detail> {
     let fit = |mut own: Vec<Detail>, room: usize| {
-        // The costliest files and folders keep their names.
+        // The files and folders that failed, and the costliest, keep their names.
         for (kept, blur) in [(room / 4, without_file as fn(_) -> _), (room / 2, without_folder)] {
             if own.len() > room {
-                own.sort_by_cached_key(|it| Reverse((it.work.ns(), it.work.bytes())));
+                own.sort_by_cached_key(|it| {
+                    Reverse((it.work.grave_error, it.work.ns(), it.work.bytes()))
+                });
                 for detail in &mut own[kept..] {
                     detail.target = blur(std::mem::replace(&mut detail.target, Target::Nameless));
                 }

@@ -13,7 +13,7 @@ use profiler_common::{
     layout::Call,
     tally::{Counts, TALLIES, Tally, order},
 };
-use profiler_records::counts::{Activity, Moved, Spent, Work};
+use profiler_records::counts::{Activity, Errno, Moved, Spent, Work};
 use zerocopy::{FromZeros, IntoBytes};
 
 use super::{
@@ -197,6 +197,7 @@ fn work_of(counts: &Counts) -> Work {
         }),
         errors: counts.errors.into(),
         failed_lookups: counts.failed_lookups.into(),
+        grave_error: (counts.error_number != 0).then_some(Errno(counts.error_number as u16)),
         fetched_bytes: counts.fetched,
         read,
         written,

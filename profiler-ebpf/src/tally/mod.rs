@@ -7,7 +7,7 @@ mod claim;
 mod index;
 
 use profiler_common::{
-    Activity, Field, Op, Source, buckets,
+    Activity, Field, Op, Source, buckets, errnos,
     layout::{Call, NO_CELL, Thread},
     tally::{NOWHERE, Tally, order},
 };
@@ -191,6 +191,9 @@ pub fn count(call: &Call, ns: u64, result: i64, source: usize) -> Option<()> {
             add32(&mut counts.errors, 1);
             if result == -ENOENT && call.traits & Call::BY_PATH != 0 {
                 add32(&mut counts.failed_lookups, 1);
+            }
+            if errnos::is_grave(result.wrapping_neg() as u64) {
+                counts.error_number = result.wrapping_neg() as u32;
             }
         }
     }

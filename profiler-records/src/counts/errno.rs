@@ -23,10 +23,15 @@ const KERNELS_NAMES: &str =
     "ERESTARTSYS ERESTARTNOINTR ERESTARTNOHAND ENOIOCTLCMD ERESTART_RESTARTBLOCK";
 
 /// An error's number. It is shown by its name, if it has one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Errno(pub u16);
 
 impl Errno {
+    /// Whether it tells of storage that is full or broken, or of a limit.
+    pub fn is_grave(self) -> bool {
+        profiler_common::errnos::is_grave(self.0.into())
+    }
+
     pub fn name(self) -> Option<&'static str> {
         let (names, first) = if self.0 < 512 { (NAMES, 1) } else { (KERNELS_NAMES, 512) };
         names.split(' ').nth(self.0.checked_sub(first)?.into()).filter(|&name| name != "-")
@@ -90,6 +95,16 @@ impl<'de> Deserialize<'de> for ErrorsByNumber {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_grave_errors_are_those_that_the_manual_lists() {
+        let grave = (0..1024).map(Errno).filter(|it| it.is_grave()).map(|it| it.to_string());
+        assert_eq!(
+            Vec::from_iter(grave).join(" "),
+            "EIO ENOMEM ENFILE EMFILE EFBIG ENOSPC ENOLCK ECOMM EBADMSG ECONNABORTED ENOTCONN \
+             ESHUTDOWN ETIMEDOUT EHOSTDOWN ESTALE EUCLEAN EREMOTEIO EDQUOT"
+        );
+    }
 
     #[test]
     fn an_error_is_shown_by_its_name_or_else_its_number() {

@@ -4,6 +4,8 @@ use std::ops::{AddAssign, Index, IndexMut};
 
 use profiler_common::{Activity, Class, buckets::REQUEST_SIZES};
 
+use super::errno::Errno;
+
 /// Calls that failed are among the calls and their time, as in a record's totals.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Work {
@@ -13,6 +15,8 @@ pub struct Work {
     pub errors: u64,
     /// Of the errors, those of a path that led to nothing.
     pub failed_lookups: u64,
+    /// One of the errors that was [grave](Errno::is_grave).
+    pub grave_error: Option<Errno>,
     /// Of the bytes read, those known not to have come from the page cache.
     pub fetched_bytes: u64,
     /// With it, only the calls of each class, the bytes, the errors and the sums of time and order hold.
@@ -135,6 +139,7 @@ impl AddAssign<&Self> for Work {
         self.written += &other.written;
         self.errors += other.errors;
         self.failed_lookups += other.failed_lookups;
+        self.grave_error = self.grave_error.max(other.grave_error);
         self.fetched_bytes += other.fetched_bytes;
         if let Some(more) = other.unsplit {
             let own = self.unsplit.get_or_insert_default();

@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 use profiler_common::{Activity, Class, buckets::REQUEST_SIZES};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::work::{Moved, Spent, Unsplit, Work};
+use super::{
+    errno::Errno,
+    work::{Moved, Spent, Unsplit, Work},
+};
 
 /// What was not measured is `None`.
 #[derive(Debug, Serialize, Deserialize)]
@@ -19,6 +22,8 @@ pub struct WorkCounts {
     pub ns: u64,
     pub opens: Option<u64>,
     pub failed_lookups: Option<u64>,
+    /// Of a grave error, if there was one.
+    pub error_number: Option<u16>,
     pub fetched_bytes: u64,
     pub sequential: u64,
     pub random: u64,
@@ -53,6 +58,7 @@ impl WorkCounts {
             ns: work.ns(),
             opens: split.map(|it| it[Activity::Open].calls),
             failed_lookups: split.map(|it| it.failed_lookups),
+            error_number: work.grave_error.map(|it| it.0),
             fetched_bytes: work.fetched_bytes,
             sequential: work.sequential(),
             random: work.random(),
@@ -78,6 +84,7 @@ impl WorkCounts {
         };
         let mut work = Work {
             errors: self.errors.unwrap_or(0),
+            grave_error: self.error_number.map(Errno),
             fetched_bytes: self.fetched_bytes,
             ..Work::default()
         };

@@ -42,7 +42,10 @@ impl Rows {
 
     /// Halves each table that lists more than `few`. Returns false if none did.
     pub(super) fn shed(&mut self, few: usize) -> bool {
-        let files = cheaper_half(&mut self.files, few, |_| 0);
+        // A file that failed outlasts the others.
+        let files = cheaper_half(&mut self.files, few, |it| {
+            it.work.grave_error.map_or(0, |_| u64::MAX / 2)
+        });
         let folders = cheaper_half(&mut self.folders, few, |_| 0);
         let programs = cheaper_half(&mut self.programs, few, |it| it.cpu_ns);
         let ranks = cheaper_half(&mut self.ranks, few, |it| it.cpu_ns);

@@ -50,6 +50,7 @@ fn full(job: &str) -> Record {
     }
     let work = &mut record.rows.files[0].work;
     (work.errors, work.failed_lookups, work.fetched_bytes) = (1, 2, 3);
+    work.grave_error = Some(crate::counts::Errno(28));
     work.read = Moved { bytes: 4, sizes: [5; 10], sequential: 6, forward: 7, backward: 8 };
     work.written = Moved { bytes: 9, sizes: [10; 10], sequential: 11, forward: 12, backward: 13 };
     record.rows.folders[0].is_short = true;

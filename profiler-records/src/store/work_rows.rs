@@ -18,7 +18,7 @@ macro_rules! columns {
         concat!(
             "reads, read_bytes, writes, write_bytes, metadata_calls, errors, ns, opens, failed_lookups, \
              fetched_bytes, sequential, random, calls_by_activity, ns_by_activity, read_sizes, write_sizes, \
-             read_order, write_order, may_be_short, ",
+             read_order, write_order, error_number, may_be_short, ",
             $own
         )
     };
@@ -45,6 +45,7 @@ fn put(run: Run, work: &Work, is_short: bool, own: &[&dyn ToSql]) -> Result<usiz
         optional_json(&it.write_sizes)?,
         optional_json(&it.read_order)?,
         optional_json(&it.write_order)?,
+        it.error_number,
         is_short,
     ];
     Ok(run(&[common, own].concat())?)
@@ -70,6 +71,7 @@ fn take_work(it: &mut Columns) -> Result<Work, Fault> {
         write_sizes: it.json()?,
         read_order: it.json()?,
         write_order: it.json()?,
+        error_number: it.next()?,
     };
     Ok(counts.work())
 }

@@ -22,6 +22,8 @@ use crate::{identity::Actor, increments::Detail};
 /// The phases, and the programs, that one file's row tells apart.
 const MOST_PARTS: usize = 6;
 const MOST_RANKS: usize = 1024;
+/// The first files that meet a grave error stay listed, however cheap they are.
+const MOST_PINNED: usize = 4;
 
 /// A detail's circumstances, in the terms of one record.
 #[derive(Clone, Copy)]
@@ -62,11 +64,23 @@ struct File {
     ranks: SmallVec<[Member; 2]>,
     phases: Parts<u32>,
     programs: Parts<Arc<Actor>>,
+    is_pinned: bool,
 }
 
-impl More for File {}
+impl More for File {
+    fn other_ns(&self) -> u64 {
+        if self.is_pinned { u64::MAX / 2 } else { 0 }
+    }
+}
 
 impl File {
+    /// `pinned` counts those that have been.
+    fn pin_if_failed(&mut self, work: &Work, pinned: &mut usize) {
+        if work.grave_error.is_some() && !self.is_pinned && *pinned < MOST_PINNED {
+            (self.is_pinned, *pinned) = (true, *pinned + 1);
+        }
+    }
+
     fn weight(&self) -> usize {
         size_of::<Member>() * self.ranks.capacity()
             + 16 * (self.phases.capacity() + self.programs.capacity())
@@ -82,6 +96,7 @@ pub struct Files {
     folders_of_evicted: Sieve,
     /// The folders in which some calls came without a file's name.
     vague: Sieve,
+    pinned: usize,
     /// What the table's keys and rows point to.
     bytes: usize,
 }
@@ -95,7 +110,7 @@ impl Files {
                 continue;
             }
             let actor = |(program, ns)| (Actor { program, rank: None }.into(), ns);
-            let more = File {
+            let mut more = File {
                 place: Place::new(row.mount, row.work.ns(), UNKNOWN_USER),
                 size_bytes: row.size_bytes,
                 first_us: row.first_us,
@@ -103,7 +118,9 @@ impl Files {
                 ranks: row.ranks.into_iter().map(Member::stored).collect(),
                 phases: row.phases.into(),
                 programs: row.programs.into_iter().map(actor).collect(),
+                is_pinned: false,
             };
+            more.pin_if_failed(&row.work, &mut files.pinned);
             let resumed = Row { work: row.work, is_short: row.is_short, credit_ns: 0, more };
             files.table.rows.insert(row.path.into(), resumed.into());
         }
@@ -130,6 +147,7 @@ impl Files {
         let (file, ns, actor) = (&mut row.more, detail.work.ns(), &detail.actor);
         let before = if is_new { 0 } else { path.len() + file.weight() };
         file.place.absorb(Place::new(Some(setting.mount), ns, detail.uid));
+        file.pin_if_failed(&detail.work, &mut self.pinned);
         file.size_bytes = file.size_bytes.max(detail.size_bytes);
         file.first_us = Some(file.first_us.unwrap_or(Micros::MAX).min(setting.first_us));
         file.last_us = file.last_us.max(Some(setting.last_us));
@@ -169,6 +187,7 @@ impl Files {
     fn give_up(&mut self, path: &str, room: Option<Room>) {
         let Some(row) = self.table.rows.remove(path) else { return };
         self.rest += &row.work;
+        self.pinned -= usize::from(row.more.is_pinned);
         self.bytes -= path.len() + row.more.weight();
         if let Some(room) = room {
             self.evicted.insert(hash(path), room.large_sieve_bytes());
@@ -224,6 +243,7 @@ impl Files {
     pub fn rows(&self) -> (Vec<FileRow>, FileRow) {
         let (mut listed, mut rest) = (self.table.by_cost(), self.rest.clone());
         listed.drain(LISTED_FILES.min(listed.len())..).for_each(|(_, row)| rest += &row.work);
+        listed.sort_by_cached_key(|(_, row)| Reverse((row.work.ns(), row.work.bytes())));
         let rows =
             listed.into_iter().map(|(path, Row { work, is_short, more: file, .. })| FileRow {
                 path: path.to_string(),

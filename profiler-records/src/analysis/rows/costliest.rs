@@ -65,14 +65,15 @@ impl<K: Default + Hash + Ord, S: Sums, const MOST: usize> Costliest<K, S, MOST> 
         self.rest.get_or_insert_with(|| Merged { is_rest: true, ..Merged::default() })
     }
 
-    /// A quarter of the room goes by bytes, so that a large file stays however fast it was.
+    /// A quarter of the room goes by bytes, so that a large file stays however fast it was, and one that failed.
     fn keep(&mut self, most: usize) {
         if self.rows.len() <= most {
             return;
         }
         let mut rows = Vec::from_iter(take(&mut self.rows));
         rows.sort_by_cached_key(|(_, row)| order(&row.work));
-        rows[most - most / 4..].sort_by_key(|(_, row)| Reverse(row.work.bytes()));
+        rows[most - most / 4..]
+            .sort_by_key(|(_, row)| Reverse((row.work.grave_error, row.work.bytes())));
         self.dropped.resize(DROPPED_WORDS, 0);
         for (key, row) in rows.drain(most..) {
             let (word, bit) = place(&key);

@@ -105,6 +105,12 @@ CREATE TABLE ranks (
     PRIMARY KEY (record, position)
 ) WITHOUT ROWID;
 
+-- The number of an error that told of full or broken storage, if a row's calls met one.
+ALTER TABLE files ADD COLUMN error_number INTEGER;
+ALTER TABLE folders ADD COLUMN error_number INTEGER;
+ALTER TABLE programs ADD COLUMN error_number INTEGER;
+ALTER TABLE ranks ADD COLUMN error_number INTEGER;
+
 -- Of a running record: eight bytes for each row of those four tables, so that a save can skip the rows that are as they were.
 CREATE TABLE digests (
     record INTEGER NOT NULL REFERENCES records ON DELETE CASCADE,
