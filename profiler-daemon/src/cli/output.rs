@@ -34,6 +34,10 @@ impl Output {
             Some("html" | "htm") => page::render(document)?,
             _ => document.to_string(),
         };
+        self.write(&text)
+    }
+
+    pub fn write(&self, text: &str) -> anyhow::Result<()> {
         match file(self.output.as_deref()) {
             None => Ok(io::stdout().write_all(text.as_bytes())?),
             Some(path) => write_file(path, |mut out| Ok(out.write_all(text.as_bytes())?)),

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use profiler_records::analysis::describe;
+use profiler_records::analysis::{BRIEF_LINES, brief, describe};
 
 use super::{output::Output, source::History};
 
@@ -12,6 +12,10 @@ pub struct Args {
     #[arg(value_name = "FILE|JOB")]
     subject: OsString,
 
+    /// Give only the verdict and the findings, as text of at most ten lines
+    #[arg(long, conflicts_with = "json")]
+    brief: bool,
+
     #[command(flatten)]
     output: Output,
 
@@ -19,7 +23,10 @@ pub struct Args {
     history: History,
 }
 
-pub fn run(Args { subject, output, history }: Args) -> anyhow::Result<()> {
+pub fn run(Args { subject, brief: is_brief, output, history }: Args) -> anyhow::Result<()> {
     let report = history.report(&subject, "report on")?;
+    if is_brief {
+        return output.write(&(brief(&report, BRIEF_LINES).join("\n") + "\n"));
+    }
     output.give(&report, &describe(&report))
 }

@@ -1,5 +1,6 @@
 //! What records tell: the figures, the findings, and the documents that show them.
 
+mod brief;
 pub mod compare;
 pub mod document;
 pub(crate) mod figures;
@@ -13,8 +14,11 @@ mod report;
 pub mod rows;
 mod spread;
 mod timeline;
+mod verdict;
+mod wall;
 
 pub use self::{
+    brief::{BRIEF_LINES, brief},
     layout::describe,
     report::{Analysis, Report},
 };

@@ -6,13 +6,15 @@ use serde::Serialize;
 
 use super::{
     figures::{Figures, combine},
-    findings::{self, Clues, Finding},
+    findings::{self, Clues, Facts, Finding},
     given::{Given, Grants},
     lacks::Lacks,
     lanes::Lanes,
     rows::{Merger, Tables},
     spread::{NodeShare, Spread},
     timeline::Timeline,
+    verdict::Verdict,
+    wall::Wall,
 };
 use crate::{
     counts::Work,
@@ -44,6 +46,7 @@ pub struct Report {
     pub missing: Vec<Missing>,
     pub gaps: Vec<Gap>,
     pub losses: Vec<Loss>,
+    pub verdict: Verdict,
     /// The costliest first.
     pub findings: Vec<Finding>,
     pub total: Figures,
@@ -83,6 +86,7 @@ pub struct Analysis {
     lanes: Lanes,
     grants: Grants,
     clues: Clues,
+    wall: Wall,
     rows: Merger,
     spread: Spread,
 }
@@ -126,6 +130,7 @@ impl Analysis {
             missing: Vec::new(),
             losses: Vec::new(),
             gaps: Vec::new(),
+            verdict: Verdict::default(),
             findings: Vec::new(),
             total: Figures::default(),
             given: Given::default(),
@@ -142,6 +147,7 @@ impl Analysis {
             lanes: Lanes::new(headers()),
             grants: Grants::default(),
             clues: Clues::default(),
+            wall: Wall::new(start_us..end_us),
             rows: Merger::default(),
             spread: Spread::default(),
         }
@@ -160,6 +166,7 @@ impl Analysis {
         self.rows.add(record);
         report.timeline.add(record);
         self.clues.add(record);
+        self.wall.add(record);
         self.spread.add(record, &report.timeline);
 
         let phases = phases_of(record);
@@ -187,7 +194,7 @@ impl Analysis {
 
     /// `missing` are the nodes that it should have had too.
     pub fn finish(self, missing: Vec<Missing>) -> Report {
-        let Self { mut report, mut phases, lacks, lanes, grants, clues, rows, spread } = self;
+        let Self { mut report, mut phases, lacks, lanes, grants, clues, wall, rows, spread } = self;
         phases.iter_mut().for_each(|(name, sums)| lanes.widen_phase(name, &mut sums.whole));
         lanes.widen_total(&mut report.total);
         let peak_of = |node: &str| spread.memory_of(node).max(lanes.memory_of(node));
@@ -198,13 +205,19 @@ impl Analysis {
         report.nodes.dedup_by(|a, b| a.name == b.name);
         report.lacks = lacks.sentences(&missing, report.nodes.len());
         (report.complete, report.missing) = (report.lacks.is_empty(), missing);
+        let folders = rows.ungrouped_folders();
         report.tables = rows.finish();
         let mut all = Work::default();
         report.tables.files.iter().for_each(|file| all += &file.work);
         report.sequential_share = all.sequential_share();
 
-        let own = phases.iter().map(|(name, sums)| (name.as_str(), &sums.own));
-        report.findings = findings::find(own, &report.total, &report.spread, &clues);
+        let own = Vec::from_iter(phases.iter().map(|(name, sums)| (name.as_str(), &sums.own)));
+        let (wall, total) = (&wall.finish(), &report.total);
+        let facts =
+            Facts { total, phases: &own, tables: &report.tables, nodes: &report.spread, wall };
+        report.findings = findings::find(facts, &folders, &clues);
+        report.verdict =
+            Verdict::new(wall, total, &report.nodes, &report.findings, report.complete);
         let order = |name: &str| -> Vec<_> {
             let parents = name.match_indices('/').map(|(at, _)| &name[..at]);
             let place = |name: &str| (phases[name].start_us, name.to_owned());

@@ -1,77 +1,58 @@
-//! The kinds of finding, and what to do about each.
+//! One thing to fix, where it is, and what it costs.
 
 use serde::Serialize;
+
+use crate::{
+    record::Micros,
+    text::format::{duration, percent},
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
+    FailedCalls,
+    FailedLookups,
+    FailedWrites,
+    FrequentFsync,
+    IdleGpu,
+    Imports,
+    LockWaits,
+    ManySmallFiles,
+    MetadataTime,
+    PeriodicBursts,
+    RandomReads,
+    Reopening,
+    Rereading,
+    Rewriting,
     SmallReads,
     SmallWrites,
-    MetadataTime,
-    FrequentFsync,
-    FailedLookups,
-    Rereading,
-    PeriodicBursts,
     Stalls,
-    LockWaits,
     Stragglers,
+    UnbalancedRanks,
 }
 
 impl Kind {
     pub fn title(self) -> &'static str {
         match self {
-            Self::SmallReads => "Mostly small reads",
-            Self::SmallWrites => "Mostly small writes",
-            Self::MetadataTime => "Time lost to metadata",
-            Self::FrequentFsync => "Frequent fsync",
+            Self::FailedCalls => "Failed calls",
             Self::FailedLookups => "Failed lookups",
-            Self::Rereading => "Rereading from storage",
-            Self::PeriodicBursts => "Periodic bursts",
-            Self::Stalls => "Stalls",
+            Self::FailedWrites => "Failed writes",
+            Self::FrequentFsync => "Frequent syncing (fsync)",
+            Self::IdleGpu => "The GPU idles while the job reads",
+            Self::Imports => "Slow imports",
             Self::LockWaits => "Waiting for locks",
+            Self::ManySmallFiles => "Many small files",
+            Self::MetadataTime => "Time lost to metadata",
+            Self::PeriodicBursts => "Periodic bursts of writes",
+            Self::RandomReads => "Random small reads",
+            Self::Reopening => "Reopening a file",
+            Self::Rereading => "Rereading",
+            Self::Rewriting => "Rewriting the same data",
+            Self::SmallReads => "Small reads",
+            Self::SmallWrites => "Small writes",
+            Self::Stalls => "Stalls",
             Self::Stragglers => "Straggling nodes",
-        }
-    }
-
-    fn advice(self) -> &'static str {
-        match self {
-            Self::SmallReads => {
-                "Read 1 MiB or more at a time: enlarge the library's buffer or chunks, or load the file once. \
-                 For many small files, use one archive or image."
-            }
-            Self::SmallWrites => {
-                "Write 1 MiB or more at a time: enlarge the buffer, and do not flush after each record."
-            }
-            Self::MetadataTime => {
-                "Keep files open, do not stat or list in a loop, and use fewer, larger files. \
-                 Put software in a container image or on a local disk."
-            }
-            Self::FrequentFsync => {
-                "Sync once for each batch or checkpoint, not for each record. In a database, use larger transactions."
-            }
-            Self::FailedLookups => {
-                "Shorten the search paths (PYTHONPATH, LD_LIBRARY_PATH, PATH) and put the likeliest folder first, \
-                 or run from a container image. Do not poll for files."
-            }
-            Self::Rereading => {
-                "Keep the data in memory or on a local disk, ask for enough memory for it to stay cached, \
-                 or do all passes over one part before the next."
-            }
-            Self::PeriodicBursts => {
-                "If these are checkpoints, write them less often or in the background, \
-                 or to a local disk or burst buffer first."
-            }
-            Self::Stragglers => {
-                "If they moved more than the others, share the I/O out evenly. If not, the nodes or their \
-                 path to storage are slow: exclude them, and tell the operators."
-            }
-            Self::Stalls => {
-                "The filesystem was slow or hung: give its operators the mount and the time."
-            }
-            Self::LockWaits => {
-                "Another process held the lock, perhaps on another node. Hold locks for less time, \
-                 or give each process a file of its own."
-            }
+            Self::UnbalancedRanks => "One rank does the I/O",
         }
     }
 }
@@ -79,19 +60,63 @@ impl Kind {
 #[derive(Debug, Serialize)]
 pub struct Finding {
     pub kind: Kind,
-    /// None if it is of the whole profile.
-    pub phase: Option<String>,
+    /// That of its kind, or one that says more.
+    pub title: String,
+    /// It names the file or folder and the program, as far as they are known.
     pub evidence: String,
     pub advice: &'static str,
-    /// The time inside the calls concerned.
+    /// About what following the advice would take off the clock. No two findings have the same time.
     pub seconds: f64,
+    /// Of the whole profile's length, from 0 to 1.
+    pub share: f64,
+    /// An error or a hang, which is shown whatever it costs.
+    pub urgent: bool,
+    /// None if it is of the whole profile.
+    pub phase: Option<String>,
+    /// A file.
+    pub path: Option<String>,
+    pub folder: Option<String>,
+    pub program: Option<String>,
+    pub rank: Option<u32>,
+    pub node: Option<String>,
+    pub mount: Option<String>,
+    /// Its stretch of the timeline.
+    pub start_us: Option<Micros>,
+    pub end_us: Option<Micros>,
     /// Of periodic bursts.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub period_seconds: Option<f64>,
 }
 
 impl Finding {
-    pub(super) fn new(kind: Kind, seconds: f64, evidence: String) -> Self {
-        Self { kind, phase: None, evidence, advice: kind.advice(), seconds, period_seconds: None }
+    pub(super) fn new(kind: Kind, evidence: String, advice: &'static str) -> Self {
+        Self {
+            kind,
+            title: kind.title().into(),
+            evidence,
+            advice,
+            seconds: 0.0,
+            share: 0.0,
+            urgent: false,
+            phase: None,
+            path: None,
+            folder: None,
+            program: None,
+            rank: None,
+            node: None,
+            mount: None,
+            start_us: None,
+            end_us: None,
+            period_seconds: None,
+        }
+    }
+
+    pub(super) fn titled(self, title: impl Into<String>) -> Self {
+        Self { title: title.into(), ..self }
+    }
+
+    /// Such as `1.20 s, 40% of the time`.
+    pub fn cost(&self) -> String {
+        format!("{}, {} of the time", duration(self.seconds), percent(self.share))
     }
 }

@@ -30,6 +30,9 @@ pub struct File {
     pub nodes: Option<u64>,
     /// How many different numbers of ranks used it.
     pub ranks: Option<u64>,
+    /// Its number, if that is one.
+    #[serde(skip)]
+    pub only_rank: Option<u32>,
     pub first_us: Option<Micros>,
     pub last_us: Option<Micros>,
     /// These two had most of its time.
@@ -119,6 +122,7 @@ impl Files {
                 size_bytes: it.size_bytes,
                 nodes: (!is_rest).then(|| it.nodes.count()),
                 ranks: (!is_rest && (ranks > 0 || work.unsplit.is_none())).then_some(ranks),
+                only_rank: it.ranks.least().filter(|_| ranks == 1),
                 first_us: it.first_us,
                 last_us: it.last_us,
                 phase: it.phases.greatest(),

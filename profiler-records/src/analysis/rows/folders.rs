@@ -93,6 +93,26 @@ impl Folders {
         }
     }
 
+    /// All that it holds, as the records listed them.
+    pub fn ungrouped(&self) -> Vec<Merged<Folder>> {
+        let show = |(path, sums): (&String, &Sums)| {
+            let Count { files, is_estimated, .. } = sums.census.count();
+            let own = Folder {
+                path: path.clone(),
+                mount: sums.mount.clone(),
+                files: Some(files),
+                files_are_estimated: is_estimated,
+            };
+            Merged {
+                own,
+                work: sums.work.clone(),
+                is_short: sums.leak.is_some(),
+                is_rest: path.is_empty(),
+            }
+        };
+        self.rows.iter().map(|(path, sums)| show((path, sums))).collect()
+    }
+
     pub fn finish(mut self) -> Vec<Merged<Folder>> {
         let show = |(path, sums, count): (String, Box<Sums>, Count)| {
             let Sums { mount, work, leak, .. } = *sums;

@@ -56,6 +56,10 @@ impl Merger {
         self.records += 1;
     }
 
+    pub fn ungrouped_folders(&self) -> Vec<Merged<Folder>> {
+        self.folders.ungrouped()
+    }
+
     pub fn finish(self) -> Tables {
         Tables {
             files: self.files.finish(),

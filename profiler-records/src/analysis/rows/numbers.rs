@@ -21,6 +21,12 @@ impl Numbers {
         self.0.iter().flat_map(|it| it.1).map(|bits| u64::from(bits.count_ones())).sum()
     }
 
+    pub fn least(&self) -> Option<u32> {
+        let (block, words) = self.0.first()?;
+        let (at, bits) = (0..).zip(words).find(|it| *it.1 != 0)?;
+        Some(block * BLOCK + at * 64 + bits.trailing_zeros())
+    }
+
     pub fn is_within(&self, other: &Self) -> bool {
         self.0.iter().all(|(block, own)| {
             let theirs = other.place(*block).map_or([0; 4], |at| other.0[at].1);

@@ -2,18 +2,28 @@
 
 use std::collections::BTreeMap;
 
-use super::finding::{Finding, Kind};
 use crate::{
+    analysis::wall::Window,
     counts::Op,
     record::{Micros, Record},
-    text::{
-        format::{bytes, duration},
-        time::seconds,
-    },
+    text::time::seconds,
 };
 
 const LEAST_BURSTS: usize = 4;
 const LEAST_BYTES: u64 = 256 << 10;
+/// How often writes at random times may look as steady.
+const MOST_CHANCE: f64 = 1e-3;
+
+pub struct Rhythm {
+    pub bursts: usize,
+    pub bytes_each: u64,
+    pub period_seconds: f64,
+    /// Of the node's writes, the share of the time that was in the bursts.
+    pub share: f64,
+    /// None if they are of all phases together.
+    pub phase: Option<String>,
+    pub window: Window,
+}
 
 #[derive(Clone, Copy)]
 struct Burst {
@@ -60,8 +70,14 @@ impl Writes {
         *self = Self { bytes, resolution_us: record.header.resolution_us, points };
     }
 
-    pub fn bursts(&self, phase: Option<&str>) -> Option<Finding> {
-        let points = self.points.get(&phase.map(String::from))?;
+    /// That of a phase, or of the whole if that has more: each checkpoint may be a phase of its own.
+    pub fn rhythm(&self) -> Option<Rhythm> {
+        let of_phases = self.points.keys().rev().filter_map(|phase| self.rhythm_of(phase));
+        of_phases.reduce(|best, it| if it.share > 1.01 * best.share { it } else { best })
+    }
+
+    fn rhythm_of(&self, phase: &Option<String>) -> Option<Rhythm> {
+        let points = self.points.get(phase)?;
         // A log's trickle must not join the bursts, nor must one great write hide them.
         let mut sizes: Vec<_> = points.iter().map(|point| point.bytes).collect();
         sizes.sort_unstable_by(|a, b| b.cmp(a));
@@ -108,21 +124,29 @@ impl Writes {
         let whole = seconds(last.start_us - first.start_us) + period;
         // A long call counts when it ends, so a copy that is busy throughout looks like bursts too.
         let is_busy = (0.7..1.2).contains(&(inside / whole));
-        let is_periodic = steady.len() + 1 >= LEAST_BURSTS && 4 * steady.len() >= 3 * sorted.len();
-        (is_periodic && each >= LEAST_BYTES && lasting <= 0.7 * whole && !is_busy).then(|| {
-            let evidence = format!(
-                "{} bursts of writes, of {} each, came every {}. Writing them took {}.",
-                bursts.len(),
-                bytes(each as f64),
-                duration(period),
-                duration(inside),
-            );
-            Finding {
-                period_seconds: Some(period),
-                ..Finding::new(Kind::PeriodicBursts, inside, evidence)
-            }
+        let is_periodic = steady.len() + 1 >= LEAST_BURSTS
+            && 4 * steady.len() >= 3 * sorted.len()
+            && chance(&steady, sorted.len(), self.resolution_us) <= MOST_CHANCE;
+        let all_ns = self.points.get(&None)?.iter().map(|it| it.ns as f64).sum::<f64>();
+        (is_periodic && each >= LEAST_BYTES && lasting <= 0.7 * whole && !is_busy).then(|| Rhythm {
+            bursts: bursts.len(),
+            bytes_each: each,
+            period_seconds: period,
+            share: inside * 1e9 / all_ns.max(1.0),
+            phase: phase.clone(),
+            window: first.start_us..last.end_us,
         })
     }
+}
+
+/// About how likely it is that of `all` random pauses, so many are as alike as the `steady` ones.
+fn chance(steady: &[Micros], all: usize, resolution_us: Micros) -> f64 {
+    let (least, most) = steady.iter().fold((Micros::MAX, 0), |(a, b), &it| (a.min(it), b.max(it)));
+    let mean = steady.iter().sum::<Micros>() as f64 / steady.len() as f64;
+    // A pause that is anything up to twice the mean falls into their range so often.
+    let one = ((most - least + resolution_us) as f64 / (2.0 * mean)).min(1.0);
+    let choices = (0..all - steady.len()).map(|at| ((all - at) as f64 / (at + 1) as f64).ln());
+    (choices.sum::<f64>() + (steady.len() - 1) as f64 * one.ln()).exp()
 }
 
 fn join(all: &mut Vec<Burst>, next: Burst, belongs: impl Fn(&Burst) -> bool) {

@@ -1,0 +1,65 @@
+//! Checkpoints.
+
+use proptest::{prelude::*, test_runner::RngSeed};
+
+use super::*;
+
+/// In each second it writes so many `times` 64 MiB, in calls of `ns`, to one file that it replaces.
+fn writing(seconds: u64, times: impl Fn(u64) -> u64, ns: u64) -> Job {
+    let second = |job: Job, at| match times(at) {
+        0 => job.lasts(1.0, 1.0),
+        times => job.uses("/scratch/state", &[(Write, 64 * times, MIB, ns)]).lasts(1.0, 0.0),
+    };
+    (0..seconds).fold(Job::new(), second)
+}
+
+fn period(job: &Job) -> Option<f64> {
+    let mut clues = crate::analysis::findings::Clues::default();
+    clues.add(&job.0);
+    clues.writes.rhythm().map(|it| it.period_seconds)
+}
+
+#[test]
+fn a_costly_checkpoint_is_shown_with_its_period_and_a_cheap_one_is_not() {
+    let every_fifth = |ns| writing(50, |at| u64::from(at % 5 == 0), ns);
+    let found = every_fifth(14 * MS).has(PeriodicBursts, 10.0 * 64.0 * 0.014);
+    assert_eq!((found.period_seconds, name(&found.path)), (Some(5.0), "/scratch/state"));
+    assert_eq!(every_fifth(MS).kinds(), []);
+}
+
+#[test]
+fn checkpoints_give_their_period_between_two_samples_at_two_sizes_and_if_they_falter() {
+    let at_times = |period: f64, seconds| {
+        writing(seconds, |at| (0..20).any(|n| (f64::from(n) * period) as u64 == at).into(), MS)
+    };
+    for (every, seconds) in [(2.0, 15), (2.5, 31), (60.0, 200)] {
+        assert_eq!(period(&at_times(every, seconds)), Some(every));
+    }
+    assert_eq!(period(&writing(21, |at| if at % 3 == 0 { 1 + at % 2 } else { 0 }, MS)), Some(3.0));
+    assert_eq!(period(&writing(150, |at| [0, 2, 5].contains(&(at % 30)).into(), MS)), Some(30.0));
+    assert_eq!(period(&writing(100, |at| (at % 10 != 0).into(), MS)), None, "pauses, not bursts");
+}
+
+#[test]
+fn a_copy_in_calls_of_gigabytes_has_no_finding() {
+    let call = |job: Job, _| {
+        job.lasts(2.0, 0.0)
+            .uses("/scratch/copy", &[(Write, 1, 2047 * MIB, 3000 * MS)])
+            .lasts(1.0, 0.0)
+    };
+    let copy = (0..10).fold(Job::new(), call).holding("/scratch/copy", 20_470 * MIB);
+    assert_eq!(copy.kinds(), []);
+    assert!(copy.report().verdict.io_seconds > 27.0, "a call's time lies before its end");
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 400, ..ProptestConfig::default() })]
+
+    #[test]
+    fn writes_at_random_times_are_not_periodic(
+        (seconds, times) in (10..120_u64).prop_flat_map(|seconds| (Just(seconds), prop::collection::vec(0..seconds, 4..40))),
+    ) {
+        let job = writing(seconds, |at| times.iter().filter(|&&it| it == at).count() as u64, MS);
+        prop_assert_eq!(period(&job), None);
+    }
+}
