@@ -2,6 +2,7 @@
 
 mod bench;
 mod cargo;
+mod corpus;
 mod daemon;
 mod demo;
 mod fixtures;
@@ -30,6 +31,9 @@ Usage: cargo xtask COMMAND
   bench [--only PART]...
            measure what iolens and its peers cost; parts are instructions, preempting, native, fio,
            daemon, files, lookup, merge and memory
+  corpus [--judge] [--folder DIR] [--iolens PATH] [PROGRAM]...
+           run real programs, slow, mended and healthy, and judge the findings; with --judge, only
+           judge the profiles that are in DIR (target/corpus)
   soak [--minutes N]
            check for 30 minutes of churn that totals stay exact, and memory and descriptors flat
   guest [--kernel 5.10|6.1|6.12|6.18|7.3] [--preempt] [--cgroups v2|v1] [--systemd] [--icount]
@@ -60,6 +64,8 @@ fn parse(mut args: Parser) -> Result<Task> {
         Some(bench::STEP) => bench::parse_step(args),
         Some(bench::worker::COMMAND) => bench::worker::parse(args),
         Some(bench::processes::COMMAND) => bench::processes::parse(args),
+        Some("corpus") => corpus::parse(args),
+        Some(corpus::AS_ROOT) => corpus::parse_as_root(args),
         Some("soak") => soak::parse(args),
         Some(soak::AS_ROOT) => soak::parse_as_root(args),
         Some(soak::worker::COMMAND) => soak::worker::parse(args),

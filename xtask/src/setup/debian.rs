@@ -14,6 +14,7 @@ pub enum Need {
     Guests,
     Tests,
     Bench,
+    Corpus,
     Packages,
 }
 
@@ -59,6 +60,16 @@ const PACKAGES: &[(&str, Need, &str)] = &[
     ("time", Need::Tests, "tells a command's CPU time and memory"),
     ("bpftrace", Need::Bench, "another peer"),
     ("prometheus-node-exporter", Need::Bench, "the daemon's peer"),
+    ("fio", Need::Corpus, "a program of the corpus"),
+    ("git", Need::Corpus, "another"),
+    ("make", Need::Corpus, "another"),
+    ("sqlite3", Need::Corpus, "another"),
+    ("gcc", Need::Corpus, "another"),
+    ("mpich", Need::Corpus, "runs those that use MPI"),
+    ("libmpich-dev", Need::Corpus, "builds them"),
+    ("python3-venv", Need::Corpus, "holds h5py, pandas and scipy"),
+    ("squashfs-tools", Need::Corpus, "packs those into an image"),
+    ("e2fsprogs", Need::Corpus, "makes disks with cold caches"),
     ("rpm", Need::Packages, "makes and checks the .rpm"),
     ("binutils", Need::Packages, "tells which glibc a binary needs"),
 ];

@@ -30,7 +30,7 @@ pub fn everything() -> Result<()> {
             debian::apt_install(&["npm"])?;
         }
         debian::install(&[Need::Packages])?;
-        python::install()
+        python::READERS.install()
     })?;
     sysroot::install()?;
     apptainer::install()
@@ -70,6 +70,15 @@ pub fn for_bench() -> Result<()> {
     all_but_apptainer()?;
     let _lock = lock()?;
     debian::install(&[Need::Bench])
+}
+
+/// The corpus's programs, and no guests.
+pub fn for_corpus() -> Result<()> {
+    let _lock = lock()?;
+    beside_toolchain(|| {
+        debian::install(&[Need::Corpus])?;
+        python::CORPUS.install()
+    })
 }
 
 /// What packaging takes. Other systems than Debian 12 are told what to install.

@@ -69,7 +69,7 @@ fn launch(binary: &Path, place: &Place, tests: &[&str], output: PipeWriter) -> R
     let apptainer = format!("IOLENS_APPTAINER={}", apptainer::program()?.display());
     let (root, libgcc) = (sysroot::root()?, sysroot::libgcc()?);
     let old_glibc = format!("IOLENS_OLD_GLIBC={}/lib64:{}", root.display(), libgcc.display());
-    let python = format!("IOLENS_PYTHON={}", python::program()?.display());
+    let python = format!("IOLENS_PYTHON={}", python::READERS.program()?.display());
     // A failure is told at once, since a guest that dies later would take it along.
     let flags = ["--ignored", "--color=never", "--no-capture", "--exact"];
     let build = place.needs.map(setting).transpose()?;
