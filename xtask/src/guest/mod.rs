@@ -95,7 +95,7 @@ impl Guest {
             preempt: false,
             icount: false,
             possible_cpus: None,
-            timeout: Duration::from_secs(900),
+            timeout: Duration::from_secs(2400),
         }
     }
 

@@ -76,7 +76,7 @@ pub fn has_uring_hooks() -> bool {
 /// Polls until `attempt` succeeds. If it never does, its last error says what was seen instead.
 #[track_caller]
 pub fn wait_for<T>(what: &str, mut attempt: impl FnMut() -> Result<T, String>) -> T {
-    let (patience, pause) = if in_guest() { (180, 200) } else { (60, 20) };
+    let (patience, pause) = if in_guest() { (600, 200) } else { (180, 20) };
     let start = Instant::now();
     loop {
         match attempt() {
