@@ -10,6 +10,8 @@ struct Interpreter {
     inline: &'static str,
     /// The options whose value is a word of its own.
     valued: &'static [&'static str],
+    /// The letters of the options whose value can follow in the same word.
+    joined: &'static str,
 }
 
 const fn interpreter(
@@ -17,15 +19,21 @@ const fn interpreter(
     inline: &'static str,
     valued: &'static [&'static str],
 ) -> Interpreter {
-    Interpreter { names, inline, valued }
+    Interpreter { names, inline, valued, joined: "" }
 }
 
 const SHELLS: &[&str] = &["sh", "bash", "dash", "ash", "zsh", "ksh", "csh", "tcsh", "fish"];
 
 const INTERPRETERS: &[Interpreter] = &[
-    interpreter(&["python", "pypy", "platform-python"], "c", &["-W", "-X"]),
+    Interpreter {
+        joined: "WXm",
+        ..interpreter(&["python", "pypy", "platform-python"], "c", &["-W", "-X"])
+    },
     interpreter(SHELLS, "cs", &["-o", "+o", "-O", "+O", "--rcfile", "--init-file"]),
-    interpreter(&["perl", "ruby", "lua", "luajit"], "eE", &["-I", "-r"]),
+    Interpreter {
+        joined: "IMmr",
+        ..interpreter(&["perl", "ruby", "lua", "luajit"], "eE", &["-I", "-r"])
+    },
     interpreter(&["node", "nodejs"], "ep", &["-r", "--require"]),
     interpreter(&["julia"], "eE", &["-t", "-p", "-J", "-L", "--threads", "--procs"]),
     interpreter(&["Rscript", "tclsh", "octave", "octave-cli"], "e", &[]),
@@ -96,7 +104,7 @@ impl Interpreter {
             let Some(letters) = word.strip_prefix(['-', '+']) else { return Some(last_name(word)) };
             // A long word after one dash is an option with its value, as in `-Wonce` or `-Mstrict`.
             let is_short = letters.bytes().all(|it| it.is_ascii_alphanumeric())
-                && !(letters.len() > 2 && letters.starts_with(['W', 'X', 'M', 'I', 'm']));
+                && !(letters.len() > 2 && letters.starts_with(|it| self.joined.contains(it)));
             let is_inline = is_short && letters.contains(|it| self.inline.contains(it))
                 || matches!(letters, "-eval" | "-print" | "-command");
             if letters.is_empty() || is_inline {
@@ -136,7 +144,9 @@ mod tests {
             ("python3 -Wonce -X importtime train.py", "train.py"),
             ("python -m torch.distributed.run train.py", "torch.distributed.run"),
             ("python3 -c print(1) x.py", "python3"),
+            ("python3 -ISc print(1)", "python3"),
             ("python3 - x", "python3"),
+            ("ruby -rset fit.rb", "fit.rb"),
             ("python3 -B -c from_multiprocessing.spawn_import_main", "maker"),
             ("/usr/bin/env A=1 python3 ./load.py", "load.py"),
             ("env -u A", "env"),
