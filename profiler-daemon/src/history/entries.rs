@@ -141,7 +141,9 @@ impl Entries {
         for all in
             sample.details.chunk_by(|a, b| a.scope.serial == b.scope.serial && a.runs == b.runs)
         {
-            let add = |entry: &mut Entry| all.iter().for_each(|it| entry.live.add_detail(it));
+            let add = |entry: &mut Entry| {
+                all.iter().for_each(|it| entry.live.add_detail(it, sample.start))
+            };
             self.each_of(&all[0].scope, &all[0].runs, has_archive, add);
         }
         for effort in &sample.efforts {

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use profiler_records::{
     names::{Mount, OVERFLOW, Workload},
     record::{
-        FileRow, Flow, Gap, Header, Key, Lack, Mark, Micros, Mounted, NodeMemory, Point, Record,
-        Rows, Summary, Totals, Usage,
+        Course, FileRow, Flow, Gap, Header, Key, Lack, Mark, Micros, Mounted, NodeMemory, Point,
+        Record, Rows, Summary, Totals, Usage,
     },
     store::Unsaved,
 };
@@ -199,10 +199,16 @@ impl Live {
         }
     }
 
-    pub fn add_detail(&mut self, detail: &Detail) {
-        let [first_us, last_us] = [detail.first, detail.last].map(|it| self.at(it));
-        let setting =
-            Setting { mount: self.mount(&detail.volume), phase: self.phase(), first_us, last_us };
+    pub fn add_detail(&mut self, detail: &Detail, sample_start: Uptime) {
+        let [first_us, last_us, sample_us] =
+            [detail.first, detail.last, sample_start].map(|it| self.at(it));
+        let setting = Setting {
+            mount: self.mount(&detail.volume),
+            phase: self.phase(),
+            first_us,
+            last_us,
+            sample_us,
+        };
         self.tables.iter_mut().for_each(|tables| tables.add(detail, setting));
         self.change_rows();
     }
@@ -392,7 +398,9 @@ fn ordinary_owner(header: &Header) -> Option<u32> {
 fn weigh(Rows { files, folders, programs, ranks }: &Rows) -> usize {
     let files = files.iter().map(|it| it.path.len() + 4 * it.ranks.len() + 80 * it.programs.len());
     let folders = folders.iter().map(|it| it.path.len() + 4 * it.sample.len());
-    files.chain(folders).map(|own| 650 + own).sum::<usize>() + 550 * (programs.len() + ranks.len())
+    let courses = ranks.iter().filter_map(|it| it.over_time.as_ref()).map(Course::weight);
+    files.chain(folders).map(|own| 650 + own).chain(courses).sum::<usize>()
+        + 550 * (programs.len() + ranks.len())
 }
 
 fn fit(points: &[Point], [more_points, more_rows]: [usize; 2], most_rows: usize) -> bool {

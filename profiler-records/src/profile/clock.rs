@@ -20,6 +20,7 @@ pub fn correct(record: &mut Record, offset_us: Micros) {
         .chain(gaps.iter_mut().flat_map(|gap| [&mut gap.start_us, &mut gap.end_us]))
         .chain(points.iter_mut().flat_map(|it| [&mut it.start_us, &mut it.end_us]))
         .chain(rows.files.iter_mut().flat_map(|it| it.first_us.iter_mut().chain(&mut it.last_us)))
+        .chain(rows.ranks.iter_mut().filter_map(|it| Some(&mut it.over_time.as_mut()?.start_us)))
         .for_each(|time| *time = time.saturating_sub(offset_us));
     header.clock_offset_us = header.clock_offset_us.saturating_add(offset_us);
 }
@@ -33,12 +34,13 @@ mod tests {
     };
 
     #[test]
-    fn a_files_times_move_with_the_records() {
+    fn a_files_and_a_ranks_times_move_with_the_records() {
         let mut record = Record::of_job("1", "a");
-        record.use_file("/a", ("sh", None), &[(Op::Read, 1, 1, 1)]);
+        record.use_file("/a", ("sh", Some(0)), &[(Op::Read, 1, 1, 1)]);
         correct(&mut record, SECOND);
         let file = &record.rows.files[0];
         assert_eq!([file.first_us, file.last_us], [Some(START - SECOND), Some(START)]);
+        assert_eq!(record.rows.ranks[0].over_time.as_ref().unwrap().end_us(), START);
     }
 
     #[test]

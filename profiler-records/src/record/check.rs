@@ -3,6 +3,7 @@
 use anyhow::ensure;
 
 use super::{
+    course::{Course, MOST_STEPS},
     header::Header,
     points::Key,
     rows::{Row, Rows},
@@ -99,6 +100,10 @@ impl Rows {
         );
         let mut times = files.iter().flat_map(|it| [it.first_us, it.last_us]).flatten();
         ensure!(times.all(|it| (0..=LATEST_US).contains(&it)), "a file's time is impossible");
+        ensure!(
+            ranks.iter().filter_map(|it| it.over_time.as_ref()).all(is_possible),
+            "a rank's steps over time are impossible"
+        );
         let of_folders = folders.iter().filter_map(|it| it.mount);
         let mut used = files.iter().filter_map(|it| it.mount).chain(of_folders);
         ensure!(
@@ -108,6 +113,14 @@ impl Rows {
         );
         Ok(())
     }
+}
+
+fn is_possible(Course { start_us, step_us, ns, bytes }: &Course) -> bool {
+    // Its first step can begin before the record does.
+    (-LATEST_US..=LATEST_US).contains(start_us)
+        && (1..=LATEST_US / MOST_STEPS as Micros).contains(step_us)
+        && ns.len() <= MOST_STEPS
+        && ns.len() == bytes.len()
 }
 
 /// Any sum of a table's counts must fit in SQLite's integers. Times saturate, and need no bound.

@@ -2,6 +2,7 @@
 //! docs/profile-format.md describes it for users.
 
 mod check;
+mod course;
 mod file_count;
 mod filter;
 pub mod gpus;
@@ -23,6 +24,7 @@ mod whole;
 
 pub use self::{
     check::{MOST_RANKS, MOST_ROWS},
+    course::Course,
     file_count::FileCount,
     filter::Filter,
     header::{Header, Kind, Node, Tags},

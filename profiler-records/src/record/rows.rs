@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::time::Micros;
+use super::{course::Course, time::Micros};
 use crate::counts::Work;
 
 /// In each table, the row with an empty key stands for all that is not listed. With it the rows add up to the totals.
@@ -85,6 +85,9 @@ pub struct RankRow {
     #[serde(rename = "may_be_short")]
     pub is_short: bool,
     pub cpu_ns: u64,
+    /// None for the rest, and for a rank that made no call.
+    #[serde(default)]
+    pub over_time: Option<Course>,
 }
 
 /// What the four tables have in common. The default is an empty rest.

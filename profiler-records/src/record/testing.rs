@@ -5,6 +5,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use profiler_common::buckets;
 
 use super::{
+    course::Course,
     header::{Header, Kind, Node},
     memory::MemoryMeasure,
     points::{Flow, Key, Point},
@@ -78,8 +79,13 @@ impl Record {
 
     /// Adds a second in which the first workload makes these calls on the first mount.
     pub fn second(&mut self, calls: &[(Op, OpCounters)]) {
+        self.lasting(SECOND, calls);
+    }
+
+    /// The same, for a point of any length.
+    pub fn lasting(&mut self, length_us: Micros, calls: &[(Op, OpCounters)]) {
         let start_us = self.header.end_us;
-        self.header.end_us += SECOND;
+        self.header.end_us += length_us;
         let mut point = Point { start_us, end_us: self.header.end_us, ..Point::default() };
         let phase = self.marks.last().map_or(0, |mark| mark.phase);
         for (op, counters) in calls {
@@ -150,7 +156,12 @@ impl Record {
         let new = |it: &mut ProgramRow| (it.name, it.processes, it.cpu_ns) = (program.into(), 1, 7);
         row(&mut rows.programs, |it| it.name == program, new).work += &work;
         let new = |it: &mut RankRow| (it.rank, it.cpu_ns) = (rank, 7);
-        row(&mut rows.ranks, |it| it.rank == rank, new).work += &work;
+        let own = row(&mut rows.ranks, |it| it.rank == rank, new);
+        own.work += &work;
+        if rank.is_some() {
+            let course = own.over_time.get_or_insert_with(|| Course::new(first_us));
+            course.add([first_us, self.header.end_us], [work.ns(), work.bytes()]);
+        }
     }
 
     /// Moves the files that are not `wanted` to the rest.

@@ -191,7 +191,7 @@ fn measure_rows(db: &Connection, record: i64) -> Result<(f64, f64), Fault> {
         ),
         ("folders", "path = ''", "octet_length(path) + length(sample)"),
         ("programs", "name = ''", "octet_length(name)"),
-        ("ranks", "rank IS NULL", "length(step)"),
+        ("ranks", "rank IS NULL", "length(step) + coalesce(length(over_time), 0)"),
     ];
     let parts = TABLES.map(|(table, is_rest, own)| {
         format!(

@@ -261,6 +261,7 @@ fn a_bad_file_gets_a_message_that_names_the_cause() {
         (&good, "UPDATE folders SET path = hex(zeroblob(10000))", "too long"),
         (&good, "UPDATE folders SET sample = x'0000000200000001'", "out of order"),
         (&good, "UPDATE ranks SET read_bytes = 1 << 62", "counts of its ranks"),
+        (&good, "UPDATE ranks SET over_time = json_set(over_time, '$.step_us', 0)", "steps over"),
         (&good, "UPDATE programs SET errors = -1", "damaged"),
         (&good, "DROP TABLE gaps; CREATE VIEW gaps AS SELECT 1 AS record, 1 AS gap", "view"),
     ] {

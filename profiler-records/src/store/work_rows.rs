@@ -166,10 +166,12 @@ impl Stored for ProgramRow {
 
 impl Stored for RankRow {
     const TABLE: &str = "ranks";
-    const COLUMNS: &str = columns!("rank, step, cpu_ns");
+    const COLUMNS: &str = columns!("rank, step, cpu_ns, over_time");
 
     fn put(&self, run: Run) -> Result<usize, Fault> {
-        put(run, &self.work, self.is_short, params![self.rank, self.step, capped(self.cpu_ns)])
+        let over_time = optional_json(&self.over_time)?;
+        let own = params![self.rank, self.step, capped(self.cpu_ns), over_time];
+        put(run, &self.work, self.is_short, own)
     }
 
     fn take(row: &Row) -> Result<Self, Fault> {
@@ -180,6 +182,7 @@ impl Stored for RankRow {
             rank: it.next()?,
             step: it.next()?,
             cpu_ns: it.next()?,
+            over_time: it.json()?,
         })
     }
 }

@@ -32,6 +32,8 @@ pub struct Setting {
     pub phase: u32,
     pub first_us: Micros,
     pub last_us: Micros,
+    /// The start of its sample. `first_us` can be of a call that an earlier one had.
+    pub sample_us: Micros,
 }
 
 /// A file's time in each of some things.

@@ -3,7 +3,10 @@
 use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
-use profiler_records::{counts::Work, record::RankRow};
+use profiler_records::{
+    counts::Work,
+    record::{Course, Micros, RankRow},
+};
 
 use super::{
     hash::hash,
@@ -34,23 +37,27 @@ impl Member {
 }
 
 #[derive(Default)]
-struct CpuNs(u64);
+struct Own {
+    cpu_ns: u64,
+    over_time: Option<Course>,
+}
 
-impl More for CpuNs {
+impl More for Own {
     fn other_ns(&self) -> u64 {
-        self.0
+        self.cpu_ns
     }
 }
 
-fn absorb(sum: &mut Row<CpuNs>, more: &Row<CpuNs>) {
+/// Without its course, which the rest does not keep.
+fn absorb(sum: &mut Row<Own>, more: &Row<Own>) {
     sum.work += &more.work;
-    sum.more.0 = sum.more.0.saturating_add(more.more.0);
+    sum.more.cpu_ns = sum.more.cpu_ns.saturating_add(more.more.cpu_ns);
 }
 
 #[derive(Default)]
 pub struct Ranks {
-    table: Table<Member, CpuNs>,
-    rest: Row<CpuNs>,
+    table: Table<Member, Own>,
+    rest: Row<Own>,
     names: HashMap<Step, String>,
     /// Each step with its floor. That of stored rows is not known, so their steps are not here.
     steps: HashMap<String, (Step, u8)>,
@@ -67,14 +74,15 @@ fn key(names: &HashMap<Step, String>, member: Member) -> u64 {
 impl Ranks {
     pub fn resume(rows: Vec<RankRow>) -> Self {
         let (mut ranks, mut steps) = (Self::default(), HashMap::<_, (_, Vec<_>)>::default());
-        for RankRow { rank, step, work, is_short, cpu_ns } in rows {
+        for RankRow { rank, step, work, is_short, cpu_ns, over_time } in rows {
             let member = rank.map(|number| {
                 let (step, numbers) =
                     steps.entry(step).or_insert_with_key(|name| (ranks.new_step(name), Vec::new()));
                 numbers.push(number);
                 Member { step: *step, number, tier: u8::MAX }
             });
-            *ranks.row(member) = Row { work, is_short, credit_ns: 0, more: CpuNs(cpu_ns) };
+            *ranks.row(member) =
+                Row { work, is_short, credit_ns: 0, more: Own { cpu_ns, over_time } };
         }
         let stored = steps.into_iter().map(|(name, (_, numbers))| (name, numbers)).collect();
         Self { stored, ..ranks }
@@ -111,7 +119,7 @@ impl Ranks {
         (tier >= *known).then_some(Member { step: *step, number, tier })
     }
 
-    fn row(&mut self, member: Option<Member>) -> &mut Row<CpuNs> {
+    fn row(&mut self, member: Option<Member>) -> &mut Row<Own> {
         let Some(member) = member else { return &mut self.rest };
         self.table.row(&member, || {
             let stored = self.stored.get(&self.names[&member.step]);
@@ -120,12 +128,18 @@ impl Ranks {
         })
     }
 
-    pub fn add(&mut self, member: Option<Member>, work: &Work) {
-        self.row(member).work += work;
+    /// The calls finished between these two moments.
+    pub fn add(&mut self, member: Option<Member>, work: &Work, time: [Micros; 2]) {
+        let row = self.row(member);
+        row.work += work;
+        if member.is_some() {
+            let course = row.more.over_time.get_or_insert_with(|| Course::new(time[0]));
+            course.add(time, [work.ns(), work.bytes()]);
+        }
     }
 
     pub fn add_effort(&mut self, member: Option<Member>, cpu_ns: u64) {
-        let sum = &mut self.row(member).more.0;
+        let sum = &mut self.row(member).more.cpu_ns;
         *sum = sum.saturating_add(cpu_ns);
     }
 
@@ -151,23 +165,29 @@ impl Ranks {
     }
 
     pub fn weight(&self) -> usize {
-        self.table.weight() + 200 * (self.names.len() + self.stored.len()) + self.evicted.weight()
+        let courses = self.table.rows.values().filter_map(|row| row.more.over_time.as_ref());
+        courses.map(Course::weight).sum::<usize>()
+            + self.table.weight()
+            + 200 * (self.names.len() + self.stored.len())
+            + self.evicted.weight()
     }
 
     /// By step and number, and the rest.
     pub fn rows(&self) -> (Vec<RankRow>, RankRow) {
-        let mut sums = BTreeMap::<_, Row<CpuNs>>::new();
+        let mut sums = BTreeMap::<_, Row<Own>>::new();
         for (member, row) in &self.table.rows {
             let sum = sums.entry((&self.names[&member.step], member.number)).or_default();
             absorb(sum, row);
+            Course::absorb(&mut sum.more.over_time, row.more.over_time.as_ref());
             sum.is_short |= row.is_short;
         }
-        let row = |rank, step: &str, Row { work, is_short, more, .. }: &Row<CpuNs>| RankRow {
+        let row = |rank, step: &str, Row { work, is_short, more, .. }: &Row<Own>| RankRow {
             rank,
             step: step.into(),
             work: work.clone(),
             is_short: *is_short,
-            cpu_ns: more.0,
+            cpu_ns: more.cpu_ns,
+            over_time: more.over_time.clone(),
         };
         let rows = sums.iter().map(|(&(step, number), it)| row(Some(number), step, it));
         (rows.collect(), row(None, "", &self.rest))

@@ -75,7 +75,7 @@ impl Tables {
         let member = self.member(scope, actor);
         self.sum += work;
         self.programs.add(&actor.program, work);
-        self.ranks.add(member, work);
+        self.ranks.add(member, work, [setting.first_us.max(setting.sample_us), setting.last_us]);
 
         let may_be_named = self.owner.is_none_or(|owner| owner == *uid);
         let (folder, on) = match &detail.target {

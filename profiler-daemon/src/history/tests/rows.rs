@@ -180,6 +180,26 @@ fn a_files_row_has_its_ranks_times_phases_programs_and_mount() {
 }
 
 #[test]
+fn a_ranks_calls_lie_in_the_sample_that_had_them_however_long_its_file_was_open() {
+    let mut bench = Bench::new();
+    let first = Uptime(bench.node.second * SECOND);
+    for second in 0..8 {
+        let (actor, last) =
+            (by("", Some((second % 2, 0))), Uptime((bench.node.second + 1) * SECOND));
+        bench.node.work([Detail { actor, first, last, ..bench.write("/a/out", 8000, 80) }]);
+    }
+
+    let record = bench.record();
+    let mut bytes = [0; 8];
+    for ([_, end_us], [_, more]) in record.rows.ranks[1].over_time.as_ref().unwrap().steps() {
+        bytes[((end_us - 1 - record.header.start_us) / SECOND).min(7) as usize] += more;
+    }
+    // The node's clock need not begin on a step, so an eighth can lie in the next second.
+    assert_eq!(bytes.map(|it| it >= 7000), [false, true, false, true, false, true, false, true]);
+    assert_eq!(bytes.iter().sum::<u64>(), 32_000);
+}
+
+#[test]
 fn the_files_that_matter_are_listed_whenever_they_come() {
     let mut bench = Bench::new();
     bench.work([0], |it, _| it.write("/a/early", 1, 100_000));

@@ -7,7 +7,7 @@ use super::{
     merged::Merged,
     numbers::Numbers,
 };
-use crate::record::{Record, Row, listed};
+use crate::record::{Course, Record, Row, listed};
 
 const MOST_PROGRAMS: usize = 1000;
 const MOST_RANKS: usize = 4096;
@@ -26,6 +26,7 @@ pub struct Rank {
     pub step: String,
     pub node: String,
     pub cpu_ns: Option<u64>,
+    pub over_time: Option<Course>,
 }
 
 #[derive(Default)]
@@ -33,6 +34,7 @@ struct ActorSums {
     processes: u64,
     cpu_ns: u64,
     records: Numbers,
+    over_time: Option<Course>,
 }
 
 impl ActorSums {
@@ -88,7 +90,9 @@ impl Ranks {
     pub fn add(&mut self, record: &Record) {
         for row in listed(&record.rows.ranks).chain(&record.rest(&record.rows.ranks)) {
             let key = (row.step.clone(), row.rank, record.header.node.name.clone());
-            self.0.add(key, row, row.is_short).add(0, row.cpu_ns);
+            let sums = self.0.add(key, row, row.is_short);
+            sums.add(0, row.cpu_ns);
+            Course::absorb(&mut sums.over_time, row.over_time.as_ref());
         }
     }
 
@@ -96,7 +100,8 @@ impl Ranks {
         let show = |((step, rank, node), row): (_, Merged<ActorSums>)| {
             let Merged { own: it, work, is_short, is_rest } = row;
             let cpu_ns = work.known(it.cpu_ns);
-            Merged { own: Rank { rank, step, node, cpu_ns }, work, is_short, is_rest }
+            let own = Rank { rank, step, node, cpu_ns, over_time: it.over_time };
+            Merged { own, work, is_short, is_rest }
         };
         self.0.finish(MOST_RANKS).map(show).collect()
     }

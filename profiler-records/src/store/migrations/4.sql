@@ -111,6 +111,9 @@ ALTER TABLE folders ADD COLUMN error_number INTEGER;
 ALTER TABLE programs ADD COLUMN error_number INTEGER;
 ALTER TABLE ranks ADD COLUMN error_number INTEGER;
 
+-- The time and the bytes of a rank's calls, in even steps.
+ALTER TABLE ranks ADD COLUMN over_time JSON TEXT;
+
 -- Of a running record: eight bytes for each row of those four tables, so that a save can skip the rows that are as they were.
 CREATE TABLE digests (
     record INTEGER NOT NULL REFERENCES records ON DELETE CASCADE,
