@@ -239,7 +239,8 @@ mod on_host {
         assert!(text.contains("Of 3 nodes, nid1 lagged."), "{text}");
         cluster.as_user(OWNER, "report job -o page.html").succeeds();
         let mut browser = Browser::open(&format!("file://{}/page.html", cluster.mount.display()));
-        browser.settles_at("document.querySelector('#nodes-over-time canvas').height > 50", true);
+        browser
+            .settles_at("document.querySelector('#nodes-over-time .lane b').textContent", "nid1");
         browser.screenshot("nodes");
         assert_eq!(
             browser

@@ -35,6 +35,7 @@ mod operations;
 mod outages;
 mod outputs;
 mod packages;
+mod pages;
 mod paths;
 #[path = "../cli/pki.rs"]
 mod pki;

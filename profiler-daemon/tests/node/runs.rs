@@ -126,17 +126,16 @@ mod on_host {
         let page = folder.path().join("report.html");
         iolens(&["report"]).arg(&profile).arg("-o").arg(&page).succeeds();
         let mut browser = Browser::open(&format!("file://{}", page.display()));
-        browser.settles_at("document.querySelectorAll('.uplot canvas').length", 6);
+        browser.settles_at("document.querySelectorAll('figure .line').length > 8", true);
         browser.screenshot("report");
         let texts = |selector| {
             format!("[...document.querySelectorAll('{selector}')].map(it => it.textContent)")
         };
         assert_eq!(browser.eval(&texts("#findings h3")).as_array().unwrap().len(), 3);
         let phases = browser.eval(&texts("#phases td:first-child"));
-        assert_eq!(
-            phases,
-            serde_json::json!(["(unmarked)", "load", "solve", "save", last, "(all)"])
-        );
+        let parts = last.split('/').map(String::from);
+        let whole = ["(unmarked)", "load", "solve"].map(String::from).into_iter().chain(parts);
+        assert_eq!(phases, serde_json::Value::from_iter(whole.chain(["(all)".into()])));
         assert_eq!(
             browser
                 .eval("document.images.length + performance.getEntriesByType('resource').length"),

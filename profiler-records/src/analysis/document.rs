@@ -1,25 +1,26 @@
 //! What a person is shown, whether as text or as a page. Every string in it may be a user's, and
 //! is made inert as it is written.
 
-use std::fmt;
+mod grid;
+mod text;
 
+pub use self::{
+    grid::{Entry, Grid, Medium, Row},
+    text::sparkline,
+};
 use crate::{
-    counts::{Histogram, quantile::Scale},
-    text::{
-        format::percent,
-        table::{Align, Table},
-        terminal::inert,
-    },
+    record::Micros,
+    text::table::{Align, Table},
 };
 
-const TEXT_WIDTH: usize = 100;
-const SKETCH_COLUMNS: usize = 60;
-
+#[derive(Default)]
 pub struct Document {
     pub title: String,
     /// What is known to be missing. It is said before anything else.
     pub lacks: Vec<String>,
-    /// Each a label and its value.
+    /// The answer, in a sentence or two.
+    pub verdict: String,
+    /// Each a label and its value. They follow the notices and rankings that the sections begin with.
     pub facts: Vec<(&'static str, String)>,
     pub sections: Vec<Section>,
 }
@@ -33,28 +34,51 @@ pub struct Section {
 
 pub enum Body {
     Notices(Vec<Notice>),
-    Table {
-        columns: Vec<(String, Align)>,
-        rows: Vec<Vec<Entry>>,
-    },
-    /// On a page, the script draws these. Text has the table in their place.
+    Rankings(Vec<Ranking>),
+    Table(Grid),
+    /// On a page, the script draws these; `page/main.js` has their types. Text has the table in their place.
     Charts {
         data: serde_json::Value,
         sketch: Table,
     },
 }
 
+#[derive(Default)]
 pub struct Notice {
     pub title: String,
+    /// What is at stake, in a few words beside the title.
+    pub stake: String,
     pub paragraphs: Vec<String>,
+    /// Only a page has these.
+    pub links: Vec<Link>,
+    pub stretch: Option<Stretch>,
 }
 
-pub enum Entry {
-    Text(String),
-    /// From 0 to 1. A page draws a bar behind it.
-    Share(f64),
-    /// Only a page shows these, and their columns.
-    Bars(Scale, Box<Histogram>),
+/// The first few rows of a table by one figure. Text has only the very first.
+pub struct Ranking {
+    pub title: &'static str,
+    /// What to set them against, such as the median.
+    pub beside: String,
+    /// Each with its figure, and the length of its bar from 0 to 1.
+    pub leaders: Vec<(Link, String, f64)>,
+}
+
+/// To the first row that has this key, in the section that has this title.
+pub struct Link {
+    pub label: String,
+    pub section: &'static str,
+    pub key: String,
+}
+
+/// From one moment to another, counted from the start of the charts.
+pub type Stretch = [Micros; 2];
+
+impl Document {
+    /// The sections that come before the facts, and the others.
+    pub fn parts(&self) -> (&[Section], &[Section]) {
+        let leads = |it: &&Section| matches!(it.body, Body::Notices(_) | Body::Rankings(_));
+        self.sections.split_at(self.sections.iter().take_while(leads).count())
+    }
 }
 
 impl Section {
@@ -65,92 +89,36 @@ impl Section {
         headings: &[&str],
         rows: Vec<Vec<Entry>>,
     ) -> Self {
+        Self::of_rows(title, note, headings, rows.into_iter().map(Row::new).collect())
+    }
+
+    /// The same, for rows that nest or can be linked to.
+    pub fn of_rows(title: &'static str, note: &str, headings: &[&str], rows: Vec<Row>) -> Self {
         let column = |heading: &&str| match heading.strip_prefix('<') {
             Some(heading) => (heading.into(), Align::Left),
             None => ((*heading).into(), Align::Right),
         };
-        let body = Body::Table { columns: headings.iter().map(column).collect(), rows };
-        Self { title, note: note.into(), body }
+        let grid = Grid { columns: headings.iter().map(column).collect(), rows, ..Grid::default() };
+        Self { title, note: note.into(), body: Body::Table(grid) }
     }
 
-    pub fn is_empty(&self) -> bool {
-        matches!(&self.body, Body::Table { rows, .. } if rows.is_empty())
+    /// Changes its table, if it is one.
+    pub fn with(mut self, change: impl FnOnce(&mut Grid)) -> Self {
+        if let Body::Table(grid) = &mut self.body {
+            change(grid);
+        }
+        self
     }
-}
 
-impl<T: Into<String>> From<T> for Entry {
-    fn from(text: T) -> Self {
-        Self::Text(text.into())
-    }
-}
-
-impl Entry {
-    fn text(&self) -> Option<String> {
-        match self {
-            Self::Text(text) => Some(text.clone()),
-            Self::Share(share) => Some(percent(*share)),
-            Self::Bars(..) => None,
+    pub fn is_in(&self, medium: Medium) -> bool {
+        match &self.body {
+            Body::Notices(all) => !all.is_empty() || !self.note.is_empty(),
+            Body::Rankings(all) => !all.is_empty(),
+            Body::Table(grid) => grid.rows_in(medium).next().is_some(),
+            Body::Charts { data, sketch } => match medium {
+                Medium::Text => !sketch.is_empty(),
+                Medium::Page => !data.is_null(),
+            },
         }
     }
-}
-
-impl fmt::Display for Document {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        writeln!(out, "{}", inert(&self.title))?;
-        if !self.lacks.is_empty() {
-            writeln!(out, "INCOMPLETE")?;
-            self.lacks.iter().try_for_each(|lack| writeln!(out, "* {}", inert(lack)))?;
-            writeln!(out)?;
-        }
-        let width = self.facts.iter().map(|(label, _)| label.len()).max().unwrap_or(0);
-        for (label, value) in &self.facts {
-            writeln!(out, "  {label:width$}  {}", inert(value))?;
-        }
-        for section in self.sections.iter().filter(|section| !section.is_empty()) {
-            writeln!(out, "\n{}", section.title.to_uppercase())?;
-            match &section.body {
-                Body::Notices(notices) => {
-                    for Notice { title, paragraphs } in notices {
-                        writeln!(out, "* {}", inert(title))?;
-                        paragraphs.iter().try_for_each(|text| wrap(out, "  ", text))?;
-                    }
-                }
-                Body::Table { columns, rows } => {
-                    let shown =
-                        columns.iter().zip(&rows[0]).filter(|(_, cell)| cell.text().is_some());
-                    let mut table =
-                        Table::new(shown.map(|((heading, align), _)| (&**heading, *align)));
-                    rows.iter().for_each(|row| table.push(row.iter().filter_map(Entry::text)));
-                    write!(out, "{table}")?;
-                }
-                Body::Charts { sketch, .. } => write!(out, "{sketch}")?,
-            }
-            wrap(out, "", &section.note)?;
-        }
-        Ok(())
-    }
-}
-
-pub fn peak(values: &[Option<f64>]) -> Option<f64> {
-    values.iter().flatten().copied().reduce(f64::max)
-}
-
-/// The values as bars of text.
-pub fn sparkline(line: &[Option<f64>], highest: f64) -> String {
-    const BARS: [char; 9] = ['.', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
-    let bar = |value: f64| BARS[((value / highest * 8.0).ceil() as usize).min(8)];
-    line.chunks(line.len().div_ceil(SKETCH_COLUMNS).max(1))
-        .map(|part| peak(part).map_or(' ', bar))
-        .collect()
-}
-
-fn wrap(out: &mut fmt::Formatter, indent: &str, text: &str) -> fmt::Result {
-    let mut lines = Vec::<String>::new();
-    for word in inert(text).split(' ').filter(|_| !text.is_empty()) {
-        match lines.last_mut() {
-            Some(line) if line.len() + word.len() < TEXT_WIDTH => line.extend([" ", word]),
-            _ => lines.push(format!("{indent}{word}")),
-        }
-    }
-    lines.iter().try_for_each(|line| writeln!(out, "{line}"))
 }

@@ -164,10 +164,10 @@ impl Analysis {
         report.losses.extend(&record.losses);
         self.lacks.add(record);
         self.rows.add(record);
-        report.timeline.add(record);
+        let lines = report.timeline.add(record);
         self.clues.add(record);
         self.wall.add(record);
-        self.spread.add(record, &report.timeline);
+        self.spread.add(record, &lines);
 
         let phases = phases_of(record);
         let (mut total, mut wholes) = (Figures::default(), BTreeMap::<_, Figures>::new());

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::timeline::Timeline;
+use super::timeline::Lines;
 use crate::record::{MemoryMeasure, Micros, Record, Totals};
 
 /// Steps of the timeline in one column of the heatmap.
-const STEPS_PER_COLUMN: usize = 4;
+pub const STEPS_PER_COLUMN: usize = 4;
 
 #[derive(Debug, Default, Serialize)]
 pub struct NodeShare {
@@ -21,13 +21,15 @@ pub struct NodeShare {
     pub marked: bool,
     /// Read and written, from the timeline's start, in steps of four of its own.
     pub bytes_per_second: Vec<f32>,
+    /// The time of the calls that ended, in the same steps.
+    pub io_seconds_per_second: Vec<f32>,
 }
 
 #[derive(Default)]
 pub struct Spread(BTreeMap<String, NodeShare>);
 
 impl Spread {
-    pub fn add(&mut self, record: &Record, timeline: &Timeline) {
+    pub fn add(&mut self, record: &Record, lines: &Lines) {
         let header = &record.header;
         let share = self.0.entry(header.node.name.clone()).or_default();
         (share.node, share.clock_offset_us) = (header.node.name.clone(), header.clock_offset_us);
@@ -39,12 +41,16 @@ impl Spread {
         share.memory_measure = measures.reduce(MemoryMeasure::and);
         share.totals += &totals;
         share.marked |= !record.marks.is_empty();
-        let [read, written, _] = timeline.rates(record);
-        share.bytes_per_second.resize(read.len().div_ceil(STEPS_PER_COLUMN), 0.0);
-        for (step, rate) in read.iter().enumerate().chain(written.iter().enumerate()) {
-            share.bytes_per_second[step / STEPS_PER_COLUMN] +=
-                rate.unwrap_or(0.0) as f32 / STEPS_PER_COLUMN as f32;
-        }
+        let add = |columns: &mut Vec<f32>, name: &str| {
+            let line = &lines[name];
+            columns.resize(line.len().div_ceil(STEPS_PER_COLUMN), 0.0);
+            for (column, steps) in columns.iter_mut().zip(line.chunks(STEPS_PER_COLUMN)) {
+                *column += steps.iter().flatten().sum::<f64>() as f32 / STEPS_PER_COLUMN as f32;
+            }
+        };
+        add(&mut share.bytes_per_second, "read_bytes_per_second");
+        add(&mut share.bytes_per_second, "write_bytes_per_second");
+        add(&mut share.io_seconds_per_second, "io_seconds_per_second");
     }
 
     pub fn memory_of(&self, node: &str) -> Option<u64> {

@@ -24,6 +24,10 @@ impl Table {
         Self { aligns, lines: vec![headings] }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.lines.len() == 1
+    }
+
     /// The cells are made inert here.
     pub fn push(&mut self, cells: impl IntoIterator<Item = String>) {
         self.lines.push(cells.into_iter().map(inert).collect());

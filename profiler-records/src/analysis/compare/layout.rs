@@ -47,7 +47,13 @@ pub fn describe(comparison: &Comparison) -> Document {
         [totals(runs)].into_iter().chain(own).chain([used(comparison), metadata(comparison)]);
     let lacks =
         runs.iter().flat_map(|run| run.lacks.iter().map(|it| format!("{}: {it}", run.label)));
-    Document { title, lacks: lacks.collect(), facts, sections: sections.collect() }
+    Document {
+        title,
+        lacks: lacks.collect(),
+        facts,
+        sections: sections.collect(),
+        ..Document::default()
+    }
 }
 
 /// Such as `+1.20 s (+40%)`.

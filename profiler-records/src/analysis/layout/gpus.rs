@@ -156,14 +156,14 @@ mod tests {
         ] {
             assert!(text.contains(part), "{part} is not in {text}");
         }
-        assert_eq!(report.timeline.gpus.held_gpus[400], None);
+        assert_eq!(report.timeline.lines["held_gpus"][400], None);
     }
 
     #[test]
     fn readings_of_gpus_do_not_shorten_the_time_that_cpu_time_is_of() {
         let both = [(HELD_NS, S), (CPU_NS, 2 * S)];
         let report = Report::of(&record("a", &[("a", &[(HELD_NS, S)]), ("a", &both)]));
-        assert_eq!([100, 400].map(|step| report.timeline.cpus[step]), [Some(1.0); 2]);
+        assert_eq!([100, 400].map(|step| report.timeline.lines["cpus"][step]), [Some(1.0); 2]);
     }
 
     #[test]

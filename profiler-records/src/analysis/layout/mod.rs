@@ -1,47 +1,57 @@
 //! A report as a document.
 
+mod calls;
+mod charts;
+mod costliest;
+mod findings;
 mod gpus;
+mod lanes;
 mod nodes;
+mod outline;
 pub mod resources;
 mod rows;
 
-use std::cmp::Reverse;
-
-use serde_json::json;
-
+use self::outline::Outline;
 use super::{
-    document::{Body, Document, Entry, Notice, Section, peak, sparkline},
+    document::{Document, Entry, Section},
     figures::{Figures, cache_share},
-    findings::Finding,
     report::Report,
 };
 use crate::{
-    counts::{Op, OpCounters, Operation, quantile::Scale},
-    names::UNKNOWN,
     record::Node,
     text::{
-        format::{bytes, count, duration, percent, some_of},
-        table::{Align, Table, elide},
+        format::{bytes, duration, percent, some_of},
+        table::{Align, elide},
         time::local_time,
     },
 };
 
-/// The JSON has all of them.
-const FINDINGS_SHOWN: usize = 12;
-const FAILURES_SHOWN: usize = 20;
-const CALLS_SHOWN_PER_PHASE: usize = 3;
+const PHASES: &str = "Phases";
 const COMMAND_COLUMNS: usize = 200;
 
 pub fn describe(report: &Report) -> Document {
-    let mut sections =
-        vec![findings(report), phases(report), resources::section(report), over_time(report)];
-    sections.push(gpus::section(&parts(report)));
+    let outline = Outline::of(report);
+    let parts = outline.labelled();
+    let mut sections = vec![
+        findings::section(report, &outline),
+        costliest::section(report, &outline),
+        charts::of_calls(report),
+        phases(report, &outline),
+        outline.nest(gpus::section(&parts)),
+    ];
     sections.extend(nodes::sections(report));
     sections.extend(rows::sections(report));
-    sections.extend([transfers(report), other_calls(report), failed_calls(report)]);
+    sections.extend([
+        calls::failures(report),
+        calls::transfers(report, &outline),
+        calls::others(report, &outline),
+        outline.nest(resources::section(&parts)),
+        charts::of_resources(report),
+    ]);
     Document {
         title: format!("{} {}", report.kind.name(), report.name),
         lacks: report.lacks.clone(),
+        verdict: report.verdict.text.clone(),
         facts: facts(report),
         sections,
     }
@@ -110,39 +120,7 @@ fn size(amount: u64) -> String {
     bytes(amount as f64)
 }
 
-fn findings(report: &Report) -> Section {
-    let all = &report.findings;
-    let by_tracepoints = report.nodes.iter().any(|node| node.attach == "tracepoint");
-    let notice = |finding: &Finding| Notice {
-        title: match &finding.phase {
-            Some(phase) => format!("{} in {}", finding.kind.title(), phase_label(phase)),
-            None => finding.kind.title().into(),
-        },
-        paragraphs: vec![finding.evidence.clone(), finding.advice.into()],
-    };
-    let note = match all.len() {
-        0 if by_tracepoints => {
-            "None in what was counted. Tracepoint mode misses AIO, io_uring and mapped files."
-                .into()
-        }
-        0 if report.complete => "None: the I/O looks healthy.".into(),
-        0 => "None in what was counted.".into(),
-        1..=FINDINGS_SHOWN => String::new(),
-        more => format!("--json has {} more, which cost less.", more - FINDINGS_SHOWN),
-    };
-    let body = Body::Notices(all.iter().take(FINDINGS_SHOWN).map(notice).collect());
-    Section { title: "Findings", note, body }
-}
-
-/// The phases and then the whole, or the whole alone if there were no marks.
-fn parts(report: &Report) -> Vec<(&str, &Figures)> {
-    let marked = report.phases.iter().any(|phase| !phase.name.is_empty());
-    let phases =
-        report.phases.iter().filter(|_| marked).map(|it| (phase_label(&it.name), &it.figures));
-    phases.chain([("(all)", &report.total)]).collect()
-}
-
-fn phases(report: &Report) -> Section {
+fn phases(report: &Report, outline: &Outline) -> Section {
     let row = |(name, figures): (&str, &Figures)| {
         let totals = figures.totals();
         vec![
@@ -160,126 +138,16 @@ fn phases(report: &Report) -> Section {
     let headings =
         ["<Phase", "Time", "Share", "In I/O", "CPU", "Read", "Cached", "Written", "Metadata"];
     let note = "In I/O and CPU add up all threads, and In I/O both sides of a copy.";
-    Section::table("Phases", note, &headings, parts(report).into_iter().map(row).collect())
-}
-
-fn over_time(Report { timeline, total, .. }: &Report) -> Section {
-    let lines = [
-        ("Read per second", &timeline.read_bytes_per_second, bytes as fn(f64) -> String),
-        ("Written per second", &timeline.write_bytes_per_second, bytes),
-        ("Metadata per second", &timeline.metadata_calls_per_second, count),
-        ("Busy GPUs", &timeline.gpus.busy_gpus, count),
-        ("GPU memory", &timeline.gpus.gpu_memory_bytes, bytes),
-        ("GPU power", &timeline.gpus.gpu_watts, gpus::watts),
-        ("Memory", &timeline.memory_bytes, bytes),
-        ("Cache", &timeline.cache_bytes, bytes),
-        ("Descriptors", &timeline.descriptors, count),
-    ];
-    let mut sketch =
-        Table::new([("", Align::Left), ("Peak", Align::Right), ("Start to end", Align::Left)]);
-    for (name, line, show) in lines {
-        if let Some(peak) = peak(line).filter(|&peak| peak > 0.0) {
-            sketch.push([name.into(), show(peak), sparkline(line, peak)]);
+    let rows = outline.labelled().into_iter().map(row).collect();
+    let section = Section::table(PHASES, note, &headings, rows).with(|grid| {
+        if outline.is_by_length() {
+            grid.sorted_by = Some("Time");
+            grid.columns.insert(1, ("Order".into(), Align::Right));
+            let numbers = outline.parts.iter().map(|part| part.number.to_string());
+            for (row, number) in grid.rows.iter_mut().zip(numbers.chain([String::new()])) {
+                row.cells.insert(1, number.into());
+            }
         }
-    }
-    let body = Body::Charts { data: json!({ "timeline": timeline }), sketch };
-    Section { title: "Over time", note: resources::note_over_time(total), body }
-}
-
-/// A row for each mount and operation that `wanted` picks: of a phase the `most` costliest, and of the whole all.
-fn per_call(
-    report: &Report,
-    (wanted, most): (fn(Operation) -> bool, usize),
-    cells: impl Fn(&OpCounters, Option<f64>) -> Vec<Entry>,
-) -> Vec<Vec<Entry>> {
-    let mut rows = Vec::new();
-    for (phase, figures) in parts(report) {
-        let mounts = figures.mounts.iter();
-        let calls = mounts.flat_map(|(mount, all)| all.iter().map(move |it| (mount, all, it)));
-        let mut calls: Vec<_> = calls.filter(|(_, _, (op, _))| wanted(*op)).collect();
-        calls.sort_by_key(|(_, _, (_, counters))| Reverse(counters.ns));
-        calls.truncate(if std::ptr::eq(figures, &report.total) { usize::MAX } else { most });
-        for (at, (mount, all, (op, counters))) in calls.into_iter().enumerate() {
-            let latency = |q| or_dash(Scale::Latency.quantile(&counters.latency, q), duration);
-            let names = [if at == 0 { phase } else { "" }, &mount.path, op.name()];
-            let mut row = Vec::from(names.map(Entry::from));
-            row.push(counters.ops().to_string().into());
-            row.extend(cells(counters, cache_share(all).filter(|_| op == Op::Read)));
-            row.extend([time(counters.ns), latency(0.5), latency(0.99)].map(Entry::from));
-            row.push(Entry::Bars(Scale::Latency, counters.latency.into()));
-            rows.push(row);
-        }
-    }
-    rows
-}
-
-fn transfers(report: &Report) -> Section {
-    let rows = per_call(report, (Operation::moves_data, usize::MAX), |counters, cached| {
-        let sizes = counters.transfers.as_ref().map(|it| it.size).unwrap_or_default();
-        let calls = sizes.iter().sum::<u64>();
-        vec![
-            size(counters.bytes()).into(),
-            or_dash(counters.bytes().checked_div(calls), size).into(),
-            Entry::Bars(Scale::Size, sizes.into()),
-            or_dash(cached, percent).into(),
-        ]
     });
-    let headings = [
-        "<Phase",
-        "<Mount",
-        "<Call",
-        "Calls",
-        "Bytes",
-        "Mean size",
-        "<Sizes, 1 B to 2 GiB",
-        "Cached",
-        "Time",
-        "p50",
-        "p99",
-        "<Latencies, 1 us to 1 h",
-    ];
-    Section::table("Reads and writes", "", &headings, rows)
-}
-
-fn other_calls(report: &Report) -> Section {
-    let rows = per_call(report, (|op| !op.moves_data(), CALLS_SHOWN_PER_PHASE), |it, _| {
-        vec![it.errors.to_string().into()]
-    });
-    let headings = [
-        "<Phase",
-        "<Mount",
-        "<Call",
-        "Calls",
-        "Failed",
-        "Time",
-        "p50",
-        "p99",
-        "<Latencies, 1 us to 1 h",
-    ];
-    let has_unknown = report.total.mounts.keys().any(|mount| mount.path == UNKNOWN);
-    let notes = [
-        (parts(report).len() > 1, "Of a phase, the three costliest are shown."),
-        (has_unknown, "(unknown) has the calls whose mount the kernel's hooks did not show."),
-    ];
-    let note = Vec::from_iter(notes.iter().filter(|note| note.0).map(|note| note.1)).join(" ");
-    Section::table("Other calls", &note, &headings, rows)
-}
-
-fn failed_calls(report: &Report) -> Section {
-    let mut all = Vec::new();
-    for (mount, counters) in &report.total.mounts {
-        for (op, counters) in counters.iter() {
-            all.extend(counters.failures().map(|(errno, calls)| (mount, op, errno, calls)));
-        }
-    }
-    all.sort_by_key(|&(.., calls)| Reverse(calls));
-    let rows = all.iter().take(FAILURES_SHOWN).map(|(mount, op, errno, calls)| {
-        let error = errno.map_or_else(|| UNKNOWN.into(), |it| it.to_string());
-        [mount.path.clone(), op.name().into(), error, calls.to_string()].map(Entry::from).into()
-    });
-    let note = match all.len() {
-        0..=FAILURES_SHOWN => String::new(),
-        more => format!("--json has {} more, which are rarer.", more - FAILURES_SHOWN),
-    };
-    Section::table("Failed calls", &note, &["<Mount", "<Call", "<Error", "Calls"], rows.collect())
+    outline.nest(section)
 }

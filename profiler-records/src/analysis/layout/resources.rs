@@ -1,6 +1,6 @@
 //! CPU time and memory, beside what was given.
 
-use super::{or_dash, parts, size, time};
+use super::{or_dash, size, time};
 use crate::{
     analysis::{
         document::{Entry, Section},
@@ -36,8 +36,8 @@ fn memory(figures: &Figures) -> Option<String> {
     Some(figures.memory_measure?.show(figures.memory_bytes?))
 }
 
-pub fn section(report: &Report) -> Section {
-    table(&["<Phase"], parts(report).into_iter().map(|(name, it)| (vec![name], it)).collect())
+pub fn section(parts: &[(&str, &Figures)]) -> Section {
+    table(&["<Phase"], parts.iter().map(|&(name, it)| (vec![name], it)).collect())
 }
 
 /// A row for each of the figures that has a reading, after its names, which have these `headings`.
@@ -184,7 +184,7 @@ mod tests {
             ],
         );
         assert_eq!(report.total.totals(), record.summary().totals);
-        assert_eq!(report.timeline.cache_bytes[0], Some(21.0 * MIB as f64));
+        assert_eq!(report.timeline.lines["cache_bytes"][0], Some(21.0 * MIB as f64));
     }
 
     #[test]
@@ -217,7 +217,7 @@ mod tests {
         record.workloads.push(record.workloads[0].clone());
         record.points[0].add_usage(Usage::new(2, 1).with(MEMORY_BYTES, Some(150 * MIB)));
         let report = Report::of(&record);
-        let line = report.timeline.memory_bytes[0].map(|it| it as u64);
+        let line = report.timeline.lines["memory_bytes"][0].map(|it| it as u64);
         let highest = [report.total.memory_bytes, report.phases[0].figures.memory_bytes, line];
         assert_eq!(highest, [Some(200 * MIB); 3]);
     }

@@ -1,73 +1,98 @@
 //! A document as one page that needs no other file and no network.
 
+mod markup;
+mod table;
+
 use std::fmt::{self, Write};
 
-use super::document::{Body, Document, Entry, Notice, Section};
-use crate::{
-    assets::{UPLOT_CSS, UPLOT_JS, UPLOT_LICENSE},
-    counts::{Histogram, quantile::Scale},
-    text::{
-        format::{bytes, duration, percent},
-        table::Align,
-        terminal::inert,
-    },
-};
+use self::markup::{Anchors, escaped, id, text, to_timeline};
+use super::document::{Body, Document, Medium, Notice, Ranking, Section};
 
 const FRAME: &str = include_str!("page.html");
+/// Each imports only from those before it. No two may use one name at their top level.
+const MODULES: [&str; 9] = [
+    include_str!("dom.js"),
+    include_str!("format.js"),
+    include_str!("table.js"),
+    include_str!("view.js"),
+    include_str!("steering.js"),
+    include_str!("frame.js"),
+    include_str!("chart.js"),
+    include_str!("lanes.js"),
+    include_str!("main.js"),
+];
+/// Further notices are folded.
+const NOTICES_OPEN: usize = 4;
 
 pub fn render(document: &Document) -> Result<String, fmt::Error> {
-    let mut main = format!("<h1>{}</h1>\n", text(&document.title));
-    if !document.lacks.is_empty() {
-        main += "<aside id=\"incomplete\"><h2>Incomplete</h2><ul>";
-        document.lacks.iter().try_for_each(|lack| write!(main, "<li>{}</li>", text(lack)))?;
-        main += "</ul></aside>\n";
-    }
-    main += "<dl>";
-    for (label, value) in &document.facts {
-        write!(main, "<dt>{label}</dt><dd>{}</dd>", text(value))?;
-    }
-    main += "</dl>\n";
-    for own in document.sections.iter().filter(|section| !section.is_empty()) {
-        section(&mut main, own)?;
-    }
-    let style = [UPLOT_CSS, include_str!("style.css")].join("\n");
-    let library = format!("/*\n{UPLOT_LICENSE}*/\n{UPLOT_JS}");
-    // Only these two scripts can run, whatever else should find its way into the page.
+    let main = main(document)?;
+    let lines = MODULES.iter().flat_map(|module| module.split_inclusive('\n'));
+    let script = String::from_iter(lines.filter(|line| !line.starts_with("import ")));
+    // Only this script can run, whatever else should find its way into the page.
     let nonce = format!("{:016x}", getrandom::u64().map_err(|_| fmt::Error)?);
     // In one pass, so that a user's text is never searched for a slot.
     let fill = |(at, piece): (usize, &str)| match (at % 2, piece) {
         (0, _) => piece.into(),
         (_, "title") => text(&document.title),
         (_, "nonce") => nonce.clone(),
-        (_, "style") => style.clone(),
-        (_, "library") => library.clone(),
-        (_, "script") => include_str!("charts.js").into(),
+        (_, "style") => include_str!("style.css").into(),
+        (_, "script") => script.clone(),
         _ => main.clone(),
     };
     Ok(FRAME.split("@@").enumerate().map(fill).collect())
 }
 
-/// For an element's content or a quoted attribute.
-fn text(raw: &str) -> String {
-    escaped(&inert(raw))
+fn main(document: &Document) -> Result<String, fmt::Error> {
+    let (anchors, (leading, others)) = (Anchors::of(document), document.parts());
+    let mut out = format!("<h1>{}</h1>\n", text(&document.title));
+    if !document.lacks.is_empty() {
+        out += "<aside id=\"incomplete\"><h2>Incomplete</h2><ul>";
+        document.lacks.iter().try_for_each(|lack| write!(out, "<li>{}</li>", text(lack)))?;
+        out += "</ul></aside>\n";
+    }
+    if !document.verdict.is_empty() {
+        writeln!(out, "<p id=\"verdict\">{}</p>", text(&document.verdict))?;
+    }
+    out += "<nav aria-label=\"Sections\">";
+    for Section { title, .. } in others.iter().filter(|it| it.is_in(Medium::Page)) {
+        write!(out, "<a href=\"#{}\">{title}</a>", id(title))?;
+    }
+    out += "</nav>\n<div class=\"lead\">";
+    leading.iter().try_for_each(|it| section(&mut out, it, &anchors))?;
+    if !document.facts.is_empty() {
+        out += "<dl>";
+        for (label, value) in &document.facts {
+            write!(out, "<dt>{label}</dt><dd>{}</dd>", text(value))?;
+        }
+        out += "</dl>";
+    }
+    out += "</div>\n";
+    others.iter().try_for_each(|it| section(&mut out, it, &anchors))?;
+    Ok(out)
 }
 
-fn escaped(raw: &str) -> String {
-    raw.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
-}
-
-fn section(out: &mut String, Section { title, note, body }: &Section) -> fmt::Result {
-    let id = title.to_lowercase().replace(' ', "-");
-    write!(out, "<section id=\"{id}\"><h2>{title}</h2>")?;
+fn section(out: &mut String, section: &Section, anchors: &Anchors) -> fmt::Result {
+    let Section { title, note, body } = section;
+    if !section.is_in(Medium::Page) {
+        return Ok(());
+    }
+    write!(out, "<section id=\"{}\"><details open><summary><h2>{title}</h2></summary>", id(title))?;
     match body {
-        Body::Notices(notices) => {
-            for Notice { title, paragraphs } in notices {
-                write!(out, "<article><h3>{}</h3>", text(title))?;
-                paragraphs.iter().try_for_each(|it| write!(out, "<p>{}</p>", text(it)))?;
-                out.push_str("</article>");
+        Body::Notices(all) => {
+            let (first, others) = all.split_at(all.len().min(NOTICES_OPEN));
+            first.iter().try_for_each(|it| notice(out, it, anchors))?;
+            if !others.is_empty() {
+                write!(out, "<details class=\"more\"><summary>{} more</summary>", others.len())?;
+                others.iter().try_for_each(|it| notice(out, it, anchors))?;
+                out.push_str("</details>");
             }
         }
-        Body::Table { columns, rows } => table(out, columns, rows)?,
+        Body::Rankings(all) => {
+            out.push_str("<div class=\"rankings\">");
+            all.iter().try_for_each(|it| ranking(out, it, anchors))?;
+            out.push_str("</div>");
+        }
+        Body::Table(grid) => table::write(out, title, grid)?,
         Body::Charts { data, .. } => write!(
             out,
             "<div class=\"charts\" data-charts=\"{}\"></div>",
@@ -77,48 +102,24 @@ fn section(out: &mut String, Section { title, note, body }: &Section) -> fmt::Re
     if !note.is_empty() {
         write!(out, "<p class=\"note\">{}</p>", text(note))?;
     }
-    writeln!(out, "</section>")
+    writeln!(out, "</details></section>")
 }
 
-fn table(out: &mut String, columns: &[(String, Align)], rows: &[Vec<Entry>]) -> fmt::Result {
-    let class = |align: &Align| if matches!(align, Align::Left) { " class=\"name\"" } else { "" };
-    out.push_str("<div class=\"wide\"><table><thead><tr>");
-    for (heading, align) in columns {
-        write!(out, "<th{}>{}</th>", class(align), text(heading))?;
-    }
-    out.push_str("</tr></thead><tbody>\n");
-    for row in rows {
-        out.push_str("<tr>");
-        for (cell, (_, align)) in row.iter().zip(columns) {
-            write!(out, "<td{}>", class(align))?;
-            match cell {
-                Entry::Text(own) => out.push_str(&text(own)),
-                Entry::Share(share) => {
-                    write!(out, "{} <meter value=\"{share:.4}\"></meter>", text(&percent(*share)))?
-                }
-                Entry::Bars(scale, histogram) => bars(out, *scale, histogram)?,
-            }
-            out.push_str("</td>");
-        }
-        out.push_str("</tr>\n");
-    }
-    write!(out, "</tbody></table></div>")
+fn notice(out: &mut String, notice: &Notice, anchors: &Anchors) -> fmt::Result {
+    let Notice { title, stake, paragraphs, links, stretch } = notice;
+    write!(out, "<article><header><h3>{}</h3><b>{}</b></header>", text(title), text(stake))?;
+    paragraphs.iter().try_for_each(|it| write!(out, "<p>{}</p>", text(it)))?;
+    let timeline = stretch.map(|it| to_timeline(it, "timeline"));
+    let links = String::from_iter(links.iter().filter_map(|it| anchors.link(it)).chain(timeline));
+    write!(out, "<footer>{links}</footer></article>")
 }
 
-/// Every histogram of one scale has the same axis, so that rows can be compared.
-fn bars(out: &mut String, scale: Scale, histogram: &Histogram) -> fmt::Result {
-    let show = if scale == Scale::Size { bytes } else { duration };
-    let highest = histogram.iter().copied().max().unwrap_or(0) as f64;
-    out.push_str("<svg viewBox=\"0 0 32 10\" preserveAspectRatio=\"none\">");
-    for (bucket, &calls) in histogram.iter().enumerate().filter(|&(_, &calls)| calls > 0) {
-        let (range, height) = (scale.range(bucket), (10.0 * calls as f64 / highest).max(0.8));
-        let end = if range.end.is_finite() { show(range.end) } else { "more".into() };
-        write!(
-            out,
-            "<rect x=\"{bucket}\" y=\"{:.1}\" width=\".9\" height=\"{height:.1}\">",
-            10.0 - height
-        )?;
-        write!(out, "<title>{} to {end}: {calls}</title></rect>", show(range.start))?;
+fn ranking(out: &mut String, ranking: &Ranking, anchors: &Anchors) -> fmt::Result {
+    let Ranking { title, beside, leaders } = ranking;
+    write!(out, "<div><h3>{title} <small>{}</small></h3><ol>", text(beside))?;
+    for (link, figure, share) in leaders {
+        let name = anchors.link(link).unwrap_or_else(|| format!("<a>{}</a>", text(&link.label)));
+        write!(out, "<li style=\"--share:{share:.3}\">{name}<span>{}</span></li>", text(figure))?;
     }
-    write!(out, "</svg>")
+    write!(out, "</ol></div>")
 }
