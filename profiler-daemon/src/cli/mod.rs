@@ -8,6 +8,7 @@ mod client;
 mod collect;
 mod compare;
 mod daemon;
+mod examples;
 mod export;
 mod hist;
 mod jobs;
@@ -30,7 +31,7 @@ use tracing::level_filters::LevelFilter;
 
 /// Profiles I/O per job, container and mount
 #[derive(Parser)]
-#[command(name = "iolens", version)]
+#[command(name = "iolens", version, after_help = examples::ALL)]
 struct Cli {
     /// The least severe messages to log: off, error, warn, info, debug or trace [default: info; warn for run]
     #[arg(long, global = true, env = "IOLENS_LOG", value_name = "LEVEL")]
@@ -40,34 +41,42 @@ struct Cli {
     command: Command,
 }
 
+/// Users' commands come first, and then operators'.
 #[derive(Subcommand)]
 enum Command {
-    /// Run the node service
-    Daemon(crate::config::Flags),
-    /// Have the daemon read its configuration again, and fail if it cannot
-    Reload(reload::Args),
-    /// Say what this kernel and configuration support
-    Check(check::Args),
+    /// Profile a command and its descendants into a file
+    #[command(after_help = examples::RUN)]
+    Run(run::Args),
+    /// Say where the time of a job or a run went, and what to fix
+    #[command(after_help = examples::REPORT)]
+    Report(report::Args),
+    /// List finished and running jobs and containers
+    #[command(after_help = examples::JOBS)]
+    Jobs(jobs::Args),
+    /// Begin a named phase of the calling job, container or run
+    #[command(after_help = examples::MARK)]
+    Mark(mark::Args),
+    /// Show what changed between runs
+    #[command(after_help = examples::COMPARE)]
+    Compare(compare::Args),
+    /// Merge a job's records from its nodes, or from files, into one profile
+    #[command(after_help = examples::COLLECT)]
+    Collect(Box<collect::Args>),
+    /// Write records as CSV, Parquet or JSON, or for Perfetto, Darshan or Hatchet
+    #[command(after_help = examples::EXPORT)]
+    Export(export::Args),
+    /// Show the busiest workloads and mounts, live
+    Top(top::Args),
     /// Show histograms per mount or site probe
     Hist(hist::Args),
     /// List and print LDMS metric sets, as ldms_ls does
     Ls(ls::Args),
-    /// Show the busiest workloads and mounts, live
-    Top(top::Args),
-    /// Profile a command and its descendants into a file
-    Run(run::Args),
-    /// Begin a named phase of the calling job, container or run
-    Mark(mark::Args),
-    /// List finished and running jobs and containers
-    Jobs(jobs::Args),
-    /// Show what a job or a run did, and what to fix
-    Report(report::Args),
-    /// Merge a job's records from its nodes, or from files, into one profile
-    Collect(Box<collect::Args>),
-    /// Show what changed between runs
-    Compare(compare::Args),
-    /// Write records as CSV, Parquet, JSON or a Perfetto trace
-    Export(export::Args),
+    /// Say what this kernel and configuration support
+    Check(check::Args),
+    /// Run the node service
+    Daemon(crate::config::Flags),
+    /// Have the daemon read its configuration again, and fail if it cannot
+    Reload(reload::Args),
 }
 
 impl Command {

@@ -2,12 +2,13 @@
 
 use std::{
     collections::HashSet,
+    env,
     ffi::OsStr,
     path::{Path, PathBuf},
     rc::Rc,
 };
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, anyhow, bail, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use hyper::StatusCode;
 use profiler_records::{
@@ -21,9 +22,12 @@ use super::{
     client::{Client, escaped},
     remark::say,
 };
-use crate::http::{
-    client::Error,
-    records::{JOBS, Jobs},
+use crate::{
+    history::{Here, RunRecord},
+    http::{
+        client::Error,
+        records::{HERE, JOBS, Jobs, RUNS},
+    },
 };
 
 /// The JSON has all of them.
@@ -112,6 +116,28 @@ impl History {
         let report = profile.report();
         name_damage(&profile);
         report.with_context(|| format!("cannot {action} {}", inert(subject.as_encoded_bytes())))
+    }
+
+    /// The report on the run, job or container that this process is in, up to now.
+    pub fn own_report(&self) -> anyhow::Result<Report> {
+        let Here { kind, id } = self.client.request_while_alive("GET", HERE).map_err(|error| {
+            let cause = match error.downcast_ref() {
+                Some(Error::Refused { status: StatusCode::NOT_FOUND, text }) => inert(text.trim()),
+                _ => format!("{error:#}"),
+            };
+            anyhow!("name a profile file, or a job from `iolens jobs`: {cause}")
+        })?;
+        if kind == Kind::Run {
+            let RunRecord { record, .. } = self.client.get(&format!("{RUNS}/{}", escaped(&id)))?;
+            return Ok(Report::of(&record));
+        }
+        let nodes = env::var("SLURM_JOB_NUM_NODES").ok().and_then(|it| it.parse::<u32>().ok());
+        if let Some(nodes @ 2..) = nodes {
+            say(format_args!(
+                "this is one of the job's {nodes} nodes; `iolens collect -o FILE` gathers them all"
+            ));
+        }
+        self.report(id.as_ref(), "report on")
     }
 
     /// The latest job or container of this name, or the one that has a record with this id.

@@ -2,7 +2,7 @@
 
 use profiler_records::{
     profile::Damage,
-    record::{FileRow, Micros, Outage, Record, Summary},
+    record::{FileRow, Kind, Micros, Outage, Record, Summary},
 };
 use serde::{Deserialize, Serialize};
 
@@ -27,6 +27,13 @@ pub struct RunRecord {
     pub missed_processes: u64,
 }
 
+/// The record that a process is in.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Here {
+    pub kind: Kind,
+    pub id: String,
+}
+
 /// Of a record that runs.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct BusiestFiles {
@@ -42,7 +49,7 @@ pub enum Error {
     #[error("there is no such record, or it is another user's")]
     NotFound,
     #[error("{0}")]
-    NoFiles(&'static str),
+    NotRecorded(&'static str),
     #[error("the names of files go only to their owner and to operators")]
     Private,
     #[error("{0}")]

@@ -18,7 +18,7 @@ use tokio::{
 
 use super::{
     allowance::{self, Allowances},
-    answers::{BusiestFiles, Error, Listing, RunRecord},
+    answers::{BusiestFiles, Error, Here, Listing, RunRecord},
     caller::{Process, Whereabouts},
     marks::{self, Unheard, Wish},
     recorder::Recorder,
@@ -148,6 +148,14 @@ impl History {
     /// Those of the job or container that the workload is in, up to the last sample.
     pub async fn files(&self, of: Workload, reader: Option<u32>) -> Result<BusiestFiles, Error> {
         self.read(move |recorder| recorder.files(&of, reader)).await
+    }
+
+    /// The record that the process is in, which then has every call that finished before this.
+    pub async fn here(&self, caller: Process) -> Result<Here, Error> {
+        self.wait_for_allowance(caller.uid).await;
+        let place = Whereabouts::of(caller).ok_or(Refusal::Stranger)?;
+        self.sampler.ask(Command::LastSample).await?;
+        self.ask(move |recorder| recorder.here(&place)).await
     }
 
     /// Begins a phase in each job, container and run that the process is in, and returns their names.

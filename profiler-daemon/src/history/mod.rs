@@ -22,7 +22,7 @@ mod subject;
 mod tests;
 
 pub use self::{
-    answers::{BusiestFiles, Error, Listing, RunRecord},
+    answers::{BusiestFiles, Error, Here, Listing, RunRecord},
     caller::Process,
     handle::History,
     settings::{Settings, Storage},

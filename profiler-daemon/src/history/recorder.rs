@@ -8,10 +8,10 @@ use profiler_records::{
 };
 
 use super::{
-    answers::{BusiestFiles, Error, Listing, RunRecord},
+    answers::{BusiestFiles, Error, Here, Listing, RunRecord},
     archive::{Archive, Inheritance, Moment},
     budget::{self, Relief},
-    caller::Process,
+    caller::{Process, Whereabouts},
     entries::{Entries, Unseen},
     entry::{Entry, State},
     live::MOST_ROWS,
@@ -36,6 +36,7 @@ const MOST_ROUTES: usize = 16_384;
 
 const FELL_BEHIND: &str = "the history did not keep up, as when its disk hangs";
 const NO_HISTORY: &str = "this node keeps no history: `enabled` is false under [history]";
+const OUTSIDE: &str = "this process is in no job, container or run of yours that is recorded";
 const UNNAMED: &str = "some calls could not be counted or named";
 const DROPPED: &str = "finished records could not be saved, and there was no room to hold them";
 
@@ -332,18 +333,37 @@ impl Recorder {
     /// With a `reader`, only if that user may see them.
     pub fn files(&mut self, of: &Workload, reader: Option<u32>) -> Result<BusiestFiles, Error> {
         if self.archive.is_none() {
-            return Err(Error::NoFiles(NO_HISTORY));
+            return Err(Error::NotRecorded(NO_HISTORY));
         }
         if kind_and_name(of).0.is_background() {
-            return Err(Error::NoFiles("files are recorded only for jobs, containers and runs"));
+            return Err(Error::NotRecorded(
+                "files are recorded only for jobs, containers and runs",
+            ));
         }
         let entry = self.entries.newest(&Subject::of(of)).filter(|it| it.state != State::Finished);
-        let ended = Error::NoFiles("it does not run now; `iolens report` shows its files");
+        let ended = Error::NotRecorded("it does not run now; `iolens report` shows its files");
         let live = &mut entry.ok_or(ended)?.live;
         if !(Filter { reader, ..Filter::default() }).admits(live.header()) {
             return Err(Error::Private);
         }
         Ok(BusiestFiles { end_us: live.header().end_us, files: live.files() })
+    }
+
+    /// The innermost run that the process is in, or else its job or container. That record's
+    /// resources are read at once, since a report on it follows.
+    pub fn here(&mut self, place: &Whereabouts) -> Result<Here, Error> {
+        let uid = place.process.uid;
+        let is_own = |entry: &Entry| uid == 0 || entry.live.header().uid == Some(uid);
+        let around = self.entries.iter_mut().filter(|it| it.holds(place) && is_own(it));
+        let Some(entry) = around.max_by_key(|it| (it.kind() == Kind::Run, it.live.start())) else {
+            return Err(Error::NotRecorded(if self.archive.is_some() {
+                OUTSIDE
+            } else {
+                NO_HISTORY
+            }));
+        };
+        entry.settle(&mut self.cgroups);
+        Ok(Here { kind: entry.kind(), id: entry.live.header().id.clone() })
     }
 
     /// Returns the id of its record.

@@ -25,6 +25,7 @@ use crate::history::{self, History, Listing, Process};
 
 pub const JOBS: &str = "/api/v1/jobs";
 pub const FILES: &str = "/api/v1/files";
+pub const HERE: &str = "/api/v1/here";
 pub const MARKS: &str = "/api/v1/marks";
 pub const RUNS: &str = "/api/v1/runs";
 
@@ -65,6 +66,7 @@ pub fn routes(history: History) -> Router {
         .route(JOBS, get(list))
         .route(&format!("{JOBS}/{{id}}"), get(load))
         .route(FILES, get(files))
+        .route(HERE, get(here))
         .route(MARKS, post(mark))
         .route(RUNS, post(begin_run))
         .route(&format!("{RUNS}/{{id}}"), get(run(false)).delete(run(true)))
@@ -83,7 +85,7 @@ impl From<history::Error> for Refusal {
     fn from(error: history::Error) -> Self {
         let status = match error {
             history::Error::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
-            history::Error::NotFound | history::Error::NoFiles(_) => StatusCode::NOT_FOUND,
+            history::Error::NotFound | history::Error::NotRecorded(_) => StatusCode::NOT_FOUND,
             history::Error::Private => StatusCode::FORBIDDEN,
             history::Error::Damaged(_) => StatusCode::INTERNAL_SERVER_ERROR,
             history::Error::Invalid(_) => StatusCode::BAD_REQUEST,
@@ -218,6 +220,13 @@ async fn files(
 ) -> Result<Response, Refusal> {
     let workload = Workload { scheduler, job_id, container, ..Workload::plain(cgroup) };
     server.json(&server.history.files(workload, reader(access)?).await?)
+}
+
+async fn here(
+    State(server): Shared,
+    Extension(access): Extension<Access>,
+) -> Result<Response, Refusal> {
+    server.json(&server.history.here(local(access)?).await?)
 }
 
 #[derive(Deserialize)]

@@ -5,6 +5,7 @@ mod api;
 mod build;
 mod daemon;
 mod export;
+mod help;
 mod hist;
 mod limits;
 mod manual;

@@ -62,6 +62,13 @@ fn a_truncated_foreign_or_newer_file_is_named_as_such() {
 }
 
 #[test]
+fn a_report_on_nothing_asks_for_a_file_or_a_job() {
+    let alone = iolens(&["report", "--socket", "/dev/null/none"]).output().unwrap();
+    assert_fails(&alone, &["name a profile file, or a job", "cannot reach a daemon"]);
+    assert_eq!(iolens(&["report", "--from", "."]).output().unwrap().status.code(), Some(2));
+}
+
+#[test]
 fn a_mark_that_nothing_hears_does_not_fail_the_script() {
     for name in ["solve", "", "-O3"] {
         let output = iolens(&["mark", name, "--socket", "/dev/null/none"]).output().unwrap();

@@ -34,6 +34,7 @@ mod munged;
 mod operations;
 mod outages;
 mod outputs;
+mod own_report;
 mod packages;
 mod pages;
 mod paths;
