@@ -1,4 +1,4 @@
-//! A running `iolens daemon`, for the demo, the benchmark and the soak.
+//! A running `iolens daemon`, for the benchmark and the soak.
 
 use std::fs::{self, File};
 use std::io::{Read, Write};
@@ -16,7 +16,6 @@ use crate::host::{self, Run, Running};
 
 pub struct Daemon {
     pub http: SocketAddr,
-    pub ldms: SocketAddr,
     pub process: Running,
     folder: TempDir,
 }
@@ -47,18 +46,18 @@ impl Daemon {
             .args(flags)
             .stderr(File::create(&log)?)
             .start()?;
-        let (http, ldms) = host::wait_for("the daemon to attach", limit, || {
+        let http = host::wait_for("the daemon to attach", limit, || {
             let ended = process.0.try_wait()?;
             let log = fs::read_to_string(&log)?;
             if let Some(status) = ended {
                 bail!("the daemon ended ({status}):\n{log}");
             }
-            let Some((http, ldms)) = address(&log, "http").zip(address(&log, "ldms")) else {
+            let Some(http) = address(&log) else {
                 return Ok(None);
             };
-            Ok(get(http, "/-/ready").is_ok().then_some((http, ldms)))
+            Ok(get(http, "/-/ready").is_ok().then_some(http))
         })?;
-        Ok(Self { http, ldms, process, folder })
+        Ok(Self { http, process, folder })
     }
 
     /// Starts it in tracepoint mode, which any machine allows, on one cgroup.
@@ -101,10 +100,6 @@ impl Daemon {
     pub fn report(&self, iolens: &Path, job: &str) -> Result<Value> {
         let words = ["report", job, "--json", "--socket"];
         Ok(serde_json::from_str(&host::command(iolens).args(words).arg(self.socket()).read()?)?)
-    }
-
-    pub fn total(&self, metric: &str, labels: &[&str]) -> Result<f64> {
-        Ok(total(&self.metrics()?, metric, labels))
     }
 
     pub fn resident_kib(&self) -> Result<u64> {
@@ -170,8 +165,8 @@ pub fn total(metrics: &str, metric: &str, wanted: &[&str]) -> f64 {
         .sum()
 }
 
-fn address(log: &str, server: &str) -> Option<SocketAddr> {
-    let (_, rest) = log.split_once(&format!("{server} listening on "))?;
+fn address(log: &str) -> Option<SocketAddr> {
+    let (_, rest) = log.split_once("http listening on ")?;
     rest.split_once(char::is_whitespace)?.0.parse().ok()
 }
 

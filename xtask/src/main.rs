@@ -13,7 +13,6 @@ mod setup;
 mod soak;
 mod test;
 
-use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
@@ -23,7 +22,7 @@ const USAGE: &str = "\
 Usage: cargo xtask COMMAND
 
   setup    install what is missing
-  demo     watch some real I/O and show the results
+  demo     profile a slow job and its mended twin, and leave their pages in target/demo
   package  make a .deb, an .rpm and a tarball in target/packages
   test [--full] [--only PLACE]... [--every-kernel] [FILTER]
            run the usual tests, or with any argument all whose names contain FILTER; places are unit,
@@ -60,7 +59,6 @@ fn parse(mut args: Parser) -> Result<Task> {
         Some("package") => plain(args, package::run),
         Some("test") => test::parse(args),
         Some("bench") => bench::parse(args),
-        Some(demo::AS_ROOT) => second_half(args, demo::as_root),
         Some(bench::STEP) => bench::parse_step(args),
         Some(bench::worker::COMMAND) => bench::worker::parse(args),
         Some(bench::processes::COMMAND) => bench::processes::parse(args),
@@ -80,12 +78,6 @@ fn plain(mut args: Parser, run: fn() -> Result<()>) -> Result<Task> {
         bail!(extra.unexpected());
     }
     Ok(Box::new(move || run().map(|()| ExitCode::SUCCESS)))
-}
-
-/// The part of a command that xtask starts itself again for, with the path of `iolens`.
-fn second_half(mut args: Parser, run: fn(&Path) -> Result<()>) -> Result<Task> {
-    let iolens = args.value()?;
-    Ok(Box::new(move || run(iolens.as_ref()).map(|()| ExitCode::SUCCESS)))
 }
 
 fn main() -> ExitCode {

@@ -1,93 +1,113 @@
-//! `cargo xtask demo`: runs the daemon on a cgroup of its own, does real I/O there and shows the results.
+//! `cargo xtask demo`: profiles a slow job and its mended twin, and shows what iolens says of each.
 
-use std::env;
-use std::path::Path;
-use std::time::Duration;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Instant;
 
-use anyhow::{Context, Result};
-use tempfile::TempDir;
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::Value;
 
-use crate::daemon::Daemon;
-use crate::fixtures::Cgroup;
 use crate::host::{self, Run};
 use crate::{cargo, setup};
 
-pub const AS_ROOT: &str = "demo-as-root";
-
-const PATIENCE: Duration = Duration::from_secs(60);
-
-/// Run in each folder, in this order: `dd`'s operands and what they stand for.
-const WORK: &[(&str, &str)] = &[
-    ("if=/dev/zero of=data bs=1M count=32 conv=fsync", "a checkpoint"),
-    ("if=data of=/dev/null bs=4k", "small cached reads"),
-    ("if=/dev/zero of=log bs=100 count=200 oflag=dsync", "a log, flushed line by line"),
+const FORMS: [(&str, &str); 2] = [
+    ("slow", "A job loads rows into SQLite, and commits each"),
+    ("mended", "The same job, with one transaction"),
 ];
-/// What [`WORK`] writes in one folder.
-const BYTES_WRITTEN: u32 = (32 << 20) + 100 * 200;
+const SLOW_SECONDS: f64 = 3.0;
+const TRIAL_ROWS: u32 = 50;
+const MOST_ROWS: u32 = 50_000;
 
 pub fn run() -> Result<()> {
     setup::for_demo()?;
-    let iolens = cargo::build_iolens()?;
-    host::as_root(env::current_exe()?).arg(AS_ROOT).arg(iolens).run()
+    Demo::new(&cargo::build_iolens()?)?.show()
 }
 
-pub fn as_root(iolens: &Path) -> Result<()> {
-    let cgroup = Cgroup::new("demo")?;
-    let folders = [
-        TempDir::with_prefix_in("iolens-demo-", "/var/tmp")?,
-        TempDir::with_prefix_in("iolens-demo-", "/dev/shm")?,
-    ];
-
-    heading(&format!("iolens daemon --cgroup {}", cgroup.name));
-    let daemon = Daemon::start(iolens, &["--cgroup", &cgroup.name], PATIENCE)?;
-    print!("{}", daemon.log()?);
-
-    for folder in &folders {
-        heading(&format!("I/O in that cgroup, in {}", folder.path().display()));
-        for (operands, meaning) in WORK {
-            println!("dd {operands:<50} # {meaning}");
-            cgroup.command("dd").args(operands.split(' ')).current_dir(folder).read()?;
-        }
-    }
-    let written = f64::from(BYTES_WRITTEN) * folders.len() as f64;
-    host::wait_for("a sample that holds all of it", PATIENCE, || {
-        Ok((daemon.total("iolens_bytes_total", &[r#"op="write""#])? >= written).then_some(()))
-    })?;
-
-    heading("iolens hist");
-    host::command(iolens).args(["hist", "--socket"]).arg(daemon.socket()).run()?;
-
-    heading(&format!(
-        "http://{}/metrics, in part (dd wrote {BYTES_WRITTEN} bytes in each folder)",
-        daemon.http
-    ));
-    let shown = ["iolens_ops_total", "iolens_bytes_total", "iolens_time_seconds_total"];
-    for line in
-        daemon.metrics()?.lines().filter(|line| shown.iter().any(|name| line.starts_with(name)))
-    {
-        println!("{line}");
-    }
-
-    let port = daemon.ldms.port().to_string();
-    let ls = || {
-        let mut ls = host::command(iolens);
-        ls.args(["ls", "-h", "127.0.0.1", "-p", &port]);
-        ls
-    };
-    heading("iolens ls");
-    let sets = ls().read()?;
-    print!("{sets}");
-    let node_wide =
-        sets.lines().find(|set| set.ends_with("/ebpfsampler")).context("no ebpfsampler set")?;
-    heading(&format!("iolens ls -l {node_wide}, without its zeros"));
-    for line in
-        ls().args(["-l", node_wide]).read()?.lines().filter(|line| !line.trim_end().ends_with(" 0"))
-    {
-        println!("{line}");
+/// Runs it, and checks its profiles against what the jobs do.
+pub fn test(iolens: &Path) -> Result<()> {
+    let demo = Demo::new(iolens)?;
+    demo.show()?;
+    // A commit takes at least one sync, and at most four.
+    for (form, commits) in [("slow", u64::from(demo.rows) + 1), ("mended", 2)] {
+        let report = demo.iolens(&format!("report {form}.iolens --json")).read()?;
+        let report: Value = serde_json::from_str(&report)?;
+        let syncs = report["total"]["ops"]["fsync"]["calls"].as_u64().unwrap_or(0);
+        ensure!(
+            (commits..=4 * commits).contains(&syncs),
+            "{form}: {syncs} syncs, {commits} commits"
+        );
+        let page = fs::read_to_string(demo.folder.join(format!("{form}.html")))?;
+        ensure!(page.contains(&format!("{form}.db")), "{form}.html does not name the database");
     }
     Ok(())
 }
 
-fn heading(text: &str) {
-    println!("\n== {text}");
+struct Demo {
+    iolens: PathBuf,
+    folder: PathBuf,
+    rows: u32,
+}
+
+impl Demo {
+    /// Replaces `demo` in cargo's target folder.
+    fn new(iolens: &Path) -> Result<Self> {
+        let folder = iolens.ancestors().nth(2).context("no target folder")?.join("demo");
+        if folder.exists() {
+            fs::remove_dir_all(&folder)
+                .with_context(|| format!("cannot empty {}", folder.display()))?;
+        }
+        fs::create_dir(&folder)?;
+        fs::write(folder.join("load.sh"), include_str!("load.sh"))?;
+
+        // A commit takes a thousand times longer on some disks than on others.
+        let (mut trial, start) = (host::command("sh"), Instant::now());
+        trial.args(["load.sh", "slow", &TRIAL_ROWS.to_string()]).current_dir(&folder).run()?;
+        let rows = f64::from(TRIAL_ROWS) * SLOW_SECONDS / start.elapsed().as_secs_f64();
+        fs::remove_file(folder.join("slow.db"))?;
+        let rows = (rows as u32).next_multiple_of(100).min(MOST_ROWS);
+        Ok(Self { iolens: iolens.into(), folder, rows })
+    }
+
+    fn show(&self) -> Result<()> {
+        for (form, meaning) in FORMS {
+            let run = format!("run -o {form}.iolens -- sh load.sh {form} {}", self.rows);
+            println!("\n# {meaning}\n$ sudo iolens {run}");
+            self.iolens_as_root(&run).read()?;
+            if !self.folder.join(format!("{form}.iolens")).exists() {
+                self.iolens_as_root("check").run()?;
+                bail!("the job ran without a profile");
+            }
+            // Root's umask may keep it from others.
+            host::as_root("chown")
+                .args(["-R", "--reference=.", "."])
+                .current_dir(&self.folder)
+                .run()?;
+
+            let brief = format!("report {form}.iolens --brief");
+            println!("$ iolens {brief}");
+            self.iolens(&brief).run()?;
+            self.iolens(&format!("report {form}.iolens -o {form}.html")).run()?;
+        }
+        self.iolens("compare slow.iolens mended.iolens -o both.html").run()?;
+        println!("\n# Pages to open");
+        for page in ["slow", "mended", "both"] {
+            println!("{}/{page}.html", self.folder.display());
+        }
+        Ok(())
+    }
+
+    fn iolens(&self, words: &str) -> Command {
+        let mut iolens = host::command(&self.iolens);
+        iolens.args(words.split(' ')).current_dir(&self.folder);
+        iolens
+    }
+
+    fn iolens_as_root(&self, words: &str) -> Command {
+        let mut env = host::as_root("env");
+        // cargo's search path adds failed lookups, and an installed daemon may be of another version.
+        env.args(["-u", "LD_LIBRARY_PATH", "IOLENS_SOCKET=/dev/null/none"]).arg(&self.iolens);
+        env.args(words.split(' ')).current_dir(&self.folder);
+        env
+    }
 }

@@ -9,7 +9,7 @@ use crate::host;
 
 const VERSION: &str = "1.4.5";
 
-fn prefix() -> Result<PathBuf> {
+pub(super) fn prefix() -> Result<PathBuf> {
     Ok(host::cache()?.join(format!("apptainer-{VERSION}")))
 }
 

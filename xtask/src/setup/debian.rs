@@ -11,6 +11,7 @@ use crate::host::{self, Run};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Need {
+    Demo,
     Guests,
     Tests,
     Bench,
@@ -19,6 +20,7 @@ pub enum Need {
 }
 
 const PACKAGES: &[(&str, Need, &str)] = &[
+    ("sqlite3", Need::Demo, "the program that the demo profiles"),
     ("busybox-static", Need::Guests, "the guests' first process"),
     ("cpio", Need::Guests, "packs the initramfs"),
     ("kmod", Need::Guests, "resolves kernel modules"),

@@ -29,17 +29,23 @@ pub fn everything() -> Result<()> {
             eprintln!("setup: installing npm (fetches the linters for JavaScript)");
             debian::apt_install(&["npm"])?;
         }
-        debian::install(&[Need::Packages])?;
+        debian::install(&[Need::Demo, Need::Packages])?;
         python::READERS.install()
     })?;
-    sysroot::install()?;
-    apptainer::install()
+    match sysroot::install().and_then(|()| apptainer::install()) {
+        Err(error) if conda::may_be_left_out() => {
+            eprintln!("setup: going on without some tests: {error:#}");
+            Ok(())
+        }
+        installed => installed,
+    }
 }
 
-/// Apptainer takes micromamba, which the demo must not need.
-fn all_but_apptainer() -> Result<()> {
-    let _lock = lock()?;
-    beside_toolchain(test_bed)
+/// Whether Apptainer and the old glibc are there.
+pub fn has_conda_packages() -> bool {
+    [sysroot::prefix(), apptainer::prefix()]
+        .into_iter()
+        .all(|it| it.is_ok_and(|it| conda::is_installed(&it)))
 }
 
 fn test_bed() -> Result<()> {
@@ -56,19 +62,26 @@ fn beside_toolchain(install: impl FnOnce() -> Result<()>) -> Result<()> {
     })
 }
 
-/// As much as this system allows. The demo needs only the toolchain, so it runs on any distribution.
-pub fn for_demo() -> Result<()> {
-    if debian::is_this_system() {
-        return all_but_apptainer();
-    }
+/// It works on any distribution.
+pub fn for_build() -> Result<()> {
     let _lock = lock()?;
     toolchain::install()
 }
 
+/// Other systems than Debian 12 are told what to install.
+pub fn for_demo() -> Result<()> {
+    if !host::has_program("sqlite3") {
+        ensure!(debian::is_this_system(), "the demo needs sqlite3: install sqlite3 or sqlite");
+        let _lock = lock()?;
+        debian::install(&[Need::Demo])?;
+    }
+    for_build()
+}
+
 /// The peers too, which nothing else needs.
 pub fn for_bench() -> Result<()> {
-    all_but_apptainer()?;
     let _lock = lock()?;
+    beside_toolchain(test_bed)?;
     debian::install(&[Need::Bench])
 }
 

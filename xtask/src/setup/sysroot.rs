@@ -10,7 +10,7 @@ use crate::host;
 
 pub const GLIBC: &str = "2.28";
 
-fn prefix() -> Result<PathBuf> {
+pub(super) fn prefix() -> Result<PathBuf> {
     Ok(host::cache()?.join(format!("glibc-{GLIBC}")))
 }
 

@@ -39,7 +39,7 @@ pub fn parse(mut args: Parser) -> Result<Task> {
     }
     ensure!(minutes > 0, "--minutes must be at least 1");
     Ok(Box::new(move || {
-        setup::for_demo()?;
+        setup::for_build()?;
         let iolens = cargo::build_iolens()?;
         host::as_root(env::current_exe()?)
             .arg(AS_ROOT)

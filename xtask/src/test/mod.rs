@@ -15,7 +15,7 @@ use lexopt::{Arg, Parser, ValueExt};
 use self::places::{LDMS, PLACES, Place};
 use crate::cargo::{self, Executable};
 use crate::host::Run;
-use crate::{Task, package, setup};
+use crate::{Task, demo, package, setup};
 
 /// What `--only` calls the tests that need no root.
 const UNIT: &str = "unit";
@@ -24,6 +24,11 @@ const NODE_TESTS: &str = "node";
 const LDMS_TESTS: &str = "ldms";
 /// The node tests that need the packages.
 const PACKAGE_TESTS: &str = "packages::";
+/// Those that need conda-forge's Apptainer or glibc.
+const CONDA_TESTS: [&str; 3] =
+    [PACKAGE_TESTS, "slurm::on_systemd::each_amount", "slurm::on_v1::each_amount"];
+/// The name under which the demo is run as a test.
+const DEMO: &str = "demo";
 /// Optimising each test program as a whole would take minutes.
 const QUICK_LINK: &str = "--config=profile.release.lto=false";
 const GUESTS_AT_ONCE: usize = 2;
@@ -114,13 +119,13 @@ fn run(selection: &Selection) -> Result<ExitCode> {
         let binary = binary(LDMS_TESTS)?;
         plan.extend(Batch::of(binary, &LDMS, node::ignored(binary)?, selection));
     }
-    if plan.is_empty() {
+    let has_demo = selection.has("host") && DEMO.contains(&selection.filter);
+    if plan.is_empty() && !has_demo {
         ensure!(selection.has(UNIT), "no test in those places matches {:?}", selection.filter);
         eprintln!("xtask: no node test matches");
     }
 
-    let (not_run, plan): (Vec<_>, Vec<_>) =
-        plan.into_iter().partition(|batch| batch.place.lacks().is_some());
+    let not_run = set_aside(&mut plan, setup::has_conda_packages());
     if plan.iter().flat_map(|batch| &batch.tests).any(|test| test.starts_with(PACKAGE_TESTS)) {
         package::build()?;
     }
@@ -131,6 +136,11 @@ fn run(selection: &Selection) -> Result<ExitCode> {
     }
     let (guests, host): (Vec<_>, Vec<_>) =
         plan.into_iter().partition(|batch| batch.place.guest.is_some());
+    if has_demo {
+        let iolens = built.iter().find(|it| it.path.ends_with("iolens"));
+        let iolens = iolens.context("cargo built no iolens")?;
+        outcomes.push(Outcome::of(DEMO.into(), || demo::test(&iolens.path)));
+    }
     outcomes.extend(run_places(host));
     outcomes.extend(run_places(guests));
 
@@ -140,9 +150,8 @@ fn run(selection: &Selection) -> Result<ExitCode> {
             result.as_ref().map_or_else(|error| format!("FAILED: {error:#}"), |()| "ok".into());
         println!("{what:<20} {seconds:>4} s  {verdict}");
     }
-    for batch in &not_run {
-        let lacking = batch.place.lacks().unwrap_or_default();
-        println!("{:<28} NOT RUN: {lacking} is not set", batch.title());
+    for (batch, cause) in &not_run {
+        println!("{:<28} NOT RUN: {cause}", batch.title());
         batch.tests.iter().for_each(|test| println!("    {test}"));
     }
     if selection.is_usual() {
@@ -198,6 +207,24 @@ fn plan<'a>(binary: &'a Path, selection: &Selection) -> Result<Vec<Batch<'a>>> {
     Ok(plan)
 }
 
+/// Takes out of the plan what cannot run here, and gives it with the cause.
+fn set_aside<'a>(plan: &mut Vec<Batch<'a>>, has_conda_packages: bool) -> Vec<(Batch<'a>, String)> {
+    let mut not_run = Vec::new();
+    for batch in plan.iter_mut() {
+        let (starts, cause) = match batch.place.lacks() {
+            Some(variable) => (&[""][..], format!("{variable} is not set")),
+            None if has_conda_packages => continue,
+            None => (&CONDA_TESTS[..], "they need conda-forge: put micromamba on PATH".into()),
+        };
+        let is_affected = |test: &mut String| starts.iter().any(|start| test.starts_with(start));
+        let tests = batch.tests.extract_if(.., is_affected).collect();
+        not_run.push((Batch { tests, ..*batch }, cause));
+    }
+    plan.retain(|batch| !batch.tests.is_empty());
+    not_run.retain(|(batch, _)| !batch.tests.is_empty());
+    not_run
+}
+
 fn unprivileged(built: &[Executable], filter: &str) -> Result<()> {
     let mut product =
         cargo::command(&["test", "--quiet", "--release", "--no-fail-fast", "--lib", QUICK_LINK]);
@@ -220,4 +247,26 @@ fn run_places(plan: Vec<Batch>) -> Vec<Outcome> {
             .flat_map(|worker| worker.join().expect("a test runner panicked"))
             .collect()
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn without_conda_forge_only_the_tests_that_need_it_are_set_aside() {
+        let split = |has_conda_packages| {
+            let batch = |tests: &[&str]| Batch {
+                binary: Path::new(""),
+                place: &PLACES[0],
+                tests: tests.iter().map(|&it| it.into()).collect(),
+            };
+            let mut plan = vec![batch(&["a", "packages::b"]), batch(&["packages::c"])];
+            let not_run = set_aside(&mut plan, has_conda_packages).into_iter().map(|it| it.0);
+            [plan, not_run.collect()]
+                .map(|all| Vec::from_iter(all.iter().map(|it| it.tests.join(" "))))
+        };
+        assert_eq!(split(true), [vec!["a packages::b", "packages::c"], vec![]]);
+        assert_eq!(split(false), [vec!["a"], vec!["packages::b", "packages::c"]]);
+    }
 }
