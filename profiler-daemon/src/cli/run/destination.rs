@@ -8,13 +8,14 @@ use std::{
 };
 
 use anyhow::Context;
+use nix::sys::signal::Signal;
 use profiler_records::{
     record::Record,
     store::{self, Fault, NewFile},
     text::terminal::inert,
 };
 
-use super::obstacle::Obstacle;
+use super::{inheritance, obstacle::Obstacle};
 
 const DEFAULT: &str = "run.iolens";
 const FAILURE: &str = "cannot write the profile";
@@ -39,6 +40,10 @@ impl Destination {
         }
         match NewFile::create(&spare("trial"), 0o600) {
             Ok(_) => Ok(Self { path, is_optional: output.is_none() }),
+            // SQLite calls that an I/O error.
+            Err(_) if inheritance::is_pending(Signal::SIGXFSZ) => {
+                Err(Obstacle::NoProfile(format!("{FAILURE}: it is larger than `ulimit -f` allows")))
+            }
             Err(_) => Err(Obstacle::NoProfile(cause)),
         }
     }

@@ -29,7 +29,7 @@ fn without_a_daemon_or_past_a_limit_the_command_runs_with_a_warning() {
     for (run, cause, files) in [
         (stage.run_without_daemon(), "cannot reach a daemon", &[][..]),
         (nine_deep, "nested 8 deep", &["run.iolens"]),
-        (format!("prlimit --fsize=10240 {run}"), "cannot write the profile", &[]),
+        (format!("prlimit --fsize=10240 {run}"), "larger than `ulimit -f`", &[]),
         (format!("prlimit --nproc=1 {run}"), "cannot make a process", &[]),
         (format!("prlimit --nofile=4 {run}"), "Too many open files", &[]),
     ] {
