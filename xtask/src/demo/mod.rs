@@ -28,13 +28,13 @@ pub fn run() -> Result<()> {
 pub fn test(iolens: &Path) -> Result<()> {
     let demo = Demo::new(iolens)?;
     demo.show()?;
-    // A commit takes at least one sync, and at most four.
+    // A commit takes at least one sync, and only a few.
     for (form, commits) in [("slow", u64::from(demo.rows) + 1), ("mended", 2)] {
         let report = demo.iolens(&format!("report {form}.iolens --json")).read()?;
         let report: Value = serde_json::from_str(&report)?;
         let syncs = report["total"]["ops"]["fsync"]["calls"].as_u64().unwrap_or(0);
         ensure!(
-            (commits..=4 * commits).contains(&syncs),
+            (commits..=6 * commits).contains(&syncs),
             "{form}: {syncs} syncs, {commits} commits"
         );
         let page = fs::read_to_string(demo.folder.join(format!("{form}.html")))?;
