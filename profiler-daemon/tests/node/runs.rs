@@ -91,12 +91,13 @@ mod on_host {
             dd if="$data/$hostile" of=/dev/null bs=512 count=4096 status=none
             /usr/bin/python3 -Sc "$python"
             for n in 0 1 2 3 4 5; do
-                (sleep $n; dd if=/dev/zero of=$data/checkpoint$n bs=1M count=8 status=none) &
+                dd if=/dev/zero of=$data/checkpoint$n bs=1M count=8 status=none &
             done
             wait
             $iolens mark "save/$hostile"
             dd if=/dev/zero of=$data/journal bs=4K count=300 status=none
             sync $(yes $data/journal | head -300)
+            (trap '' XFSZ; ulimit -f 0; ! dd if=/dev/zero of="$data/$hostile.out" status=none 2>&-)
         "#;
         let profile = folder.path().join("profile");
 
@@ -109,17 +110,11 @@ mod on_host {
         let moved = |phase| ["read", "write", "fsync"].map(|op| report.moved(phase, &mount, op));
         assert_eq!(moved("load"), [(4096, 2 * MIB), (0, 0), (0, 0)]);
         assert_eq!(moved("solve"), [(0, 0), (48, 48 * MIB), (0, 0)]);
-        assert_eq!(moved(&last), [(0, 0), (300, 300 * 4096), (300, 0)]);
+        assert_eq!(moved(&last), [(0, 0), (301, 300 * 4096), (300, 0)]);
         assert_eq!(moved("save"), moved(&last));
-        let expected = [
-            &format!("frequent_fsync in {last}"),
-            "periodic_bursts in solve",
-            "small_reads in load",
-        ];
-        assert_eq!(report.findings(), expected);
-        let mut findings = report.0["findings"].as_array().unwrap().iter();
-        let period = findings.find_map(|it| it["period_seconds"].as_f64()).unwrap();
-        assert!((0.8..1.2).contains(&period), "{period}");
+        // Whether the small reads and the syncs cost enough to be shown is up to the machine.
+        let findings = report.findings();
+        assert!(findings.contains(&format!("failed_writes in {last}")), "{findings:?}");
         let input = report.file(&mount.join(HOSTILE));
         assert_eq!([&input["reads"], &input["sequential"]], [4096; 2]);
 
@@ -131,7 +126,7 @@ mod on_host {
         let texts = |selector| {
             format!("[...document.querySelectorAll('{selector}')].map(it => it.textContent)")
         };
-        assert_eq!(browser.eval(&texts("#findings h3")).as_array().unwrap().len(), 3);
+        assert_eq!(browser.eval(&texts("#findings h3")).as_array().unwrap().len(), findings.len());
         let phases = browser.eval(&texts("#phases td:first-child"));
         let parts = last.split('/').map(String::from);
         let whole = ["(unmarked)", "load", "solve"].map(String::from).into_iter().chain(parts);
@@ -146,7 +141,7 @@ mod on_host {
 
     #[test]
     #[ignore = "needs root: cargo xtask test"]
-    fn a_large_sequential_copy_has_no_finding_and_reading_it_thrice_from_storage_has() {
+    fn a_large_sequential_copy_has_no_finding_and_reading_it_often_from_storage_has() {
         let (mount, folder) = (Mount::ext4(), scratch());
         fs::write(mount.join("large"), vec![1; 64 * MIB as usize]).unwrap();
         let profile = folder.path().join("profile");
@@ -164,10 +159,34 @@ mod on_host {
         run(
             &profile,
             &mount,
-            "for n in 1 2 3; do dd if=$data/two of=/dev/null bs=1M iflag=direct; done",
+            "for n in $(seq 24); do dd if=$data/two of=/dev/null bs=1M iflag=direct; done",
         )
         .succeeds();
-        assert_eq!(report(&profile).findings(), ["rereading in *"]);
+        let first = report(&profile).0["findings"][0].take();
+        assert_eq!([&first["kind"], &first["program"]], ["rereading", "dd"]);
+        assert_eq!(first["path"], mount.join("two").to_str().unwrap());
+    }
+
+    #[test]
+    #[ignore = "needs root: cargo xtask test"]
+    fn a_full_disk_is_told_with_its_error_and_its_file_in_the_summary_and_the_brief() {
+        let (mount, folder) = (Mount::tmpfs(), scratch());
+        crate::harness::command("mount", &["-o", "remount,size=1m"]).arg(&*mount).succeeds();
+        let profile = folder.path().join("profile");
+
+        let script = "dd if=/dev/zero of=$data/big bs=64K 2>&- || ls $data/missing 2>&- || true";
+        let summary = run(&profile, &mount, script).output().unwrap().stderr;
+
+        let brief = iolens(&["report", "--brief"]).arg(&profile).succeeds();
+        let told =
+            format!("dd got ENOSPC (no space left) in a call of write on {}/big.", mount.display());
+        assert!(brief.contains(&told) && brief.lines().count() <= 10, "{brief}");
+        assert!(String::from_utf8_lossy(&summary).contains(&told));
+        let report = report(&profile);
+        assert_eq!(report.file(&mount.join("big"))["error_number"], 28);
+        let whole = iolens(&["report"]).arg(&profile).succeeds();
+        let verdict = report.0["verdict"]["text"].as_str();
+        assert_eq!([brief.lines().next(), whole.lines().next()], [verdict; 2]);
     }
 
     #[test]

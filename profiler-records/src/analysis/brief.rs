@@ -34,7 +34,7 @@ pub fn brief(report: &Report, most: usize) -> Vec<String> {
 }
 
 fn headline(finding: &Finding) -> String {
-    let named = |word, name: &str| format!(" {word} {}", elide(name, NAME_COLUMNS));
+    let named = |word, name: &str| format!(" {word} {}", elide(&inert(name), NAME_COLUMNS));
     let phase = finding.phase.as_deref().map(|it| named("in phase", phase_label(it)));
     let node = finding.node.as_deref().map(|it| named("on", it));
     format!(

@@ -632,3 +632,14 @@ fn the_busiest_files_are_for_the_owner_and_operators_while_the_job_runs() {
     bench.node.end(&bench.job);
     assert!(ask(&mut bench.node, None).contains("does not run"));
 }
+
+#[test]
+fn a_file_whose_write_failed_stays_listed_among_thousands_that_cost_more() {
+    let mut bench = Bench::new();
+    let mut failed = bench.write("/a/full", 0, 1);
+    failed.work.grave_error = Some(profiler_records::counts::Errno(28));
+    bench.node.work([failed]);
+    bench.work(0..3000, |it, number| it.write(&format!("/a/{number}"), 1, 50));
+
+    assert_eq!(file_of(&bench.record(), "/a/full").work.grave_error.map(|it| it.0), Some(28));
+}

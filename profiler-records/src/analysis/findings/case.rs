@@ -9,6 +9,7 @@ use crate::{
     text::{
         format::{count, duration},
         table::elide,
+        terminal::inert,
     },
 };
 
@@ -87,7 +88,7 @@ impl Case {
 
 /// A user's name, short enough for a sentence.
 pub fn shown(name: &str) -> String {
-    elide(name, NAME_COLUMNS)
+    elide(&inert(name), NAME_COLUMNS)
 }
 
 /// The value that has most of the weight, if one has.

@@ -25,7 +25,7 @@ use super::rows::{Folder, Merged};
 
 /// The costliest first. `folders` are as the records have them, before a report groups them.
 pub fn find(facts: Facts, folders: &[Merged<Folder>], clues: &Clues) -> Vec<Finding> {
-    let mut scene = Scene::new(facts, survey::places(facts.tables, folders, facts.total));
+    let mut scene = Scene::new(facts, survey::places(facts, folders));
     causes::ALL.iter().for_each(|find| find(&mut scene, clues));
     scene.found.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
     scene.found

@@ -168,18 +168,21 @@ impl<'a> Scene<'a> {
         };
         let main = Activity::ALL.into_iter().max_by(by_time).unwrap_or(Activity::Read);
         // A file tells its own time and phase. Of a folder, only its mount's calls do.
-        let known =
-            Vec::from_iter(weighed.iter().filter(|it| it.1 >= most / 100.0 && it.0.is_file()));
-        if known.iter().map(|it| it.1).sum::<f64>() >= MOST * case.seconds {
-            let windows = known.iter().filter_map(|it| it.0.window.clone());
-            case.window = windows.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
-            case.phase =
-                self.phase(known.iter().filter_map(|it| Some((it.0.phase.as_deref()?, it.1))));
-        }
-        if case.window.is_none() {
-            case.window = Some(self.facts.wall.stretch(main));
-            case.phase = self.phase(self.time_by_phase(case.mount.as_deref(), main));
-        }
+        let is_known = |has: fn(&Place) -> bool| {
+            weighed.iter().filter(|it| has(it.0)).map(|it| it.1).sum::<f64>() >= MOST * case.seconds
+        };
+        let windows =
+            weighed.iter().filter(|it| it.1 >= most / 100.0).filter_map(|it| it.0.window.clone());
+        let window = windows.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
+        case.window = window
+            .filter(|_| is_known(|it| it.window.is_some()))
+            .or_else(|| Some(self.facts.wall.stretch(main)));
+        case.phase = match is_known(|it| it.phase.is_some()) {
+            true => {
+                self.phase(weighed.iter().filter_map(|it| Some((it.0.phase.as_deref()?, it.1))))
+            }
+            false => self.phase(self.time_by_phase(case.mount.as_deref(), main)),
+        };
         case.claims = claims;
         case
     }

@@ -8,6 +8,7 @@ use profiler_common::buckets::request_size;
 use super::{
     content,
     place::{Extent, Place},
+    scene::Facts,
 };
 use crate::{
     analysis::{
@@ -24,7 +25,8 @@ const ENOENT: Errno = Errno(2);
 const MOST_MODULES: u64 = 1000;
 
 /// `folders` are as the records have them, before a report groups them.
-pub fn places(tables: &Tables, folders: &[Merged<Folder>], total: &Figures) -> Vec<Place> {
+pub fn places(facts: Facts, folders: &[Merged<Folder>]) -> Vec<Place> {
+    let Facts { tables, total, .. } = facts;
     let listed = tables.files.iter().filter(|it| !it.is_rest);
     let mut files = Vec::from_iter(listed.map(|row| of_file(row, total)));
     let journals = files.iter().filter_map(|it| content::database_of(&it.path));
@@ -33,9 +35,7 @@ pub fn places(tables: &Tables, folders: &[Merged<Folder>], total: &Figures) -> V
 
     let mut all = of_folders(folders, &files, tables);
     all.extend(files);
-    let mut unnamed = of_mounts(total, &all);
-    unnamed.iter_mut().for_each(|it| it.program = likeliest_program(tables, &it.work));
-    all.extend(unnamed);
+    all.extend(of_mounts(facts, &all));
     all
 }
 
@@ -146,30 +146,48 @@ fn likeliest_program(tables: &Tables, work: &Work) -> Option<String> {
     (!program.is_rest).then(|| program.own.name.clone())
 }
 
-fn of_mounts(total: &Figures, named: &[Place]) -> Vec<Place> {
-    let mut mounts = BTreeMap::<_, Work>::new();
-    for (mount, counters) in &total.mounts {
-        *mounts.entry(&*mount.path).or_default() += &work_of(counters);
+fn of_mounts(facts: Facts, named: &[Place]) -> Vec<Place> {
+    // Folders do not tell their phases, so those can be kept apart only where there are none.
+    let is_by_phase = named.iter().all(Place::is_file);
+    let mut mounts = BTreeMap::<_, BTreeMap<_, Work>>::new();
+    for &(phase, figures) in facts.phases {
+        for (mount, counters) in &figures.mounts {
+            let phases = mounts.entry(&*mount.path).or_default();
+            *phases.entry(is_by_phase.then_some(phase)).or_default() += &work_of(counters);
+        }
     }
     for place in named {
         let mut work = place.work.clone();
         let on_descriptors = work[Activity::Descriptor];
         work[Activity::Lock] += on_descriptors;
-        if let Some(own) = place.mount.as_deref().and_then(|it| mounts.get_mut(it)) {
+        let likeness = |all: &Work| {
+            Activity::ALL.map(|it| all[it].calls.min(work[it].calls)).iter().sum::<u64>()
+        };
+        let phases = place.mount.as_deref().and_then(|it| mounts.get_mut(it));
+        if let Some(own) = phases.and_then(|it| it.values_mut().max_by_key(|it| likeness(it))) {
             subtract(own, &work);
         }
     }
+    let mut places = Vec::new();
+    for (path, phases) in mounts {
+        places.extend(phases.into_iter().map(|(phase, work)| Place {
+            path: path.into(),
+            mount: Some(path.into()),
+            phase: phase.map(Into::into),
+            program: likeliest_program(facts.tables, &work),
+            work,
+            ..Place::default()
+        }));
+    }
     // A folder that spans mounts has been taken from none.
-    let sum = |all: &mut dyn Iterator<Item = &Work>| all.map(|it| it.ns() as f64).sum::<f64>();
-    let unnamed_ns = total.totals().io_ns as f64 - sum(&mut named.iter().map(|it| &it.work));
-    let scale = (unnamed_ns / sum(&mut mounts.values()).max(1.0)).clamp(0.0, 1.0);
-    let place = |(path, mut work): (&str, Work)| {
-        for spent in &mut work.spent {
-            spent.ns = (spent.ns as f64 * scale) as u64;
-        }
-        Place { path: path.into(), mount: Some(path.into()), work, ..Place::default() }
-    };
-    mounts.into_iter().map(place).filter(|it| it.work.ns() > 0).collect()
+    let sum = |all: &[Place]| all.iter().map(|it| it.work.ns() as f64).sum::<f64>();
+    let unnamed_ns = facts.total.totals().io_ns as f64 - sum(named);
+    let scale = (unnamed_ns / sum(&places).max(1.0)).clamp(0.0, 1.0);
+    for spent in places.iter_mut().flat_map(|it| &mut it.work.spent) {
+        spent.ns = (spent.ns as f64 * scale) as u64;
+    }
+    places.retain(|it| it.work.ns() > 0);
+    places
 }
 
 fn work_of(all: &Counters) -> Work {

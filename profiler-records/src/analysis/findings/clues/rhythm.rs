@@ -143,8 +143,10 @@ impl Writes {
 fn chance(steady: &[Micros], all: usize, resolution_us: Micros) -> f64 {
     let (least, most) = steady.iter().fold((Micros::MAX, 0), |(a, b), &it| (a.min(it), b.max(it)));
     let mean = steady.iter().sum::<Micros>() as f64 / steady.len() as f64;
-    // A pause that is anything up to twice the mean falls into their range so often.
-    let one = ((most - least + resolution_us) as f64 / (2.0 * mean)).min(1.0);
+    // A pause that is anything up to twice the mean falls into their range so often. Coarse points
+    // hide the shortest pauses, which makes the others more alike.
+    let density = 0.5 + resolution_us as f64 / mean;
+    let one = (density * (most - least + resolution_us) as f64 / mean).min(1.0);
     let choices = (0..all - steady.len()).map(|at| ((all - at) as f64 / (at + 1) as f64).ln());
     (choices.sum::<f64>() + (steady.len() - 1) as f64 * one.ln()).exp()
 }

@@ -30,9 +30,9 @@ fn a_costly_checkpoint_is_shown_with_its_period_and_a_cheap_one_is_not() {
 #[test]
 fn checkpoints_give_their_period_between_two_samples_at_two_sizes_and_if_they_falter() {
     let at_times = |period: f64, seconds| {
-        writing(seconds, |at| (0..20).any(|n| (f64::from(n) * period) as u64 == at).into(), MS)
+        writing(seconds, |at| (0..30).any(|n| (f64::from(n) * period) as u64 == at).into(), MS)
     };
-    for (every, seconds) in [(2.0, 15), (2.5, 31), (60.0, 200)] {
+    for (every, seconds) in [(2.0, 25), (2.5, 61), (60.0, 200)] {
         assert_eq!(period(&at_times(every, seconds)), Some(every));
     }
     assert_eq!(period(&writing(21, |at| if at % 3 == 0 { 1 + at % 2 } else { 0 }, MS)), Some(3.0));

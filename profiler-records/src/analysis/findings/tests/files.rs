@@ -153,7 +153,7 @@ fn metadata_and_failed_lookups_do_not_claim_the_same_time() {
         Job::new()
             .uses("/scratch/path/a", &[(op, 2000, 0, MS)])
             .lasts(2.0, 0.1)
-            .failing(op, 2, 1900)
+            .failing(op, 2, 1950)
     };
     for op in [Open, Stat, Access] {
         search(op).has(FailedLookups, 1.9);

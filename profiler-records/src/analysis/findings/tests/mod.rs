@@ -12,7 +12,7 @@ use crate::{
     counts::{Activity, Op, Op::*, OpCounters, Source, Work},
     record::{
         Point, ProgramRow, Record, Rows, Usage,
-        testing::{Calls, SECOND, calls},
+        testing::{Calls, SECOND},
         usage::CPU_NS,
     },
 };
