@@ -20,6 +20,8 @@ const LEAST_SECONDS: f64 = 0.1;
 /// A program's own start takes some of both.
 const UNSEEN_BYTES: u64 = 32 << 20;
 const UNSEEN_FAULTS: u64 = 200;
+/// The seconds that slow storage takes for a fault, and for a byte.
+const SLOW_STORAGE: [f64; 2] = [5e-3, 20e-9];
 
 /// Its seconds are on the clock. Those of I/O, CPU and waiting add up to the whole.
 #[derive(Debug, Default, Serialize)]
@@ -123,6 +125,8 @@ fn unseen(total: &Figures, hides_in_waiting: bool, could_matter: bool) -> Option
     // Reading ahead fetches more than was asked for.
     let more = total.fetched_bytes.unwrap_or(0).saturating_sub(seen);
     let faults = total.major_faults.unwrap_or(0);
+    let at_worst = (faults as f64 * SLOW_STORAGE[0]).max(more as f64 * SLOW_STORAGE[1]);
+    let could_matter = could_matter && at_worst >= WORTH / 2.0 * total.node_seconds;
     if could_matter && (more >= UNSEEN_BYTES.max(seen) || faults >= UNSEEN_FAULTS) {
         let (more, faults) = (bytes(more as f64), count(faults as f64));
         Some(format!(

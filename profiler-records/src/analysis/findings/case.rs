@@ -45,7 +45,7 @@ impl Case {
         known.map_or_else(|| "several mounts".into(), |it| shown(it))
     }
 
-    /// The same, to follow a verb: `/a/b`, `files in /a` or `files on /a`.
+    /// The same, to follow a verb: `/a/b`, `files in /a` or the mount.
     pub fn object(&self) -> String {
         match (&self.path, &self.folder) {
             (Some(path), Some(_)) => {
@@ -53,7 +53,7 @@ impl Case {
             }
             (Some(_), None) => self.name(),
             (None, Some(_)) => format!("files in {}", self.name()),
-            (None, None) => format!("files on {}", self.name()),
+            (None, None) => self.name(),
         }
     }
 
@@ -63,7 +63,7 @@ impl Case {
             (Some(program), Some(rank)) => format!("{program} (rank {rank})"),
             (Some(program), None) => program,
             (None, Some(rank)) => format!("Rank {rank}"),
-            (None, None) => "It".into(),
+            (None, None) => "The job".into(),
         }
     }
 

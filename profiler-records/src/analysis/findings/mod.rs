@@ -27,6 +27,5 @@ use super::rows::{Folder, Merged};
 pub fn find(facts: Facts, folders: &[Merged<Folder>], clues: &Clues) -> Vec<Finding> {
     let mut scene = Scene::new(facts, survey::places(facts, folders));
     causes::ALL.iter().for_each(|find| find(&mut scene, clues));
-    scene.found.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
-    scene.found
+    scene.finish()
 }

@@ -19,6 +19,9 @@ use crate::{
     counts::{Activity, Op, OpCounters, Work},
 };
 
+/// A finding must also have this share of the time that would be left once the others are mended.
+const LEAST_OF_THE_REST: f64 = 0.03;
+
 /// What a finding must cost to be shown. The vaguer its cause, the more.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Bar {
@@ -35,13 +38,13 @@ impl Bar {
     fn is_met(self, seconds: f64, share: f64) -> bool {
         let (least_seconds, least_share) = match self {
             Self::None => return true,
-            Self::Low => (0.05, 0.02),
+            Self::Low => (0.05, 0.01),
             Self::Usual => (0.1, 0.05),
             Self::High => (0.25, 0.1),
         };
-        // In a long job, half of that share is still worth the trouble.
+        // In a long job, less is still worth the trouble.
         seconds >= least_seconds && share >= least_share
-            || seconds >= 60.0 && share >= least_share.max(0.04) / 2.0
+            || seconds >= 60.0 && share >= LEAST_OF_THE_REST
     }
 }
 
@@ -96,7 +99,7 @@ impl<'a> Scene<'a> {
     /// The CPU time of a place's program that goes with the bytes moved there.
     pub fn computing_on(&self, place: &Place) -> f64 {
         let Some(program) = self.program_of(place) else { return 0.0 };
-        let is_its_code = |it: &&Place| it.is_incidental() && it.program == place.program;
+        let is_its_code = |it: &&Place| it.program == place.program && it.is_incidental();
         let code = self.places.iter().filter(is_its_code).map(|it| it.work.bytes()).sum();
         let data = program.work.bytes().saturating_sub(code).max(place.work.bytes()).max(1);
         computing(program.own.cpu_ns, &program.work) * place.work.bytes() as f64 / data as f64
@@ -134,7 +137,8 @@ impl<'a> Scene<'a> {
 
     pub fn case(&self, mut claims: Vec<(usize, Claim)>) -> Case {
         let costs = self.price(&mut claims);
-        let mut case = Case { seconds: costs.iter().sum(), ..Case::default() };
+        let mut case =
+            Case { seconds: costs.iter().fold(0.0, |sum, it| sum + it), ..Case::default() };
         // Places that cost nothing must still be named, if there are no others.
         let places = claims.iter().map(|it| &self.places[it.0]);
         let weighed = Vec::from_iter(places.zip(costs.iter().map(|it| it.max(1e-12))));
@@ -273,6 +277,15 @@ impl<'a> Scene<'a> {
             end_us: window.as_ref().map(|it| edge(it.end)),
             ..finding
         });
+    }
+
+    /// The costliest first.
+    pub fn finish(self) -> Vec<Finding> {
+        let mut all = self.found;
+        let unclaimed = 1.0 - all.iter().map(|it| it.share).sum::<f64>();
+        all.retain(|it| it.urgent || it.share >= LEAST_OF_THE_REST * (unclaimed + it.share));
+        all.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
+        all
     }
 
     fn settle(&mut self, at: usize, claim: &Claim) {

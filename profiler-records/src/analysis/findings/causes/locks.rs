@@ -9,13 +9,16 @@ use crate::{
         place::Place,
         scene::{Bar, Scene},
     },
-    counts::{Activity::Lock, Errno, Op},
+    counts::{
+        Activity::{Lock, Sync},
+        Errno, Op,
+    },
     text::format::{count, duration},
 };
 
 /// What a lock takes that nobody holds.
 const FREE_SECONDS: f64 = 20e-6;
-/// SQLite locks several times for each commit. Below this mean, that is part of what commits cost.
+/// SQLite locks several times for each commit. Below this mean, or two syncs', that is part of what commits cost.
 const DATABASE_SECONDS: f64 = 2e-3;
 /// A program that is refused a lock sleeps and tries again, seldom after longer than this.
 const RETRY_SECONDS: f64 = 0.1;
@@ -37,7 +40,11 @@ pub fn find(scene: &mut Scene, clues: &Clues) {
         scene.tell(case, Bar::None, Finding::new(Kind::LockWaits, evidence, ADVICE));
     }
     let claim = |place: &Place| {
-        let free = if place.is_database { DATABASE_SECONDS } else { FREE_SECONDS };
+        let free = if place.is_database {
+            DATABASE_SECONDS.max(2.0 * place.seconds(Sync) / place.calls(Sync).max(1.0))
+        } else {
+            FREE_SECONDS
+        };
         let waited = place.seconds(Lock) - place.calls(Lock) * free;
         let is_refused = place.calls(Lock) > 0.0 && place.work.errors >= LEAST_REFUSALS;
         (waited > 0.0 || is_refused).then(|| Claim::partial().seconds(place, Lock, waited))
@@ -61,7 +68,7 @@ pub fn find(scene: &mut Scene, clues: &Clues) {
         };
         case.seconds += slept;
         let advice = if case.top.is_database { FOR_SQLITE } else { ADVICE };
-        scene.tell(case, Bar::Usual, Finding::new(Kind::LockWaits, evidence, advice));
+        scene.tell(case, Bar::High, Finding::new(Kind::LockWaits, evidence, advice));
     }
 }
 

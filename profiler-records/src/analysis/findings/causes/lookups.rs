@@ -18,8 +18,6 @@ use crate::{
 const LOOKUPS: [Activity; 3] = [Open, Stat, Metadata];
 const LEAST_FAILED: f64 = 0.3;
 const LEAST_CALLS: u64 = 1000;
-/// Fewer are enough if they take a second.
-const LEAST_SLOW_CALLS: u64 = 100;
 const ADVICE: &str = "Shorten the search paths (PYTHONPATH, LD_LIBRARY_PATH, PATH) and put the likeliest folder first, \
     or run from a container image. List a folder once, and do not poll for files.";
 
@@ -35,7 +33,7 @@ pub fn find(scene: &mut Scene, _: &Clues) {
     };
     for case in scene.cases(|_| (), claim) {
         let failed = case.work.failed_lookups;
-        if failed >= if case.seconds >= 1.0 { LEAST_SLOW_CALLS } else { LEAST_CALLS } {
+        if failed >= LEAST_CALLS {
             let evidence = format!(
                 "{} looked {} times for files that are not there, most in {}: {} of its lookups there.",
                 case.subject(),

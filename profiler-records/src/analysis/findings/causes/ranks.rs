@@ -86,7 +86,8 @@ fn judge(
         case.object(),
         bytes(usual),
     );
-    // Gathering takes time too, which is not seen, so the bar is low if the others do nothing at all.
-    let bar = if most >= 100.0 * usual { Bar::Low } else { Bar::Usual };
+    // Gathering takes time too, which is not seen, so the bar is low if the others write next to nothing.
+    let bar =
+        if most >= 20.0 * usual && activities.contains(&Write) { Bar::Low } else { Bar::Usual };
     scene.tell(case, bar, Finding::new(Kind::UnbalancedRanks, evidence, ADVICE));
 }

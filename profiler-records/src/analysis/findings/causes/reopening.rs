@@ -15,7 +15,7 @@ use crate::{
 const LEAST_OPENS: f64 = 100.0;
 const MOST_BYTES_EACH: f64 = (64 << 10) as f64;
 /// What a shell or an interpreter computes to open and close a file.
-const SECONDS_PER_OPEN: f64 = 10e-6;
+const SECONDS_PER_OPEN: f64 = 15e-6;
 const ADVICE: &str = "Open the file once, outside the loop, and keep it open. In a shell, redirect the whole loop: done >> file.";
 const FOR_SQLITE: &str = "Keep one SQLite connection open, and put many rows into one transaction.";
 

@@ -44,8 +44,21 @@ fn needed(file: &Place) -> f64 {
         .max(file.written_bytes as f64)
 }
 
-fn refetched(file: &Place) -> f64 {
-    (1.0 - needed(file) / file.work.fetched_bytes as f64).max(0.0)
+/// Of what was fetched, the share that had come before. Threads that wait for the same pages each count them.
+fn refetched(scene: &Scene, file: &Place) -> f64 {
+    let (wall, mut fetched) = (scene.facts.wall, file.work.fetched_bytes as f64);
+    if fetched <= needed(file) {
+        return 0.0;
+    }
+    // The kernel's own count has them once, but not on every filesystem.
+    match scene.facts.total.fetched_bytes.filter(|&it| it >= file.size_bytes / 2) {
+        Some(all) => fetched = fetched.min(all as f64),
+        None if file.nodes.max(file.ranks) <= 1 => {
+            fetched *= wall.pace(Some(Read), &file.window.clone().unwrap_or_else(|| wall.whole()));
+        }
+        None => {}
+    }
+    (1.0 - needed(file) / fetched).max(0.0)
 }
 
 pub fn find(scene: &mut Scene, _: &Clues) {
@@ -57,7 +70,7 @@ pub fn find(scene: &mut Scene, _: &Clues) {
     };
     for case in scene.cases(|it| it.program.clone(), |it| is_judged(it).then(|| claim(scene, it))?)
     {
-        let (top, is_refetched) = (&case.top, refetched(&case.top) >= LEAST_REFETCHED);
+        let (top, is_refetched) = (&case.top, refetched(scene, &case.top) >= LEAST_REFETCHED);
         let evidence = format!(
             "{} read {} of {}, which holds {}: {} times over{}{}.",
             case.subject(),
@@ -92,8 +105,8 @@ pub fn find(scene: &mut Scene, _: &Clues) {
 
 fn claim(scene: &Scene, file: &Place) -> Option<Claim> {
     let (work, read) = (&file.work, file.work.read.bytes as f64);
-    let passes = read / needed(file);
-    if passes < LEAST_CACHED_PASSES && refetched(file) < LEAST_REFETCHED {
+    let (passes, refetched) = (read / needed(file), refetched(scene, file));
+    if passes < LEAST_CACHED_PASSES && refetched < LEAST_REFETCHED {
         return None;
     }
     let (vain, seconds) = (1.0 - 1.0 / passes, file.seconds(Read));
@@ -101,7 +114,7 @@ fn claim(scene: &Scene, file: &Place) -> Option<Claim> {
         0 => seconds,
         fetched => on_cpu_seconds(0, work.read.bytes.saturating_sub(fetched), 0).min(seconds),
     };
-    let saved = vain * cached + refetched(file) * (seconds - cached);
+    let saved = vain * cached + refetched * (seconds - cached);
 
     let cpu = scene.computing_on(file);
     let processes = scene.program_of(file).and_then(|it| it.own.processes).unwrap_or(0) as f64;

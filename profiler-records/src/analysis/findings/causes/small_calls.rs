@@ -22,6 +22,8 @@ const LEAST_SLOW_CALLS: u64 = 100;
 const MOST_BYTES: u64 = 16 << 10;
 /// A call takes about as long as moving this much.
 const BYTES_PER_CALL: f64 = (32 << 10) as f64;
+/// Bytes per second. Time that they do not explain at this rate is that of the calls.
+const SLOWEST_STORAGE: f64 = 10e6;
 const FOR_READS: &str =
     "Read 1 MiB or more at a time: enlarge the buffer or block size, or load the file once.";
 const FOR_WRITES: &str = "Write 1 MiB or more at a time: enlarge the buffer or block size, and do not flush after \
@@ -66,7 +68,8 @@ fn find_of(scene: &mut Scene, op: Op, (kind, advice): (Kind, &'static str)) {
         // The few that wait for reading ahead or writing back would wait as long if they were large.
         let all = scene.counters(place.mount.as_deref(), op);
         if 2.0 * small >= all.ops() as f64 && all.ops() > 0 {
-            seconds = seconds.min(small * usual_seconds(&all));
+            let beyond_storage = place.seconds(activity) - moved.bytes as f64 / SLOWEST_STORAGE;
+            seconds = seconds.min(beyond_storage.max(small * usual_seconds(&all)));
         }
         Some(
             Claim::default()

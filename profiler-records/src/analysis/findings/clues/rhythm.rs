@@ -34,7 +34,7 @@ struct Burst {
     has_faltered: bool,
 }
 
-/// The writes of each point, on the node that wrote the most.
+/// The writes and syncs of each point, on the node that wrote the most.
 #[derive(Default)]
 pub struct Writes {
     bytes: u64,
@@ -51,7 +51,8 @@ impl Writes {
         }
         let mut points = BTreeMap::<_, Vec<Burst>>::new();
         for point in &record.points {
-            for flow in point.flows.iter().filter(|flow| flow.key.op == Op::Write) {
+            let stores = |op| op == Op::Write || op == Op::Fsync;
+            for flow in point.flows.iter().filter(|flow| stores(flow.key.op)) {
                 for phase in [None, Some(flow.key.phase)] {
                     let (start_us, end_us) = (point.start_us, point.end_us);
                     let own = Burst {
@@ -124,9 +125,10 @@ impl Writes {
         let whole = seconds(last.start_us - first.start_us) + period;
         // A long call counts when it ends, so a copy that is busy throughout looks like bursts too.
         let is_busy = (0.7..1.2).contains(&(inside / whole));
-        let is_periodic = steady.len() + 1 >= LEAST_BURSTS
-            && 4 * steady.len() >= 3 * sorted.len()
-            && chance(&steady, sorted.len(), self.resolution_us) <= MOST_CHANCE;
+        let is_unlikely = chance(&steady, sorted.len(), self.resolution_us) <= MOST_CHANCE
+            || self.begin_steadily(points, &bursts);
+        let is_periodic =
+            steady.len() + 1 >= LEAST_BURSTS && 4 * steady.len() >= 3 * sorted.len() && is_unlikely;
         let all_ns = self.points.get(&None)?.iter().map(|it| it.ns as f64).sum::<f64>();
         (is_periodic && each >= LEAST_BYTES && lasting <= 0.7 * whole && !is_busy).then(|| Rhythm {
             bursts: bursts.len(),
@@ -136,6 +138,22 @@ impl Writes {
             phase: phase.clone(),
             window: first.start_us..last.end_us,
         })
+    }
+
+    /// A burst that takes most of a point or more tells when it began, by its time in its first point.
+    fn begin_steadily(&self, points: &[Burst], bursts: &[Burst]) -> bool {
+        let micros = |it: &Burst| ((it.ns / 1000) as Micros).min(it.end_us - it.start_us);
+        let began = |burst: &Burst| {
+            let at = points.partition_point(|it| it.start_us < burst.start_us);
+            let (first, before) = (&points[at], points[..at].last());
+            let is_full = 5 * micros(first) >= 4 * (first.end_us - first.start_us);
+            let faint = before.filter(|it| is_full && it.end_us == first.start_us);
+            first.end_us - micros(first) - faint.map_or(0, micros)
+        };
+        let pauses = Vec::from_iter(bursts.windows(2).map(|it| began(&it[1]) - began(&it[0])));
+        let shortest_us = bursts.iter().map(micros).min().unwrap_or(0);
+        let doubt_us = (self.resolution_us - shortest_us).max(self.resolution_us / 4);
+        pauses.len() >= LEAST_BURSTS && chance(&pauses, pauses.len(), doubt_us) <= MOST_CHANCE
     }
 }
 

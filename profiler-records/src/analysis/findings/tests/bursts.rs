@@ -41,6 +41,14 @@ fn checkpoints_give_their_period_between_two_samples_at_two_sizes_and_if_they_fa
 }
 
 #[test]
+fn six_checkpoints_of_over_a_point_each_are_periodic_though_their_period_is_under_four() {
+    // In tenths of a second: 1.5 s of writing, every 3.7 s.
+    let tenths = |second| (10 * second..10 * second + 10).filter(|at| at % 37 >= 22).count() as u64;
+    let found = period(&writing(23, tenths, 100 * MS / 64)).unwrap();
+    assert!((found - 3.7).abs() < 0.2, "{found}");
+}
+
+#[test]
 fn a_copy_in_calls_of_gigabytes_has_no_finding() {
     let call = |job: Job, _| {
         job.lasts(2.0, 0.0)
@@ -58,8 +66,9 @@ proptest! {
     #[test]
     fn writes_at_random_times_are_not_periodic(
         (seconds, times) in (10..120_u64).prop_flat_map(|seconds| (Just(seconds), prop::collection::vec(0..seconds, 4..40))),
+        ms in 1..16_u64,
     ) {
-        let job = writing(seconds, |at| times.iter().filter(|&&it| it == at).count() as u64, MS);
+        let job = writing(seconds, |at| times.iter().filter(|&&it| it == at).count() as u64, ms * MS);
         prop_assert_eq!(period(&job), None);
     }
 }

@@ -44,7 +44,11 @@ fn ranks_and_nodes_that_each_read_a_shared_file_once_do_not_reread() {
             .lasts(1.0, 0.1)
     };
     assert!(report(&["a", "b", "c"].map(node)).findings.is_empty());
-    only(report(&["a", "a", "a"].map(node)), Rereading, 0.67);
+    let workers = Job::new()
+        .uses("/scratch/mesh", &[(Read, 400, MIB, 10 * MS)])
+        .holding("/scratch/mesh", 100 * MIB);
+    assert_eq!(workers.clone().cold().lasts(1.0, 0.2).kinds(), [], "four wait for the same pages");
+    workers.cold().lasts(4.0, 0.2).has(Rereading, 3.0);
 }
 
 #[test]
