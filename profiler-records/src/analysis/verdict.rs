@@ -128,10 +128,12 @@ fn unseen(total: &Figures, hides_in_waiting: bool, could_matter: bool) -> Option
     let at_worst = (faults as f64 * SLOW_STORAGE[0]).max(more as f64 * SLOW_STORAGE[1]);
     let could_matter = could_matter && at_worst >= WORTH / 2.0 * total.node_seconds;
     if could_matter && (more >= UNSEEN_BYTES.max(seen) || faults >= UNSEEN_FAULTS) {
-        let (more, faults) = (bytes(more as f64), count(faults as f64));
-        Some(format!(
-            "{BLIND}, and {more} more came from storage, with {faults} major faults: more of the time is probably I/O."
-        ))
+        let more = (more >= UNSEEN_BYTES)
+            .then(|| format!("{} more came from storage", bytes(more as f64)));
+        let faults =
+            (faults > 0).then(|| format!("there were {} major faults", count(faults as f64)));
+        let signs = Vec::from_iter(more.into_iter().chain(faults)).join(" and ");
+        Some(format!("{BLIND}, but {signs}: more of the time is probably I/O."))
     } else {
         hides_in_waiting.then(|| format!("{BLIND}, which the waiting could be."))
     }

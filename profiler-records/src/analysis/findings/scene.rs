@@ -22,6 +22,8 @@ use crate::{
 /// A finding must also have this share of the time that would be left once the others are mended.
 const LEAST_OF_THE_REST: f64 = 0.03;
 
+pub const LOCAL_DISKS: &[&str] = &["ext4", "xfs", "btrfs", "overlay"];
+
 /// What a finding must cost to be shown. The vaguer its cause, the more.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Bar {
@@ -103,6 +105,12 @@ impl<'a> Scene<'a> {
         let code = self.places.iter().filter(is_its_code).map(|it| it.work.bytes()).sum();
         let data = program.work.bytes().saturating_sub(code).max(place.work.bytes()).max(1);
         computing(program.own.cpu_ns, &program.work) * place.work.bytes() as f64 / data as f64
+    }
+
+    /// Whether a mount is of one of these types of filesystem.
+    pub fn is_on(&self, mount: Option<&str>, fstypes: &[&str]) -> bool {
+        let mut mounts = self.facts.total.mounts.keys();
+        mounts.any(|it| Some(&*it.path) == mount && fstypes.contains(&&*it.fstype))
     }
 
     /// The calls of an operation on a mount, or on all.

@@ -9,7 +9,7 @@ use crate::{
             content,
             finding::{Finding, Kind},
             place::Place,
-            scene::{Bar, Scene},
+            scene::{Bar, LOCAL_DISKS, Scene},
         },
         wall::on_cpu_seconds,
     },
@@ -18,6 +18,9 @@ use crate::{
 };
 
 const LEAST_FILES: u64 = 50;
+const IMAGES: &[&str] = &["squashfs", "erofs", "fuse.squashfuse", "fuse.squashfuse_ll"];
+/// Any local disk is cold once. It is slow if a file takes this long, or loading this share of the time.
+const SLOW_DISK: (f64, f64) = (2e-3, 1.0 / 3.0);
 const FOR_PYTHON: &str = "Put the environment into one image (Apptainer, SquashFS) or unpack it on a local disk, \
     so that imports do not go to the filesystem for each module.";
 const ADVICE: &str =
@@ -31,6 +34,12 @@ pub fn find(scene: &mut Scene, _: &Clues) {
         place.is_software.then(|| Claim::default().time(place, &Activity::ALL, waited))
     };
     for mut case in scene.cases(|_| (), claim).into_iter().filter(|it| it.files >= LEAST_FILES) {
+        let is_on = |fstypes| scene.is_on(case.mount.as_deref(), fstypes);
+        let is_slow = case.work.ns() as f64 / 1e9 >= SLOW_DISK.0 * case.files as f64
+            || case.seconds >= SLOW_DISK.1 * scene.facts.wall.seconds();
+        if is_on(IMAGES) || is_on(LOCAL_DISKS) && !is_slow {
+            continue;
+        }
         let places = || case.claims.iter().map(|it| &scene.places[it.0]);
         let is_python = places().any(|it| {
             [".py", "__pycache__", "-packages"].iter().any(|mark| it.path.contains(mark))

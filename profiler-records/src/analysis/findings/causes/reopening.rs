@@ -47,6 +47,7 @@ pub fn find(scene: &mut Scene, _: &Clues) {
             bytes(case.work.bytes() as f64 / opens),
         );
         let advice = if case.top.is_database { FOR_SQLITE } else { ADVICE };
-        scene.tell(case, Bar::Low, Finding::new(Kind::Reopening, evidence, advice));
+        let bar = if opens >= 10.0 * LEAST_OPENS { Bar::Low } else { Bar::High };
+        scene.tell(case, bar, Finding::new(Kind::Reopening, evidence, advice));
     }
 }

@@ -6,7 +6,7 @@ use crate::{
         clues::Clues,
         finding::{Finding, Kind},
         place::Place,
-        scene::{Bar, Scene},
+        scene::{Bar, LOCAL_DISKS, Scene},
     },
     counts::{
         Activity::{self, Seek},
@@ -28,6 +28,10 @@ const FOR_READS: &str =
     "Read 1 MiB or more at a time: enlarge the buffer or block size, or load the file once.";
 const FOR_WRITES: &str = "Write 1 MiB or more at a time: enlarge the buffer or block size, and do not flush after \
     each record or open with O_SYNC.";
+/// A write to a local disk that takes longer has not stopped at the page cache.
+const CACHED_NS: u64 = 200_000;
+const IF_SYNCED: &str = "Each write waits for the disk, as with O_SYNC, O_DSYNC or O_DIRECT. Drop the flag and sync once \
+    at the end, or write 1 MiB or more at a time.";
 const FOR_CHUNKS: &str =
     "Give HDF5 or NetCDF chunks of about 1 MiB, and move whole chunks or many rows in one call.";
 const FOR_SQLITE: &str = "Give SQLite larger transactions, and a larger page_size and cache_size.";
@@ -100,7 +104,11 @@ fn find_of(scene: &mut Scene, op: Op, (kind, advice): (Kind, &'static str)) {
         );
         // Buffers of a few KiB are what libraries have by default.
         let bar = if moved.bytes < 2048 * spent.calls { Bar::Usual } else { Bar::High };
-        let advice = case.top.advice(advice, FOR_CHUNKS, FOR_SQLITE);
+        let is_synced = op == Op::Write
+            && spent.ns >= CACHED_NS * spent.calls
+            && scene.is_on(case.mount.as_deref(), LOCAL_DISKS);
+        let advice =
+            case.top.advice(if is_synced { IF_SYNCED } else { advice }, FOR_CHUNKS, FOR_SQLITE);
         scene.tell(case, bar, Finding::new(kind, evidence, advice));
     }
 }

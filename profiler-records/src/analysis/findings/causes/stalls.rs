@@ -93,11 +93,11 @@ fn sum(each: &[(Activity, &Slow)]) -> Option<Slow> {
 /// Places keep no histogram, so the time is taken from those whose calls were slowest for their bytes.
 fn claims(scene: &Scene, mount: &str, activity: Activity, slow: &Slow) -> Vec<(usize, Claim)> {
     let could_be = |it: &Place| it.mount.as_deref() == Some(mount) && it.seconds(activity) >= 1.0;
-    let excess = |it: &Place| {
-        it.seconds(activity) - on_cpu_seconds(it.work[activity].calls, it.work.bytes(), 0)
+    let slowness = |it: &Place| {
+        it.seconds(activity) / on_cpu_seconds(it.work[activity].calls.max(1), it.work.bytes(), 0)
     };
     let mut places = Vec::from_iter(scene.places.iter().enumerate().filter(|it| could_be(it.1)));
-    places.sort_by(|a, b| excess(b.1).total_cmp(&excess(a.1)));
+    places.sort_by(|a, b| slowness(b.1).total_cmp(&slowness(a.1)));
     let take = |left: &mut f64, (at, place): (usize, &Place)| {
         let seconds = Some(left.min(place.seconds(activity))).filter(|&it| it > 0.0)?;
         *left -= seconds;

@@ -30,6 +30,11 @@ fn code_is_imported_unless_it_is_cached_or_only_copied() {
     assert_eq!(name(&found.folder), "/scratch/env/lib/python3.12/site-packages");
     assert!(found.advice.contains("image"));
     assert_eq!(load("python", 10 * US).lasts(0.1, 0.1).kinds(), []);
+    assert_eq!(
+        load("python", MS / 4).lasts(4.0, 3.0).kinds(),
+        [],
+        "a local disk that is only cold"
+    );
     load("tar", MS).lasts(4.0, 1.0).has(ManySmallFiles, 3.0);
     let bare =
         tree("/scratch/libs", ("python", "py"), 500, &[(Open, 1, 0, MS), (Read, 1, KIB, MS)]);
