@@ -153,7 +153,11 @@ impl Writes {
         let pauses = Vec::from_iter(bursts.windows(2).map(|it| began(&it[1]) - began(&it[0])));
         let shortest_us = bursts.iter().map(micros).min().unwrap_or(0);
         let doubt_us = (self.resolution_us - shortest_us).max(self.resolution_us / 4);
-        pauses.len() >= LEAST_BURSTS && chance(&pauses, pauses.len(), doubt_us) <= MOST_CHANCE
+        let are_alike =
+            bursts.iter().all(|it| it.bytes.abs_diff(bursts[0].bytes) <= bursts[0].bytes / 4);
+        are_alike
+            && pauses.len() >= LEAST_BURSTS
+            && chance(&pauses, pauses.len(), doubt_us) <= MOST_CHANCE
     }
 }
 

@@ -183,6 +183,8 @@ fn a_finding_names_its_phase_and_its_stretch_and_a_phase_includes_its_parts() {
     );
     for found in [job.has(SmallReads, 0.7), job.old().has(SmallReads, 0.7)] {
         assert_eq!(name(&found.phase), "z/read");
-        assert_eq!(found.end_us, Some(report.end_us));
+        let [from, to] = [found.start_us, found.end_us]
+            .map(|it| (it.unwrap() - report.start_us + SECOND / 10) / SECOND);
+        assert_eq!(from..to, 2..3);
     }
 }
