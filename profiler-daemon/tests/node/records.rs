@@ -111,7 +111,10 @@ mod on_host {
         assert_eq!((own.len(), &own[0]), (7, &json!([4000, 4000, false, false])));
         assert!(own.iter().all(|it| it[1] == 4000), "{own:?}");
         let text = daemon.client(&["report", "52"]).succeeds();
-        assert!(text.starts_with("job 52\nINCOMPLETE\n* Its phases are unsure"), "{text}");
+        assert!(
+            text.contains("is incomplete.\n\njob 52\nINCOMPLETE\n* Its phases are unsure"),
+            "{text}"
+        );
     }
 
     #[test]

@@ -115,7 +115,7 @@ mod tests {
             report.lacks
         );
         let document = describe(&report);
-        assert!(document.to_string().starts_with("job 1\nINCOMPLETE\n* It lacks d"));
+        assert!(document.to_string().contains("is incomplete.\n\njob 1\nINCOMPLETE\n* It lacks d"));
         let page = page::render(&document).unwrap();
         assert!(page.find("It lacks d (&lt;down&gt;)").unwrap() < page.find("<dl>").unwrap());
     }

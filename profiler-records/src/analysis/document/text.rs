@@ -13,16 +13,19 @@ const SKETCH_COLUMNS: usize = 60;
 
 impl fmt::Display for Document {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        // Unbroken, so that `head -1` gives all of it.
+        if !self.verdict.is_empty() {
+            writeln!(out, "{}\n", inert(&self.verdict))?;
+        }
         writeln!(out, "{}", inert(&self.title))?;
         if !self.lacks.is_empty() {
             writeln!(out, "INCOMPLETE")?;
             self.lacks.iter().try_for_each(|lack| writeln!(out, "* {}", inert(lack)))?;
             writeln!(out)?;
         }
-        wrap(out, "", &self.verdict)?;
         let (leading, others) = self.parts();
         leading.iter().try_for_each(|it| section(out, it))?;
-        if !self.facts.is_empty() && (!leading.is_empty() || !self.verdict.is_empty()) {
+        if !self.facts.is_empty() && !leading.is_empty() {
             writeln!(out)?;
         }
         let width = self.facts.iter().map(|(label, _)| label.len()).max().unwrap_or(0);

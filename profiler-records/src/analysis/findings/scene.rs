@@ -17,6 +17,7 @@ use crate::{
         wall::{Wall, Window, activity_of, on_cpu_seconds},
     },
     counts::{Activity, Op, OpCounters, Work},
+    text::time::seconds,
 };
 
 /// A finding must also have this share of the time that would be left once the others are mended.
@@ -186,15 +187,19 @@ impl<'a> Scene<'a> {
         let windows =
             weighed.iter().filter(|it| it.1 >= most / 100.0).filter_map(|it| it.0.window.clone());
         let window = windows.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
-        case.window = window
-            .filter(|_| is_known(|it| it.window.is_some()))
-            .or_else(|| Some(self.facts.wall.stretch(main)));
         case.phase = match is_known(|it| it.phase.is_some()) {
             true => {
                 self.phase(weighed.iter().filter_map(|it| Some((it.0.phase.as_deref()?, it.1))))
             }
             false => self.phase(self.time_by_phase(case.mount.as_deref(), main)),
         };
+        // In a phase, the calls of other phases must not stretch it.
+        let stretch = || {
+            let stretch = self.facts.wall.stretch(main);
+            let length = seconds(stretch.end - stretch.start);
+            case.phase.as_ref().is_none_or(|it| self.has_room(it, length)).then_some(stretch)
+        };
+        case.window = window.filter(|_| is_known(|it| it.window.is_some())).or_else(stretch);
         case.claims = claims;
         case
     }

@@ -39,6 +39,8 @@ pub fn section(report: &Report, outline: &Outline) -> Section {
             stretch: Some(stretch),
         }
     };
+    let shown = all.iter().enumerate().filter(|it| it.0 < SHOWN || it.1.urgent).map(|it| it.1);
+    let left_out = all.len() - shown.clone().count();
     let note = match all.len() {
         0 if by_tracepoints => {
             "None in what was counted. Tracepoint mode misses AIO, io_uring and mapped files."
@@ -46,10 +48,10 @@ pub fn section(report: &Report, outline: &Outline) -> Section {
         }
         0 if report.complete => "None: the I/O looks healthy.".into(),
         0 => "None in what was counted.".into(),
-        1..=SHOWN => String::new(),
-        more => format!("--json has {} more, which cost less.", more - SHOWN),
+        _ if left_out == 0 => String::new(),
+        _ => format!("--json has {left_out} more, which cost less."),
     };
-    let body = Body::Notices(all.iter().take(SHOWN).map(notice).collect());
+    let body = Body::Notices(shown.map(notice).collect());
     Section { title: "Findings", note, body }
 }
 

@@ -181,10 +181,8 @@ fn a_finding_names_its_phase_and_its_stretch_and_a_phase_includes_its_parts() {
         Vec::from_iter(phases),
         [("z", 2.0, 4000), ("z/more", 1.0, 2000), ("z/read", 1.0, 2000), ("a", 1.0, 2000)]
     );
-    for found in [job.has(SmallReads, 0.7), job.old().has(SmallReads, 0.7)] {
-        assert_eq!(name(&found.phase), "z/read");
-        let [from, to] = [found.start_us, found.end_us]
-            .map(|it| (it.unwrap() - report.start_us + SECOND / 10) / SECOND);
-        assert_eq!(from..to, 2..3);
-    }
+    let told = |it: Finding| (it.phase.unwrap(), it.start_us.zip(it.end_us));
+    let stretch = (report.end_us - SECOND, report.end_us);
+    assert_eq!(told(job.has(SmallReads, 0.7)), ("z/read".into(), Some(stretch)));
+    assert_eq!(told(job.old().has(SmallReads, 0.7)), ("z/read".into(), None));
 }
