@@ -32,7 +32,7 @@ use super::{
 };
 use crate::{
     identity,
-    increments::{Inherited, MUCH_DATA, Used},
+    increments::{Effort, Inherited, MUCH_DATA},
     uptime::Uptime,
 };
 
@@ -173,7 +173,8 @@ impl Meter {
     }
 
     /// Takes in what processes of the workload at this place have used.
-    pub fn learn(&mut self, record: &Record, workload: u32, used: &Used) -> Vec<Usage> {
+    pub fn learn(&mut self, record: &Record, workload: u32, effort: &Effort) -> Vec<Usage> {
+        let Effort { actor, used, .. } = effort;
         let is_own = matches!(self.members, Members::Cgroups)
             && record.workloads[workload as usize].cgroup != OVERFLOW;
         let workload = if is_own { workload } else { 0 };
@@ -183,6 +184,11 @@ impl Meter {
             .entry(path.clone())
             .or_insert_with(|| Place { workload, ..Place::default() });
         place.told_ns += used.cpu_ns;
+        if actor.is_overhead() {
+            // What has been accounted for is not in the next reading.
+            *place.values.entry(CPU_NS.into()).or_default() += used.cpu_ns;
+            return Vec::new();
+        }
         self.told_ns += used.cpu_ns;
         let own = (Usage::new(place.workload, 0).with(CPU_NS, Some(0)))
             .with(FETCHED_BYTES, Some(used.fetched_bytes))

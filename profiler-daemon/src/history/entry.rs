@@ -147,7 +147,7 @@ impl Entry {
         self.live.add_effort(effort);
         let workload = self.meet(&effort.scope);
         if let Some(meter) = &mut self.meter {
-            self.live.add_usage(meter.learn(&self.live.record, workload, &effort.used));
+            self.live.add_usage(meter.learn(&self.live.record, workload, effort));
         }
     }
 

@@ -38,6 +38,11 @@ impl Actor {
         }
     }
 
+    /// Whether it is the scheduler's, which sits in a job's cgroup but is none of its work.
+    pub fn is_overhead(&self) -> bool {
+        self.program == "slurmstepd"
+    }
+
     /// The same, with what its workload and the `task` of its cgroup say of its rank.
     pub fn placed(self: &Arc<Self>, workload: &Workload, task: Option<u32>) -> Arc<Self> {
         let rank = match self.rank {

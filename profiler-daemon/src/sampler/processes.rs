@@ -225,9 +225,9 @@ impl Processes {
 
     /// What has been used since the last time, as far as it is known. That is all, for the origins that `have_no_cgroup` to tell it.
     pub fn take(&mut self, now: Uptime, mut have_no_cgroup: impl FnMut(Token) -> bool) -> Bill {
-        for process in
-            self.live.values_mut().filter(|it| !it.has_ended && have_no_cgroup(it.role.0))
-        {
+        // Overhead is taken off what a cgroup tells, so it must be as fresh.
+        let mut is_due = |(origin, actor): &Role| actor.is_overhead() || have_no_cgroup(*origin);
+        for process in self.live.values_mut().filter(|it| !it.has_ended && is_due(&it.role)) {
             process.cpu_ns().into_iter().for_each(|ns| process.charge(&mut self.bill, ns));
         }
         if now - self.read >= READINGS {

@@ -115,6 +115,19 @@ def mark(name):
 
     #[test]
     #[ignore = "needs root: cargo xtask test"]
+    fn the_schedulers_own_process_is_not_in_a_jobs_cpu_time() {
+        let program = r"
+import subprocess, sys
+busy = 'import time\nwhile time.process_time() < 1: pass'
+subprocess.run(['slurmstepd', '-ISc', busy], executable=sys.executable)
+spin(2)";
+        let (report, own) = Node::new().job(1, program, Duration::ZERO);
+        lies_in(report.row("programs", "name", "slurmstepd"), "cpu_ns", 1e9, 1.0..=1.25);
+        took_what_they_say((report, own), 1);
+    }
+
+    #[test]
+    #[ignore = "needs root: cargo xtask test"]
     fn a_run_has_the_cpu_time_of_orphans_and_of_children_that_nobody_waits_for() {
         let node = Node::new();
         took_what_they_say(node.run("for _ in 1 2 3; do (python &) | cat; done", "spin(1.5)"), 3);

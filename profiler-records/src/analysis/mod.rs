@@ -10,6 +10,7 @@ mod lacks;
 mod lanes;
 mod layout;
 pub mod page;
+pub(crate) mod readings;
 mod report;
 pub mod rows;
 mod spread;

@@ -9,12 +9,9 @@ use serde_json::{Value, json};
 
 use super::{gpus, selection::Selection};
 use crate::{
-    analysis::figures::combine,
+    analysis::readings,
     counts::Class,
-    record::{
-        MemoryMeasure, Micros, Record,
-        usage::{CACHE_BYTES, CPU_NS, DESCRIPTORS, MEMORY_BYTES},
-    },
+    record::{MemoryMeasure, Micros, Record},
     text::time::seconds,
 };
 
@@ -68,10 +65,8 @@ impl<W: Write> Trace<W> {
     fn counters(&mut self, record: &Record, selection: &Selection) -> io::Result<()> {
         // For each counter that is not zero, the end of the point that gave its value.
         let mut ends = BTreeMap::<String, Micros>::new();
-        let mut read_us = record.header.start_us;
         let is_needed = record.header.memory_measure == MemoryMeasure::Needed;
         let memory = if is_needed { "memory bytes" } else { "gross memory bytes" };
-        let ceiling = record.memory_ceiling();
         for point in record.points.iter().filter(|point| selection.has(point.start_us)) {
             let mut amounts = BTreeMap::<_, u64>::new();
             for flow in &point.flows {
@@ -98,21 +93,13 @@ impl<W: Write> Trace<W> {
                 )?;
                 ends.insert(name, point.end_us);
             }
-            let usage = combine(&point.usage);
-            for (name, level) in [
-                (memory, usage.get(MEMORY_BYTES).map(|bytes| bytes.min(ceiling))),
-                ("cache bytes", usage.get(CACHE_BYTES)),
-                ("descriptors", usage.get(DESCRIPTORS)),
-            ] {
-                level.map(|level| self.counter(name, point.end_us, level as f64)).transpose()?;
-            }
-            if let Some(ns) = usage.get(CPU_NS) {
-                self.counter(
-                    "busy CPUs",
-                    read_us,
-                    ns as f64 / 1e9 / seconds(point.end_us - read_us),
-                )?;
-                read_us = point.end_us;
+        }
+        for it in readings::of(record).into_iter().filter(|it| selection.has(it.start_us)) {
+            let levels =
+                [it.memory_bytes, it.cache_bytes, it.descriptors].map(|level| Some(level? as f64));
+            let names = [memory, "cache bytes", "descriptors", "busy CPUs"];
+            for (name, value) in names.into_iter().zip(levels.into_iter().chain([it.cpus])) {
+                value.map(|value| self.counter(name, it.start_us, value)).transpose()?;
             }
         }
         for (name, time_us, value) in gpus::counters(record, |time_us| selection.has(time_us)) {

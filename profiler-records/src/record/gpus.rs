@@ -24,11 +24,6 @@ pub const MICROJOULES: &str = "gpu_microjoules_total";
 /// Of the record's own processes, on all the node's cards.
 pub const MEMORY_BYTES: &str = "gpu_memory_bytes";
 
-/// Whether it has no other gauge. GPUs are read more often than those.
-pub fn is_alone_in(usage: &Usage) -> bool {
-    usage.values().next().is_some() && usage.values().all(|(gauge, _)| gauge.starts_with("gpu_"))
-}
-
 /// The sums over some readings. What no card told is absent.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct GpuUse {

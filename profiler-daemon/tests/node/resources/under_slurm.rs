@@ -30,8 +30,9 @@ fn cpu_time_agrees_with_gnu_time_and_the_peak_with_the_workload(daemon: &Daemon,
     // GNU time cuts each of its two figures to hundredths.
     let (least, most) = (timed * 0.98, (timed + 0.02) * 1.02);
     let (total, python) = (report.phase("*"), report.row("programs", "name", "python3"));
-    // GNU time does not see slurmstepd, the shell or itself, which are slow under emulation.
-    let others = report.rows("programs").iter().filter(|it| *it != python);
+    // GNU time does not see the shell or itself, which are slow under emulation.
+    let stepd = report.row("programs", "name", "slurmstepd");
+    let others = report.rows("programs").iter().filter(|it| ![python, stepd].contains(it));
     let others = others.filter_map(|it| it["cpu_ns"].as_f64()).sum::<f64>() / 1e9;
     println!(
         "GNU time {timed} s; python3 {} ns; the job {} ns and {} bytes",
@@ -39,7 +40,9 @@ fn cpu_time_agrees_with_gnu_time_and_the_peak_with_the_workload(daemon: &Daemon,
     );
     lies_in(python, "cpu_ns", 1e9, least..=most);
     lies_in(total, "peak_memory_bytes", MIB, 200.0..=210.0);
-    lies_in(total, "cpu_ns", 1e9, least + others..=most + others);
+    // A reading comes a moment after its sample, and has what slurmstepd used in between.
+    let leak = stepd["cpu_ns"].as_f64().unwrap() / 1e9 / 2.0;
+    lies_in(total, "cpu_ns", 1e9, least + others..=most + others + leak);
 }
 
 fn written_pages_are_cache_and_the_limits_are_the_jobs(daemon: &Daemon) {
