@@ -106,6 +106,9 @@ pub fn definition() -> clap::Command {
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
+    if let Some(status) = crate::gpus::serve_if_reader() {
+        return status;
+    }
     let cli = Cli::parse();
     let is_run = matches!(cli.command, Command::Run(_));
     logs::start(cli.log.unwrap_or(if is_run { LevelFilter::WARN } else { LevelFilter::INFO }));

@@ -10,6 +10,7 @@ use nvml_wrapper::{
     Device, Nvml, enums::device::UsedGpuMemory, error::NvmlError,
     struct_wrappers::device::ProcessInfo,
 };
+use profiler_records::record::usage::sum;
 
 use super::{
     process,
@@ -28,9 +29,9 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// The driver is taken to be there if this is.
-    pub fn sign(&self) -> &Path {
-        self.library.as_deref().unwrap_or(SIGN_OF_DRIVER.as_ref())
+    /// A library that is named may lie on a filesystem that hangs, so it is not looked for here.
+    pub fn expects_driver(&self) -> bool {
+        self.library.is_some() || Path::new(SIGN_OF_DRIVER).exists()
     }
 }
 
@@ -76,7 +77,7 @@ impl Driver {
                 watts: device.power_usage().ok().map(|milliwatts| f64::from(milliwatts) / 1e3),
                 used_bytes: memory.as_ref().map(|it| it.used),
                 total_bytes: memory.map(|it| it.total),
-                processes: users.unwrap_or_default().into_iter().map(find).collect(),
+                processes: users.unwrap_or_default().into_iter().filter_map(find).collect(),
             });
         }
         Ok(reading)
@@ -95,8 +96,8 @@ fn users_of_card(card: &Device) -> Result<Users, NvmlError> {
             instance => instance?,
         };
         for (pid, bytes) in users(&instance)? {
-            let sum = all.entry(pid).or_default();
-            *sum = sum.iter().copied().chain(bytes).reduce(u64::saturating_add);
+            let known = all.entry(pid).or_default();
+            *known = sum(*known, bytes);
         }
     }
     Ok(all)
@@ -105,21 +106,12 @@ fn users_of_card(card: &Device) -> Result<Users, NvmlError> {
 /// Without the servers that only work for the others, which would make every card seem shared.
 fn users(device: &Device) -> Result<Users, NvmlError> {
     let mut all = list(|| device.running_compute_processes())?;
-    // Not every card or driver has these two lists.
-    let clients = list(|| device.mps_running_compute_processes()).unwrap_or_default();
-    let mut drawing = list(|| device.running_graphics_processes()).unwrap_or_default();
-    all.extend(clients);
-    let servers = Vec::from_iter(all.keys().copied().filter(|&pid| process::is_mps_server(pid)));
-    if servers.len() < all.len() {
-        all.retain(|pid, _| !servers.contains(pid));
-    }
-    // A display server is root's, and on every card.
-    if !all.is_empty() || drawing.keys().any(|&pid| !process::is_roots(pid)) {
-        drawing.retain(|&pid, _| !process::is_roots(pid));
-    }
-    // A process in several lists has all its memory in each.
-    drawing.extend(all);
-    Ok(drawing)
+    // Not every card or driver has these two lists. A process in several has all its memory in each.
+    all.extend(list(|| device.mps_running_compute_processes()).unwrap_or_default());
+    all.extend(list(|| device.running_graphics_processes()).unwrap_or_default());
+    let mut clients = all.clone();
+    clients.retain(|&pid, _| !process::is_server(pid));
+    Ok(if clients.is_empty() { all } else { clients })
 }
 
 fn list(ask: impl Fn() -> Result<Vec<ProcessInfo>, NvmlError>) -> Result<Users, NvmlError> {

@@ -1,13 +1,15 @@
-//! NVIDIA's cards and the processes on them, read through NVML on a thread of its own.
+//! NVIDIA's cards and the processes on them, read through NVML in a process of its own.
 
 mod driver;
 mod process;
+mod reader;
 mod reading;
 mod watcher;
 
 pub use self::{
-    driver::{Driver, Settings},
+    driver::Settings,
     process::is_in_host_namespace,
-    reading::{Card, Claim, Process, Reading},
-    watcher::{PATIENCE, Watcher},
+    reader::{Reader, serve_if_reader},
+    reading::{Card, Claim, Process, Reading, Timed},
+    watcher::Watcher,
 };

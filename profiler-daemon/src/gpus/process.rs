@@ -15,16 +15,24 @@ pub fn is_in_host_namespace() -> bool {
     fs::metadata("/proc/self/ns/pid").ok().is_none_or(|it| it.ino() == HOST_NAMESPACE)
 }
 
-/// The driver may give the host's ids even to a daemon in another pid namespace, where they are
-/// strangers'. So there an id is believed only of a process that has the driver open.
-pub fn find(pid: u32, memory_bytes: Option<u64>, is_host: bool) -> Process {
-    let lines = fs::read(format!("/proc/{pid}/cgroup")).ok();
-    let Some(lines) = lines.filter(|_| is_host || has_driver_open(pid)) else {
-        return Process { memory_bytes, ..Process::default() };
-    };
+/// None if it has ended. The driver may give the host's ids even to a daemon in another pid
+/// namespace, where they are strangers'. So there an id is believed only of a process that has the
+/// driver open.
+pub fn find(pid: u32, memory_bytes: Option<u64>, is_host: bool) -> Option<Process> {
+    if !is_host && !has_driver_open(pid) {
+        return Some(Process { memory_bytes, ..Process::default() });
+    }
+    let lines = fs::read(format!("/proc/{pid}/cgroup")).ok()?;
     let path = |line: &[u8]| line.splitn(3, |&byte| byte == b':').nth(2).map(identity::label);
     let cgroups = lines.split(|&byte| byte == b'\n').filter_map(path).collect();
-    Process { pid: Some(pid), cgroups, namespace: identity::mount_namespace(pid), memory_bytes }
+    let (parent, namespace) = (parent(pid), identity::mount_namespace(pid));
+    Some(Process { pid: Some(pid), parent, cgroups, namespace, memory_bytes })
+}
+
+fn parent(pid: u32) -> Option<u32> {
+    let status = fs::read(format!("/proc/{pid}/status")).ok()?;
+    let status = String::from_utf8_lossy(&status);
+    status.lines().find_map(|line| line.strip_prefix("PPid:"))?.trim().parse().ok()
 }
 
 fn has_driver_open(pid: u32) -> bool {
@@ -33,12 +41,10 @@ fn has_driver_open(pid: u32) -> bool {
     files.any(|file| file.ends_with("nvidiactl"))
 }
 
-pub fn is_mps_server(pid: u32) -> bool {
-    fs::read(format!("/proc/{pid}/comm")).is_ok_and(|name| name.starts_with(b"nvidia-cuda-mps"))
-}
-
-pub fn is_roots(pid: u32) -> bool {
-    fs::metadata(format!("/proc/{pid}")).is_ok_and(|it| it.uid() == 0)
+/// Whether it is the server of MPS or of a display.
+pub fn is_server(pid: u32) -> bool {
+    let name = fs::read(format!("/proc/{pid}/comm")).unwrap_or_default();
+    matches!(name.trim_ascii_end(), b"nvidia-cuda-mps" | b"Xorg" | b"X")
 }
 
 #[cfg(test)]
@@ -48,12 +54,15 @@ mod tests {
     #[test]
     fn outside_the_hosts_namespace_only_a_process_with_the_driver_open_is_believed() {
         let (pid, folder) = (std::process::id(), tempfile::tempdir().unwrap());
-        assert_eq!(find(pid, Some(7), true).pid, Some(pid));
-        assert_eq!(
-            find(pid, Some(7), false),
-            Process { memory_bytes: Some(7), ..Process::default() }
-        );
+        let ids = |is_host| find(pid, None, is_host).map(|it| [it.pid, it.parent]);
+        let own = Some([pid, std::os::unix::process::parent_id()].map(Some));
+        assert_eq!([ids(true), ids(false)], [own, Some([None; 2])]);
         let _open = fs::File::create(folder.path().join("nvidiactl")).unwrap();
-        assert_eq!(find(pid, None, false).pid, Some(pid));
+        assert_eq!(ids(false), own);
+    }
+
+    #[test]
+    fn a_process_that_has_ended_is_on_no_card() {
+        assert_eq!(find(u32::MAX, Some(7), true), None);
     }
 }

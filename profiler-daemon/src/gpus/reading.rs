@@ -1,17 +1,30 @@
 //! The cards at one moment, as plain data.
 
-use std::path::Path;
+use std::{path::Path, sync::Arc, time::Duration};
+
+use profiler_records::record::usage::sum;
+use serde::{Deserialize, Serialize};
+
+use crate::uptime::Uptime;
 
 /// The default stands for a driver that does not answer.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Reading {
     pub cards: Vec<Card>,
     /// Whether every card answered, and listed its processes.
     pub is_whole: bool,
 }
 
+#[derive(Clone, Debug, Default)]
+pub struct Timed {
+    pub reading: Arc<Reading>,
+    pub time: Uptime,
+    /// It says nothing of a moment that is further than this from its own.
+    pub reach: Duration,
+}
+
 /// What it does not tell is absent.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Card {
     pub index: u32,
     pub uuid: String,
@@ -24,10 +37,11 @@ pub struct Card {
     pub processes: Vec<Process>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Process {
-    /// None if it cannot be found from the daemon's pid namespace, or has ended.
+    /// None if it cannot be found from the daemon's pid namespace.
     pub pid: Option<u32>,
+    pub parent: Option<u32>,
     /// One for each hierarchy, as labels.
     pub cgroups: Vec<String>,
     /// Its mount namespace.
@@ -43,13 +57,21 @@ pub struct Claim {
     pub memory_bytes: Option<u64>,
 }
 
+impl Timed {
+    /// How much of this time it speaks for.
+    pub fn covers(&self, from: Uptime, to: Uptime) -> Duration {
+        let earliest = Uptime(self.time.0 - self.reach.as_micros() as i64);
+        to.min(self.time + self.reach) - from.max(earliest)
+    }
+}
+
 impl Card {
-    pub fn claim(&self, is_own: impl Fn(&Process) -> bool) -> Option<Claim> {
-        let own = Vec::from_iter(self.processes.iter().filter(|it| is_own(it)));
-        (!own.is_empty()).then(|| Claim {
-            share: own.len() as f64 / self.processes.len() as f64,
-            memory_bytes: own.iter().filter_map(|it| it.memory_bytes).reduce(u64::saturating_add),
-        })
+    /// `own` are some of its processes.
+    pub fn claim(&self, own: &[&Process]) -> Claim {
+        Claim {
+            share: own.len() as f64 / self.processes.len().max(1) as f64,
+            memory_bytes: own.iter().map(|it| it.memory_bytes).fold(None, sum),
+        }
     }
 }
 

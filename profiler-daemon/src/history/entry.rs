@@ -256,14 +256,15 @@ impl Entry {
     fn read_gpus(&mut self, sample: &Sample) {
         let Self { meter: Some(meter), live, gpus, .. } = self else { return };
         let usage = gpus.read(sample, live.end(), |it| match live.header().kind {
-            Kind::Run => it.pid.is_some_and(|pid| meter.follows(pid)),
+            // One that has ended since the reading is known by its parent.
+            Kind::Run => [it.pid, it.parent].into_iter().flatten().any(|pid| meter.follows(pid)),
             _ => {
                 let is_inside = |all: &[u32]| it.namespace.is_some_and(|own| all.contains(&own));
                 live.record.workloads.first().is_some_and(|top| it.is_below(&top.cgroup))
                     && meter.namespaces().is_none_or(is_inside)
             }
         });
-        usage.into_iter().for_each(|usage| live.add_gpus(usage));
+        live.add_usage(Vec::from_iter(usage));
     }
 
     fn read_gauges(&mut self, cgroups: &mut Cgroups, now: Uptime) {

@@ -1,11 +1,11 @@
 //! What one record had of the GPUs in each sample.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
-use profiler_records::record::{Usage, gpus::*};
+use profiler_records::record::{Usage, gpus::*, usage::sum};
 
 use crate::{
-    gpus::{Claim, PATIENCE, Process},
+    gpus::{Claim, Process, Reading},
     increments::Sample,
     uptime::Uptime,
 };
@@ -14,6 +14,9 @@ use crate::{
 pub struct GpuMeter {
     /// The cards that it held when all of them last answered.
     held: f64,
+    /// Its processes on them. One that is ending has left its run and its namespace while the
+    /// driver still lists it, and would pass for another job's.
+    pids: BTreeSet<u32>,
 }
 
 impl GpuMeter {
@@ -24,42 +27,67 @@ impl GpuMeter {
         since: Uptime,
         is_own: impl Fn(&Process) -> bool,
     ) -> Option<Usage> {
-        let reading = sample.gpus.as_ref()?;
-        let time = sample.end - sample.start.max(since);
-        // Samples that were merged have only the last one's reading.
-        let read = time.min(sample.interval + PATIENCE);
-        let ns = |cards: f64, time: Duration| (cards * time.as_nanos() as f64).round() as u64;
-        let (mut usage, mut held, mut memory) = (Usage::default(), 0.0, None);
+        let (mut usage, mut from) = (Usage::default(), sample.start.max(since));
+        let mut all = sample.gpus.iter().peekable();
+        // A reading stands for the time since the one before, and the last also for the time after it.
+        while let Some(timed) = all.next() {
+            let to = all.peek().map_or(sample.end, |_| timed.time.min(sample.end)).max(from);
+            let (before, told) = (self.held, timed.covers(from, to));
+            let held = self.add(&mut usage, &timed.reading, told, &is_own);
+            self.held = if timed.reading.is_whole { held } else { before.max(held) };
+            let unread_ns = ns(self.held - held, told) + ns(before.max(held), (to - from) - told);
+            usage = usage.with(UNREAD_NS, Some(unread_ns).filter(|&ns| ns > 0));
+            from = to;
+        }
+        (!GpuUse::of([&usage]).is_empty()).then_some(usage)
+    }
+
+    /// Returns how many cards it holds.
+    fn add(
+        &mut self,
+        usage: &mut Usage,
+        reading: &Reading,
+        time: Duration,
+        is_own: impl Fn(&Process) -> bool,
+    ) -> f64 {
+        let (mut held, mut memory, mut pids) = (0.0, None, BTreeSet::new());
         for card in &reading.cards {
-            let Some(Claim { share, memory_bytes }) = card.claim(&is_own) else { continue };
-            held += share;
-            memory = memory.into_iter().chain(memory_bytes).reduce(u64::saturating_add);
-            usage.note(HELD_NS, ns(share, read));
+            let was_own = |it: &Process| it.pid.is_some_and(|pid| self.pids.contains(&pid));
+            let own = Vec::from_iter(card.processes.iter().filter(|it| was_own(it) || is_own(it)));
+            if own.is_empty() {
+                continue;
+            }
+            pids.extend(own.iter().filter_map(|it| it.pid));
+            let Claim { share, memory_bytes } = card.claim(&own);
+            (held, memory) = (held + share, sum(memory, memory_bytes));
+            usage.note(HELD_NS, ns(share, time));
             if share < 1.0 {
-                usage.note(SHARED_NS, ns(share, read));
+                usage.note(SHARED_NS, ns(share, time));
             }
             match card.utilisation {
-                Some(busy) => usage.note(BUSY_NS, ns(share * busy, read)),
-                None => usage.note(NO_UTILISATION_NS, ns(share, read)),
+                Some(busy) => usage.note(BUSY_NS, ns(share * busy, time)),
+                None => usage.note(NO_UTILISATION_NS, ns(share, time)),
             }
             match card.watts {
-                Some(watts) => usage.note(MICROJOULES, ns(share * watts / 1e3, read)),
-                None => usage.note(NO_POWER_NS, ns(share, read)),
+                Some(watts) => usage.note(MICROJOULES, ns(share * watts / 1e3, time)),
+                None => usage.note(NO_POWER_NS, ns(share, time)),
             }
         }
-        self.held = if reading.is_whole { held } else { self.held.max(held) };
-        let unread_ns = ns(self.held - held, read) + ns(self.held, time - read);
-        let usage =
-            usage.with(MEMORY_BYTES, memory).with(UNREAD_NS, Some(unread_ns).filter(|&ns| ns > 0));
-        (self.held > 0.0 && !time.is_zero()).then_some(usage)
+        memory.into_iter().for_each(|bytes| usage.note(MEMORY_BYTES, bytes));
+        self.pids = pids;
+        held
     }
+}
+
+fn ns(cards: f64, time: Duration) -> u64 {
+    (cards * time.as_nanos() as f64).round() as u64
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::{
-        gpus::{Card, Reading},
+        gpus::{Card, Timed},
         increments::testing::sample,
     };
 
@@ -76,12 +104,16 @@ mod tests {
         }
     }
 
-    /// What the process 1 had in these seconds.
-    fn read(meter: &mut GpuMeter, seconds: i64, cards: Vec<Card>, is_whole: bool) -> GpuUse {
-        let (gpus, interval) = (Some(Reading { cards, is_whole }.into()), Duration::from_secs(1));
-        let [start, end] = [0, seconds * 1_000_000].map(Uptime);
-        let sample = Sample { gpus, start, end, interval, ..sample(0, []) };
-        GpuUse::of(&meter.read(&sample, start, |it| it.pid == Some(1)))
+    /// Taken at this second, and good for six.
+    fn at(second: i64, cards: Vec<Card>, is_whole: bool) -> Timed {
+        let (time, reach) = (Uptime(second * 1_000_000), Duration::from_secs(6));
+        Timed { reading: Reading { cards, is_whole }.into(), time, reach }
+    }
+
+    /// What this process had in a sample that ends with its last reading.
+    fn read(meter: &mut GpuMeter, pid: u32, gpus: Vec<Timed>) -> GpuUse {
+        let sample = Sample { end: gpus.last().unwrap().time, gpus, ..sample(0, []) };
+        GpuUse::of(&meter.read(&sample, Uptime(0), |it| it.pid == Some(pid)))
     }
 
     #[test]
@@ -100,21 +132,38 @@ mod tests {
             memory_bytes: Some(200),
             ..GpuUse::default()
         };
-        assert_eq!(read(&mut GpuMeter::default(), 1, cards, true), expected);
+        assert_eq!(read(&mut GpuMeter::default(), 1, vec![at(1, cards, true)]), expected);
     }
 
     #[test]
     fn cards_that_fall_silent_are_unread_until_they_are_known_to_be_free() {
         let meter = &mut GpuMeter::default();
         let mut next = |seconds, cards, is_whole| {
-            let it = read(meter, seconds, vec![card(&[1], None, None); cards], is_whole);
+            let it =
+                read(meter, 1, vec![at(seconds, vec![card(&[1], None, None); cards], is_whole)]);
             [it.held_ns / S, it.unread_ns / S]
         };
         assert_eq!(next(1, 0, false), [0, 0]);
         assert_eq!(next(1, 2, true), [2, 0]);
         assert_eq!(next(1, 1, false), [1, 1]);
         assert_eq!(next(1, 0, false), [0, 2]);
-        assert_eq!(next(100, 1, true), [6, 94]);
+        assert_eq!(next(100, 1, true), [6, 188]);
         assert_eq!([next(1, 0, true), next(1, 0, false)], [[0, 0]; 2]);
+    }
+
+    #[test]
+    fn each_reading_of_a_long_sample_counts_for_its_own_time() {
+        let busy = |second, share| at(second, vec![card(&[1], Some(share), None)], true);
+        let used =
+            read(&mut GpuMeter::default(), 1, vec![busy(1, 1.0), busy(5, 0.0), busy(8, 0.5)]);
+        assert_eq!((used.held_ns, used.busy_ns), (8 * S, Some(5 * S / 2)));
+    }
+
+    #[test]
+    fn a_process_that_is_ending_is_not_taken_for_a_stranger() {
+        let meter = &mut GpuMeter::default();
+        read(meter, 1, vec![at(1, vec![card(&[1], None, None)], true)]);
+        let used = read(meter, 2, vec![at(1, vec![card(&[1, 2], None, None)], true)]);
+        assert_eq!([used.held_ns, used.shared_ns], [S, 0]);
     }
 }

@@ -284,12 +284,6 @@ impl Live {
         self.next.node_memory = node;
     }
 
-    /// Notes what it had of the GPUs in the sample at hand.
-    pub fn add_gpus(&mut self, mut usage: Usage) {
-        usage.phase = self.phase();
-        self.next.add_usage(usage);
-    }
-
     /// The sample at hand is of this time, and the record lasts until its end.
     pub fn advance(&mut self, start: Uptime, end: Uptime) {
         let start_us = self.at(start).max(self.header().end_us);

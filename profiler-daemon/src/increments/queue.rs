@@ -68,7 +68,9 @@ impl Bell {
 
 fn size(sample: &Sample) -> usize {
     let processes: usize = sample.runs.iter().map(|run| run.processes.len()).sum();
-    sample.increments.len() + INCREMENTS_PER_SAMPLE + processes / 32
+    let cards = sample.gpus.iter().flat_map(|it| &it.reading.cards);
+    let of_gpus: usize = cards.map(|card| 1 + 2 * card.processes.len()).sum();
+    sample.increments.len() + INCREMENTS_PER_SAMPLE + processes / 32 + of_gpus
 }
 
 fn details(sample: &Sample) -> usize {

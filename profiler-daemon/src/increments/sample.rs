@@ -67,8 +67,8 @@ pub struct Sample {
     pub efforts: Vec<Effort>,
     pub inherited: Inherited,
     pub runs: Vec<Run>,
-    /// The newest reading at its end. None on a node without a driver.
-    pub gpus: Option<Arc<gpus::Reading>>,
+    /// In the order of time. Empty on a node without a driver.
+    pub gpus: Vec<gpus::Timed>,
     /// Whether it has the first counts of some scope.
     pub has_new_scope: bool,
     /// From when calls are known to have gone uncounted, if some have.
@@ -93,7 +93,7 @@ impl Sample {
             efforts: Vec::new(),
             inherited: Inherited::default(),
             runs: Vec::new(),
-            gpus: None,
+            gpus: Vec::new(),
             has_new_scope: false,
             lost_since: None,
             elders: None,

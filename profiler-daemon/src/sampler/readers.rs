@@ -56,7 +56,8 @@ impl Readers {
             snapshot.mounts = self.ledger.all_mounts();
             snapshot.probes = self.ledger.all_probe_series();
             snapshot.tables = self.ledger.tables().into();
-            snapshot.gpus = sample.gpus.clone().map(|it| gpus::describe(it, &self.ledger));
+            snapshot.gpus =
+                sample.gpus.last().map(|it| gpus::describe(it.reading.clone(), &self.ledger));
             describe(snapshot);
             true
         });

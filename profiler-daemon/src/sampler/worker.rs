@@ -298,7 +298,7 @@ impl Worker {
         held.sample.runs = runs.sample(probe.follower());
         let (lost, since) = self.probe.lost_calls();
         held.sample.lost_since = (lost != std::mem::replace(&mut self.lost, lost)).then_some(since);
-        held.sample.gpus = self.gpus.newest(&self.tuning.gpus, self.tuning.interval);
+        held.sample.gpus = self.gpus.take(&self.tuning.gpus, self.tuning.interval);
         self.sampled = (now, held.sample.increments.len());
         held.took = Uptime::now() - now;
         self.held.push_back(held);

@@ -15,6 +15,7 @@ mod exports;
 mod faults;
 mod files;
 mod fio;
+mod gpus;
 mod hangs;
 mod harness;
 mod history;

@@ -7,7 +7,10 @@ use std::ops::AddAssign;
 
 use serde::{Serialize, Serializer};
 
-use super::{usage::Usage, whole::Record};
+use super::{
+    usage::{Usage, sum},
+    whole::Record,
+};
 
 /// The time for which cards were held, summed over them. All amounts are of their own point.
 pub const HELD_NS: &str = "gpu_held_ns";
@@ -85,19 +88,21 @@ impl GpuUse {
         Some(self.microjoules? as f64 / 1e6)
     }
 
-    /// Over this time, the mean number of cards held, of busy ones, and the watts of all.
+    /// Over this time, the mean number of cards held, of busy ones, and the watts of all. They are
+    /// of the time for which the driver answered, so that its silence does not look like idle cards.
     pub fn means(&self, seconds: f64) -> [Option<f64>; 3] {
         let cards = |ns: u64| ns as f64 / 1e9;
-        // While the driver is silent, no cards are known, which is not the same as none.
-        let held_ns = (self.held_ns > 0 || self.unread_ns == 0).then_some(self.held_ns);
-        [held_ns.map(cards), self.busy_ns.map(cards), self.joules()]
-            .map(|amount| Some(amount.filter(|_| seconds > 0.0)? / seconds))
+        let told = match self.unread_ns {
+            0 => seconds,
+            unread_ns => seconds * cards(self.held_ns) / (cards(self.held_ns) + cards(unread_ns)),
+        };
+        [Some(cards(self.held_ns)), self.busy_ns.map(cards), self.joules()]
+            .map(|amount| Some(amount.filter(|_| told > 0.0)? / told))
     }
 }
 
 impl AddAssign for GpuUse {
     fn add_assign(&mut self, other: Self) {
-        let sum = |a: Option<u64>, b| a.into_iter().chain(b).reduce(u64::saturating_add);
         *self = Self {
             held_ns: self.held_ns.saturating_add(other.held_ns),
             busy_ns: sum(self.busy_ns, other.busy_ns),

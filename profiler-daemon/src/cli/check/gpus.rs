@@ -1,11 +1,11 @@
 //! The lines of `iolens check` on GPUs.
 
-use std::{sync::mpsc, thread, time::Duration};
+use std::time::Duration;
 
 use super::report::{Report, Status};
 use crate::{
     config::Config,
-    gpus::{self, Card, Driver},
+    gpus::{self, Card, Reader},
 };
 
 /// Without persistence mode, the driver takes seconds to wake each card.
@@ -16,17 +16,12 @@ pub fn add(report: &mut Report, config: &Config) {
     let Some(settings) = config.sampler_settings().tuning.gpus else {
         return say(Status::Off, "GPUs are not read".into());
     };
-    if settings.library.is_none() && !settings.sign().exists() {
+    if !settings.expects_driver() {
         return say(Status::Ok, "none, since NVIDIA's driver is not loaded".into());
     }
-    let (reply, answer) = mpsc::channel();
-    thread::spawn(move || reply.send(Driver::open(&settings).and_then(|driver| driver.read())));
-    let reading = match answer.recv_timeout(PATIENCE) {
-        Ok(Ok(reading)) => reading,
-        Ok(Err(error)) => return say(Status::Warn, format!("{error:#}")),
-        Err(_) => {
-            return say(Status::Warn, "the driver does not answer; see the kernel's log".into());
-        }
+    let reading = match Reader::start(&settings, PATIENCE).and_then(|mut reader| reader.read()) {
+        Ok(reading) => reading,
+        Err(error) => return say(Status::Warn, format!("{error:#}")),
     };
     for Card { index, model, utilisation, watts, .. } in &reading.cards {
         let lacks = [(utilisation, "utilisation"), (watts, "power")];

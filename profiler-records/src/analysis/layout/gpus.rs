@@ -9,22 +9,39 @@ use crate::{
     text::format::{bytes, count, duration, percent},
 };
 
-/// A row for each of these phases, the last of which is the whole. None has one if no card was held.
-pub fn section(parts: &[(&str, &Figures)]) -> Section {
-    let all = parts.last().map(|(_, whole)| whole.gpus).unwrap_or_default();
-    let rows = parts.iter().filter(|_| !all.is_empty()).map(|(name, it)| row(name, it));
-    let headings = [
-        "<Phase",
-        "GPUs",
-        "Utilisation",
-        "In I/O",
-        "Read per second",
-        "GPU memory",
-        "Power per GPU",
-        "Energy",
-        "Shared",
+/// Empty if no card was held.
+pub fn fact(total: &Figures) -> (&'static str, String) {
+    let it = total.gpus;
+    let parts = [
+        it.means(total.seconds)[0].filter(|&cards| cards > 0.0).map(|mean| cards(mean) + " held"),
+        it.utilisation().map(|share| percent(share) + " busy"),
+        it.memory_bytes.map(|most| format!(">={} of memory", bytes(most as f64))),
+        (it.shared_ns > 0).then(|| "shared with other work".into()),
+        (it.unread_ns > 0).then(|| "not read for a time".into()),
     ];
-    Section::table("GPUs", &note(&all), &headings, rows.collect())
+    let parts = Vec::from_iter(parts.into_iter().flatten()).join(", ");
+    ("GPUs", if parts.is_empty() { parts } else { parts + " (sampled)" })
+}
+
+pub fn section(parts: &[(&str, &Figures)]) -> Section {
+    let whole = parts.last().map(|(_, whole)| whole.gpus).unwrap_or_default();
+    table(&["<Phase"], parts.iter().map(|&(name, it)| (vec![name], it)).collect(), &whole)
+}
+
+/// A row for each of the figures, after its names, which have these `headings`. There is none if the
+/// `whole` held no card.
+pub fn table(headings: &[&str], all: Vec<(Vec<&str>, &Figures)>, whole: &GpuUse) -> Section {
+    let rows = all.iter().filter(|_| !whole.is_empty()).map(|(names, figures)| {
+        names.iter().copied().map(Entry::from).chain(cells(figures)).collect()
+    });
+    let own =
+        ["GPUs", "Utilisation", "In I/O", "Read/s", "Memory", "Power per GPU", "Energy", "Shared"];
+    Section::table("GPUs", &note(whole), &[headings, &own].concat(), rows.collect())
+}
+
+/// A mean is seldom quite whole.
+fn cards(mean: f64) -> String {
+    count(if mean < 0.01 { mean } else { (mean * 100.0).round() / 100.0 })
 }
 
 pub fn watts(watts: f64) -> String {
@@ -33,22 +50,22 @@ pub fn watts(watts: f64) -> String {
 
 fn energy(joules: f64) -> String {
     match joules / 3600.0 {
+        _ if joules < 999.5 => format!("{} J", count(joules)),
         hours @ ..999.5 => format!("{} Wh", count(hours)),
         hours => format!("{} kWh", count(hours / 1e3)),
     }
 }
 
-fn row(name: &str, figures: &Figures) -> Vec<Entry> {
+fn cells(figures: &Figures) -> [Entry; 8] {
     let (it, totals) = (figures.gpus, figures.totals());
     let [held, ..] = it.means(figures.seconds);
     let or_dash = |text: Option<String>| Entry::from(text.unwrap_or_else(|| "-".into()));
-    vec![
-        name.into(),
-        or_dash(held.map(|it| count((it * 100.0).round() / 100.0))),
+    [
+        or_dash(held.map(cards)),
         it.utilisation().map_or_else(|| or_dash(None), Entry::Share),
         duration(totals.io_ns as f64 / 1e9).into(),
         bytes(totals.read_bytes as f64 / figures.seconds.max(1e-6)).into(),
-        or_dash(it.memory_bytes.map(|it| bytes(it as f64))),
+        or_dash(it.memory_bytes.map(|most| format!(">={}", bytes(most as f64)))),
         or_dash(it.watts_per_gpu().map(watts)),
         or_dash(it.joules().map(energy)),
         or_dash((it.held_ns > 0).then(|| percent(it.shared_ns as f64 / it.held_ns as f64))),
@@ -58,7 +75,7 @@ fn row(name: &str, figures: &Figures) -> Vec<Entry> {
 fn note(all: &GpuUse) -> String {
     let mut note =
         "These are samples. GPUs is the mean number that had a process of this work, and \
-                    GPU memory the highest reading on one node."
+                    Memory the highest reading on one node."
             .to_owned();
     if all.shared_ns > 0 {
         note += " A GPU was shared with other work: its utilisation and power include the others', \
@@ -123,10 +140,11 @@ mod tests {
 
         let text = text(&report);
         for row in [
-            "load 8 25% 2.00 us 2.00 KiB 1.00 MiB 90 W 0.20 Wh 0%",
-            "train 8 75% 2.00 us 2.00 KiB 1.00 GiB 450 W 1 Wh 0%",
-            "(all) 8 50% 4.00 us 2.00 KiB 1.00 GiB 270 W 1.20 Wh 0%",
+            "load 8 25% 2.00 us 2.00 KiB >=1.00 MiB 90 W 720 J 0%",
+            "train 8 75% 2.00 us 2.00 KiB >=1.00 GiB 450 W 1 Wh 0%",
+            "(all) 8 50% 4.00 us 2.00 KiB >=1.00 GiB 270 W 1.20 Wh 0%",
             "GPU power 3.6 kW",
+            "GPUs 8 held, 50% busy, >=1.00 GiB of memory (sampled)",
         ] {
             assert!(text.contains(row), "{row} is not in {text}");
         }
@@ -150,6 +168,7 @@ mod tests {
         let text = text(&report);
         for part in [
             "a 2 50% 1.00 us 1.00 KiB - - - 50% b - - ",
+            "GPUs 2 held, 50% busy, shared with other work, not read for a time (sampled)",
             "A GPU was shared",
             "as under MIG, for 1.00 s",
             "did not answer for 2.00 s",

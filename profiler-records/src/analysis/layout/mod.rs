@@ -4,7 +4,7 @@ mod calls;
 mod charts;
 mod costliest;
 mod findings;
-mod gpus;
+pub mod gpus;
 mod lanes;
 mod nodes;
 mod outline;
@@ -76,6 +76,7 @@ fn facts(report: &Report) -> Vec<(&'static str, String)> {
         ),
         cpu,
         memory,
+        gpus::fact(&report.total),
         ("Cluster", nodes(|node| node.cluster.clone())),
         ("Nodes", nodes(|node| node.name.clone())),
         (
