@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 pub const OVERFLOW: &str = "(overflow)";
 /// Stands for the workloads or mounts that could not be named.
 pub const UNKNOWN: &str = "(unknown)";
+/// The user whose id is 0.
+pub const ROOT: &str = "root";
 
 /// A job step, container, unit, session or plain cgroup. `cgroup` and `container` identify it.
 /// What does not apply is empty.

@@ -8,7 +8,7 @@ use std::{
 };
 
 use nix::unistd::User;
-use profiler_records::names::Workload;
+use profiler_records::names::{ROOT, Workload};
 
 use super::{
     Hierarchies, Settings,
@@ -124,6 +124,7 @@ impl Workloads {
         let name = |name| text::bounded(name, text::MAX_NAME_BYTES);
         let user = self.user(&naming).and_then(|user| user.get().cloned()).unwrap_or_default();
         let uid = naming.owner();
+        let user = if user.is_empty() && uid == Some(0) { ROOT.into() } else { user };
         let Reading { cgroup, job, monitor, pod_uid, unit, .. } = naming.reading;
         let mut workload = Workload::plain(cgroup.label());
         let job_cgroup = job.as_ref().map(|(_, cgroup)| cgroup.label()).unwrap_or_default();

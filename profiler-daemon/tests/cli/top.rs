@@ -70,12 +70,12 @@ fn cgroups(report: &Value) -> Vec<&str> {
 fn a_pipe_gets_the_rates_between_two_samples_without_the_idle() {
     let expected = "\
 MOUNT  TYPE   READ/s   WRITE/s  OPS/s  META/s      P50      P99  CACHE  STUCK
-/data  ext4  100 MiB  20.0 KiB    105       -  6.04 ms  8.15 ms    50%      -
+/data  ext4  100 MiB  20.0 KiB    105       -  5.80 ms  8.15 ms    50%      -
 /home  ext4        -         -  3.00k   3.00k  3.00 us  3.98 us      -      -
 
 WORKLOAD              MOUNT   READ/s   WRITE/s  OPS/s  META/s      P50      P99  CACHE  STUCK
-/reader               /data  100 MiB         -    100       -  6.14 ms  8.15 ms    50%      -
-job 42.0 ior (alice)  /data        -  20.0 KiB      5       -  24.0 us  31.8 us      -      -
+/reader               /data  100 MiB         -    100       -  5.89 ms  8.15 ms    50%      -
+job 42.0 ior (alice)  /data        -  20.0 KiB      5       -  22.7 us  31.8 us      -      -
 /walker               /home        -         -  3.00k   3.00k  3.00 us  3.98 us      -      -
 ";
     assert_eq!(printed(before(), after(), &[]), expected);

@@ -91,7 +91,11 @@ mod on_host {
                 assert!(text.lines().nth(2).unwrap().contains(lack), "{text}");
             }
             let compared = daemon.client(&["compare", "4", "1"]).succeeds();
-            assert!(compared.starts_with("From 4 to 1\nINCOMPLETE\n* 1: Its end"), "{compared}");
+            assert!(
+                compared.starts_with("Not comparable: ")
+                    && compared.contains("From 4 to 1\nINCOMPLETE\n* 1: Its end"),
+                "{compared}"
+            );
             let remarks = said(&mut daemon.client(&["jobs", "-S", "now-1hour"]));
             assert!(
                 remarks.contains("outage from") && remarks.contains("incomplete: 1, 2, 3"),

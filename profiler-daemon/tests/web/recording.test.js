@@ -18,7 +18,7 @@ const ALL = { job: "", container: "", mount: "", calls: "" };
 function reading(time, calls, { started = 0, elapsed = time - started, id = 1, container = "a" } = {}) {
   const histogram = Object.assign(empty(), { 12: calls });
   const bytes = 4096 * calls;
-  const read = { calls, bytes, bytes_by_source: { cache: bytes }, latency: histogram, size: histogram };
+  const read = { calls, ns: 5e6 * calls, bytes, bytes_by_source: { cache: bytes }, latency: histogram, size: histogram };
   const workload = { cgroup: "/", container, job_id: "" };
   const series = [{ id, workload, mount: { path: "/data" }, ops: { read }, pending: {} }];
   return { sequence: time, time, started, elapsed, interval: 1, classes: { read: "read" }, series };
@@ -64,9 +64,12 @@ test("a clock that is stepped leaves the frames in order, each as long as it was
   assert.deepEqual(periods(summary(...readings)), [[1, 2], [9, 10], [10, 11]]);
 });
 
-test("a quantile is interpolated except in the open bucket", () => {
-  const latency = Object.assign(empty(), { 12: 80, 31: 20 });
-  assert.deepEqual([quantile(empty(), 0.5), quantile(latency, 0.4), quantile(latency, 0.99)], [null, 0.006144, 2147.483648]);
+test("a quantile is interpolated, as far as the sum of the calls' times allows", () => {
+  /** @type {(calls: object, seconds: number, q: number) => number} */
+  const micros = (calls, seconds, q) => Math.round(1e6 * (quantile({ latency: Object.assign(empty(), calls), seconds }, q) ?? NaN));
+  assert.deepEqual([micros({}, 0, 0.5), micros({ 12: 100 }, 0.6, 0.5), micros({ 31: 1 }, 9000, 0.5)], [NaN, 6144, 9e9]);
+  assert.equal(micros({ 4: 21, 13: 1 }, 0.011, 0.99), 11_000 - 21 * 16);
+  assert.equal(quantile(summary(reading(1, 7), reading(2, 8)).all, 0.99), 0.005);
 });
 
 test("an extent covers the calls and stays among the buckets", () => {
@@ -77,7 +80,9 @@ test("an extent covers the calls and stays among the buckets", () => {
 test("numbers have three digits and a unit", () => {
   assert.deepEqual([999, 1000, 1572864].map(format.bytes), ["999 B", "0.98 KiB", "1.50 MiB"]);
   assert.deepEqual([0.5, 7, 12345].map(format.count), ["0.50", "7", "12.3k"]);
-  assert.deepEqual([2e-6, 0.9996, 1200].map(format.duration), ["2.00 µs", "1.00 s", "20 min"]);
+  assert.deepEqual([2e-6, 0.9996, 1200].map(format.duration), ["2.00 µs", "1.00 s", "20.0 min"]);
+  const all = (/** @type {number} */ value) => [format.bytes, format.count, format.percent].map((show) => show(value));
+  assert.deepEqual([all(-1e-9), all(1e-9)], [["0 B", "0.00", "0%"], ["<1 B", "<0.01", "<1%"]]);
   assert.deepEqual([0, 0.001, 0.999, 1].map(format.percent), ["0%", "<1%", ">99%", "100%"]);
   assert.deepEqual(["100 B", "10.0 KiB", "1.50k", "1.05 s"].map(format.brief), ["100 B", "10 KiB", "1.5k", "1.05 s"]);
 });

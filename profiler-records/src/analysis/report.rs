@@ -105,7 +105,8 @@ impl Analysis {
         let headers = || std::iter::once(first).chain(others.iter().copied());
         let mut header = first.clone();
         others.iter().for_each(|other| header.learn_owner(other.uid, &other.user));
-        let Header { kind, name, uid, user, command, exit_status, .. } = header;
+        let user = header.user_name().into();
+        let Header { kind, name, uid, command, exit_status, .. } = header;
         let start_us = headers().map(|it| it.start_us).fold(first.start_us, Micros::min);
         let end_us = headers().map(|it| it.end_us).fold(first.end_us, Micros::max);
         let report = Report {

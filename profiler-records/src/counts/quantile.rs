@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use profiler_common::buckets::BUCKETS;
 
-use super::counters::Histogram;
+use super::counters::OpCounters;
 
 /// What a histogram's buckets stand for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,22 +25,36 @@ impl Scale {
         let start = bucket.checked_sub(1).map_or(0.0, end);
         start..if bucket == BUCKETS - 1 { f64::INFINITY } else { end(bucket) }
     }
+}
 
-    /// The value that the share `q` of the calls lies below, or none without calls. As Prometheus
-    /// does, it takes a bucket's calls to be evenly spread, and the last one's to be at its start.
-    pub fn quantile(self, histogram: &Histogram, q: f64) -> Option<f64> {
-        let rank = q * histogram.iter().map(|&calls| calls as f64).sum::<f64>();
-        let mut below = 0.0;
-        for (bucket, &calls) in histogram.iter().enumerate().filter(|&(_, &calls)| calls > 0) {
-            let calls = calls as f64;
-            if below + calls >= rank {
-                let Range { start, end } = self.range(bucket);
-                let width = if end.is_finite() { end - start } else { 0.0 };
-                return Some(start + width * (rank - below) / calls);
-            }
-            below += calls;
-        }
-        None
+impl OpCounters {
+    /// The seconds within which the share `q` of the calls ended, or none without calls. A bucket's
+    /// calls are taken to be evenly spread, and the last one's to be at its start, as far as the sum
+    /// of all their times allows that.
+    pub fn latency_quantile(&self, q: f64) -> Option<f64> {
+        let used = self.latency.iter().enumerate().filter(|&(_, &calls)| calls > 0);
+        let used =
+            Vec::from_iter(used.map(|(at, &calls)| (Scale::Latency.range(at), calls as f64)));
+        let mut rank = q * used.iter().map(|it| it.1).sum::<f64>();
+        let own = used.iter().position(|&(_, calls)| {
+            let is_here = calls >= rank;
+            rank -= if is_here { 0.0 } else { calls };
+            is_here
+        })?;
+        let (Range { start, end }, calls) = used[own];
+        let guess = if end.is_finite() { start + (end - start) * rank / calls } else { start };
+
+        // What the sum leaves for this bucket, if all other calls are at one end of theirs.
+        let left = |edge: fn(&Range<f64>) -> f64| {
+            let others = used.iter().enumerate().filter(|&(at, _)| at != own);
+            self.ns as f64 / 1e9 - others.map(|(_, it)| edge(&it.0) * it.1).sum::<f64>()
+        };
+        // Of the bucket's calls, so many come before the one sought, and so many after it.
+        let place = rank.ceil().max(1.0);
+        let (faster, slower) = (place - 1.0, calls - place);
+        let most = (left(|it| it.start) - faster * start) / (slower + 1.0);
+        let least = (left(|it| it.end) - if slower > 0.0 { slower * end } else { 0.0 }) / place;
+        Some(guess.max(least).min(most).clamp(start, end))
     }
 }
 
@@ -59,29 +73,56 @@ mod tests {
         assert_eq!(Scale::Size.range(31).end, f64::INFINITY);
     }
 
+    fn of(ns: impl IntoIterator<Item = u64>) -> OpCounters {
+        let mut all = OpCounters::default();
+        for ns in ns {
+            all.latency[buckets::latency(ns)] += 1;
+            all.ns += ns;
+        }
+        all
+    }
+
+    fn micros(all: &OpCounters, q: f64) -> f64 {
+        (all.latency_quantile(q).unwrap() * 1e6).round()
+    }
+
     #[test]
-    fn a_quantile_is_interpolated_except_in_the_open_bucket() {
-        let mut sizes = Histogram::default();
-        assert_eq!(Scale::Size.quantile(&sizes, 0.5), None);
-        (sizes[12], sizes[31]) = (80, 20);
-        assert_eq!(Scale::Size.quantile(&sizes, 0.4), Some(3072.0));
-        assert_eq!(Scale::Size.quantile(&sizes, 0.99), Some(f64::from(1 << 30)));
+    fn a_quantile_is_interpolated_where_the_sum_allows() {
+        assert_eq!(of([]).latency_quantile(0.5), None);
+        let even = of((0..4096).map(|step| (4096 + step) * 1000));
+        assert_eq!([0.25, 0.5].map(|q| micros(&even, q)), [5120.0, 6144.0]);
+    }
+
+    #[test]
+    fn one_slow_call_gets_no_more_than_the_others_leave_of_the_sum() {
+        let all = of([16_000; 21].into_iter().chain([10_664_000]));
+        assert_eq!((all.ns, micros(&all, 0.99)), (11_000_000, 10_664.0));
+    }
+
+    #[test]
+    fn a_single_call_is_every_quantile_even_in_the_open_bucket() {
+        for alone in [1, 5000, 9_000_000_000] {
+            let all = of([alone * 1000]);
+            assert_eq!([0.5, 0.99].map(|q| micros(&all, q)), [alone as f64; 2]);
+        }
     }
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
         #[test]
-        fn a_quantile_lies_in_the_bucket_of_the_true_one(
-            mut micros in prop::collection::vec((0..30_u32, 1..4_u64).prop_map(|(n, m)| m << n), 1..50),
-            q in 0.01..1.0_f64,
+        fn a_quantile_lies_in_the_bucket_of_the_true_one_and_within_the_sum(
+            mut ns in prop::collection::vec((0..34_u32, 300..2000_u64).prop_map(|(n, m)| m << n), 1..50),
+            q in 0.01..0.98_f64,
         ) {
-            let mut latency = Histogram::default();
-            micros.iter().for_each(|micros| latency[buckets::latency(micros * 1000)] += 1);
-            micros.sort();
-            let exact = micros[(q * micros.len() as f64).ceil() as usize - 1];
-            let Range { start, end } = Scale::Latency.range(buckets::latency(exact * 1000));
-            prop_assert!((start..=end).contains(&Scale::Latency.quantile(&latency, q).unwrap()));
+            ns.sort();
+            let (all, place) = (of(ns.clone()), (q * ns.len() as f64).ceil() as usize - 1);
+            let Range { start, end } = Scale::Latency.range(buckets::latency(ns[place]));
+            let found = all.latency_quantile(q).unwrap();
+            prop_assert!((start..=end).contains(&found));
+            // All calls from that one on took at least as long.
+            prop_assert!(found * (ns.len() - place) as f64 <= all.ns as f64 / 1e9 * (1.0 + 1e-9));
+            prop_assert!(found <= all.latency_quantile(0.99).unwrap());
         }
     }
 }

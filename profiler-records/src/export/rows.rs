@@ -54,7 +54,7 @@ pub const RANKS: [Names; 4] = [
 fn whose(record: &Record) -> [Value<'_>; 6] {
     let it = &record.header;
     let [cluster, node, id, job_id, user] =
-        [&*it.node.cluster, &it.node.name, &it.id, record.job_id(), &it.user].map(Text);
+        [&*it.node.cluster, &it.node.name, &it.id, record.job_id(), it.user_name()].map(Text);
     [Time(it.start_us), cluster, node, id, job_id, user]
 }
 

@@ -60,14 +60,14 @@ fn who(record: &Record, workload: u32, phase: u32) -> [Value<'_>; 9] {
         &header.node.name,
         &header.id,
         job_id,
-        &header.user,
+        header.user_name(),
         &it.step,
         &it.container,
         &it.image,
         &it.cgroup,
         phase,
     ]
-    .map(|text| Text(text))
+    .map(Text)
 }
 
 fn who_and_where<'r>(record: &'r Record, key: &'r Key) -> Vec<Value<'r>> {
@@ -322,7 +322,7 @@ fn job<'r>(record: &'r Record, emit: Emit<'_, 'r>) -> Result<()> {
                 &node.name,
                 &header.id,
                 job_id,
-                &header.user,
+                header.user_name(),
                 header.kind.name(),
                 &header.name,
                 state,

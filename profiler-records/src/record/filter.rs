@@ -53,11 +53,8 @@ impl Filter {
 
     pub fn admits(&self, header: &Header) -> bool {
         let is_owner = |user: &String| {
-            // Only root has been seen in a job that has no owner.
-            let is_roots = header.kind == Kind::Job && header.uid.is_none();
-            is_roots && ["0", "root"].contains(&user.as_str())
-                || *user == header.user
-                || user.parse().is_ok_and(|uid| header.uid == Some(uid))
+            let uid = header.uid.or((header.kind == Kind::Job).then_some(0));
+            user == header.user_name() || user.parse().is_ok_and(|wanted| uid == Some(wanted))
         };
         let end_us = if header.running { Micros::MAX } else { header.end_us };
         (self.ids.is_empty() || self.ids.contains(&header.id))

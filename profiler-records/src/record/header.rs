@@ -5,7 +5,10 @@ use std::{collections::BTreeMap, str::FromStr};
 use serde::{Deserialize, Serialize};
 
 use super::{memory::MemoryMeasure, time::Micros};
-use crate::word::{NotAWord, Word, goes_by_name};
+use crate::{
+    names::ROOT,
+    word::{NotAWord, Word, goes_by_name},
+};
 
 pub type Tags = BTreeMap<String, String>;
 
@@ -96,6 +99,13 @@ impl Header {
         self.uid.filter(|&uid| uid != 0 || self.kind != Kind::Job)
     }
 
+    /// The owner's name, or nothing. Root's needs no lookup, which may have been given up; and only
+    /// root has been seen in a job that has no owner.
+    pub fn user_name(&self) -> &str {
+        let is_roots = self.uid.map_or(self.kind == Kind::Job, |uid| uid == 0);
+        if is_roots && self.user.is_empty() { ROOT } else { &self.user }
+    }
+
     /// Takes the owner that a part of it has.
     pub fn learn_owner(&mut self, uid: Option<u32>, user: &str) {
         let is_open = self.settled_owner().is_none();
@@ -123,4 +133,21 @@ pub struct Node {
     pub version: String,
     /// `fentry`, `kprobe` or `tracepoint`.
     pub attach: String,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::record::Record;
+
+    #[test]
+    fn root_is_called_root_though_its_name_was_not_looked_up() {
+        let name = |kind, uid| {
+            let header =
+                Header { kind, uid, user: String::new(), ..Record::of_job("1", "a").header };
+            header.user_name().to_owned()
+        };
+        assert_eq!([name(Kind::Run, Some(0)), name(Kind::Job, None)], ["root"; 2]);
+        assert_eq!([name(Kind::Job, Some(7)), name(Kind::Service, None)], [""; 2]);
+    }
 }

@@ -35,7 +35,11 @@ impl MemoryMeasure {
 
     /// As the bound that it is, and named unless it is what the work needs.
     pub fn show(self, amount: u64) -> String {
-        let amount = bytes(amount as f64);
+        self.qualify(&bytes(amount as f64))
+    }
+
+    /// The same for an amount that is text already.
+    pub fn qualify(self, amount: &str) -> String {
         match self {
             Self::Needed => format!(">={amount}"),
             other => format!(">={amount} {}", other.name()),

@@ -28,7 +28,7 @@ const fn column(name: &'static str, align: Align, show: fn(&Summary) -> String) 
 const ALL: &[Column] = &[
     column("jobid", Left, |it| it.header.name.clone()),
     column("kind", Left, |it| it.header.kind.name().into()),
-    column("user", Left, |it| match it.header.user.as_str() {
+    column("user", Left, |it| match it.header.user_name() {
         "" => or_dash(it.header.uid),
         name => name.into(),
     }),

@@ -18,11 +18,17 @@ pub const COLUMNS: [Column; 8] = [
     Column { heading: "WRITE/s", sort: Sort::Write, format: format::bytes, width: 8, worth: 6 },
     Column { heading: "OPS/s", sort: Sort::Ops, format: format::count, width: 5, worth: 4 },
     Column { heading: "META/s", sort: Sort::Metadata, format: format::count, width: 6, worth: 2 },
-    Column { heading: "P50", sort: Sort::P50, format: format::duration, width: 7, worth: 0 },
-    Column { heading: "P99", sort: Sort::P99, format: format::duration, width: 7, worth: 3 },
+    Column { heading: "P50", sort: Sort::P50, format: duration, width: 7, worth: 0 },
+    Column { heading: "P99", sort: Sort::P99, format: duration, width: 7, worth: 3 },
     Column { heading: "CACHE", sort: Sort::Cache, format: format::percent, width: 5, worth: 1 },
-    Column { heading: "STUCK", sort: Sort::Stuck, format: format::duration, width: 7, worth: 5 },
+    Column { heading: "STUCK", sort: Sort::Stuck, format: duration, width: 7, worth: 5 },
 ];
+
+/// In at most 7 characters.
+fn duration(seconds: f64) -> String {
+    let text = format::duration(seconds);
+    if text.len() > 7 { text.replace(' ', "") } else { text }
+}
 
 impl Column {
     /// The cell for a row whose counts are of `seconds`.

@@ -61,7 +61,7 @@ fn summary(counters: &OpCounters) -> String {
         text += &format!(", {}", format::bytes(counters.bytes() as f64));
     }
     for (name, q) in [("p50", 0.5), ("p99", 0.99)] {
-        if let Some(seconds) = Scale::Latency.quantile(&counters.latency, q) {
+        if let Some(seconds) = counters.latency_quantile(q) {
             text += &format!(", {name} {}", format::duration(seconds));
         }
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use profiler_records::{
-    counts::{Class, Counters, Op, OpCounters, Source, quantile::Scale},
+    counts::{Class, Counters, Op, OpCounters, Source},
     names::{Mount, Workload},
 };
 use serde::Serialize;
@@ -71,8 +71,8 @@ impl Row {
             write_bytes: bytes(Op::Write),
             calls: all.ops(),
             metadata_calls: counters.of_class(Class::Metadata).ops(),
-            p50: Scale::Latency.quantile(&all.latency, 0.5),
-            p99: Scale::Latency.quantile(&all.latency, 0.99),
+            p50: all.latency_quantile(0.5),
+            p99: all.latency_quantile(0.99),
             cache_share: (known > 0).then(|| served(Source::Cache) as f64 / known as f64),
             pending: oldest(false),
             lock_wait: oldest(true),

@@ -3,6 +3,7 @@
 /**
  * @typedef {object} Counts
  * @property {number} calls
+ * @property {number} ns
  * @property {number[]} latency
  * @property {number} [bytes]
  * @property {Record<string, number>} [bytes_by_source]

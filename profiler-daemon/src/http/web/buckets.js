@@ -57,16 +57,24 @@ export function latencyStart(bucket) {
 }
 
 /**
- * The seconds that the share `q` of the calls lies below, estimated as `iolens top` does.
- * @param {number[]} latency
+ * The seconds within which the share `q` of the calls ended, estimated as `iolens top` does: a bucket's
+ * calls are taken to be evenly spread, as far as the sum of all their times allows that.
+ * @param {{latency: number[], seconds: number}} all
  * @param {number} q
  */
-export function quantile(latency, q) {
+export function quantile({ latency, seconds }, q) {
+  const latencyEnd = (/** @type {number} */ bucket) => (bucket === BUCKETS - 1 ? Infinity : latencyStart(bucket + 1));
   let rank = q * total(latency);
   for (const [bucket, calls] of latency.entries()) {
     if (calls > 0 && calls >= rank) {
-      const start = latencyStart(bucket);
-      return bucket === BUCKETS - 1 ? start : start + ((latencyStart(bucket + 1) - start) * rank) / calls;
+      const [start, end] = [latencyStart(bucket), latencyEnd(bucket)];
+      const guess = end === Infinity ? start : start + ((end - start) * rank) / calls;
+      const left = (/** @type {(bucket: number) => number} */ edge) =>
+        seconds - total(latency.map((others, at) => (others > 0 && at !== bucket ? others * edge(at) : 0)));
+      const place = Math.max(1, Math.ceil(rank));
+      const most = (left(latencyStart) - (place - 1) * start) / (calls - place + 1);
+      const least = (left(latencyEnd) - (calls > place ? (calls - place) * end : 0)) / place;
+      return Math.max(start, Math.min(Math.max(guess, least), most, end));
     }
     rank -= calls;
   }

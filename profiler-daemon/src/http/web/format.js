@@ -4,19 +4,19 @@ const BYTES = [" B", " KiB", " MiB", " GiB", " TiB", " PiB", " EiB"];
 
 /** @param {number} value */
 export function bytes(value) {
-  return value < 999.5 ? `${value.toFixed(0)} B` : scaled(value, 1024, BYTES);
+  return value < 999.5 ? `${fixed(value, 0)} B` : scaled(value, 1024, BYTES);
 }
 
 /** @param {number} value */
 export function count(value) {
   const whole = value < 999.5 && (value >= 10 || Number.isInteger(value));
-  return whole ? value.toFixed(0) : scaled(value, 1000, ["", "k", "M", "G", "T", "P", "E"]);
+  return whole ? fixed(value, 0) : scaled(value, 1000, ["", "k", "M", "G", "T", "P", "E"]);
 }
 
 /** @param {number} seconds */
 export function duration(seconds) {
   if (seconds < 999.5) return scaled(seconds * 1e6, 1000, [" µs", " ms", " s"]);
-  return seconds < 3600 ? `${(seconds / 60).toFixed(0)} min` : `${threeDigits(seconds / 3600)} h`;
+  return seconds < 3600 ? `${threeDigits(seconds / 60)} min` : `${threeDigits(seconds / 3600)} h`;
 }
 
 /**
@@ -25,7 +25,7 @@ export function duration(seconds) {
  */
 export function percent(share) {
   if (share > 0 && share < 0.01) return "<1%";
-  return share > 0.99 && share < 1 ? ">99%" : `${(share * 100).toFixed(0)}%`;
+  return share > 0.99 && share < 1 ? ">99%" : `${fixed(share * 100, 0)}%`;
 }
 
 /**
@@ -62,5 +62,15 @@ function scaled(value, step, units) {
 
 /** @param {number} value */
 function threeDigits(value) {
-  return value.toFixed(Number(value < 99.95) + Number(value < 9.995));
+  return fixed(value, Number(value < 99.95) + Number(value < 9.995));
+}
+
+/**
+ * Only none reads as zero, and that has no sign.
+ * @param {number} value
+ * @param {number} decimals
+ */
+function fixed(value, decimals) {
+  const least = 0.1 ** decimals;
+  return value > 0 && value < least * 0.51 ? `<${least.toFixed(decimals)}` : Math.max(0, value).toFixed(decimals);
 }

@@ -45,7 +45,7 @@ export class Heatmap {
     this.#rates = frames.map(({ start, end }, at) => latencies[at].map((calls) => calls / (end - start)));
     this.#most = Math.max(0, ...this.#rates.map((rates) => Math.max(...rates)));
     this.#rows = extent(all.latency, LEAST_ROWS);
-    const [p50, p99] = [quantile(all.latency, 0.5), quantile(all.latency, 0.99)];
+    const [p50, p99] = [quantile(all, 0.5), quantile(all, 0.99)];
     find("h2 .note", this.#card).textContent =
       p50 === null || p99 === null ? "no finished calls" : `p50 ${format.duration(p50)}, p99 ${format.duration(p99)}`;
     this.#plot.setData([frames.map(({ end }) => end), frames.map(() => 0)]);

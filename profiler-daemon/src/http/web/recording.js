@@ -20,6 +20,7 @@ export const KEPT_SECONDS = 300;
  * @property {Subject} subject
  * @property {Kind} kind
  * @property {number} calls
+ * @property {number} seconds
  * @property {number} bytes
  * @property {Sparse} latency
  * @property {Sparse} size
@@ -90,6 +91,7 @@ function activity(subject, kind, now, before) {
     subject,
     kind,
     calls: now.calls - (before?.calls ?? 0),
+    seconds: (now.ns - (before?.ns ?? 0)) / 1e9,
     bytes: (now.bytes ?? 0) - (before?.bytes ?? 0),
     latency: growth(now.latency, before?.latency),
     size: growth(now.size, before?.size),

@@ -11,6 +11,8 @@ export class Totals {
   calls = {};
   bytes = { read: 0, write: 0 };
   latency = empty();
+  /** The time inside the calls. */
+  seconds = 0;
   size = { read: empty(), write: empty() };
   /** @type {Record<string, number>} Bytes read. */
   sources = { cache: 0, storage: 0, direct: 0, unknown: 0 };
@@ -20,9 +22,10 @@ export class Totals {
   lockWait = 0;
 
   /** @param {Activity} activity */
-  add({ kind, calls, bytes, latency, size, sources }) {
+  add({ kind, calls, seconds, bytes, latency, size, sources }) {
     this.calls[kind] = (this.calls[kind] ?? 0) + calls;
     add(this.latency, latency);
+    this.seconds += seconds;
     if (kind === "read" || kind === "write") {
       this.bytes[kind] += bytes;
       add(this.size[kind], size);

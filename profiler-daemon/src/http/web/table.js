@@ -40,7 +40,7 @@ function row({ job_id: job, step, container, unit, cgroup, user, mount }, totals
     figure(totals.bytes.write || null, format.bytes),
     figure(total(Object.values(totals.calls)) || null, format.count),
     figure(totals.calls.metadata || null, format.count),
-    figure(quantile(totals.latency, 0.99), format.duration),
+    figure(quantile(totals, 0.99), format.duration),
     figure(totals.cacheShare(), format.percent),
     totals.stuck > 0 ? format.duration(totals.stuck) : figure(totals.lockWait || null, (it) => `lock, ${format.duration(it)}`),
   ];

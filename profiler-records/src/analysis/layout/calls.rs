@@ -41,7 +41,7 @@ fn per_call(
         let cells = |name: String, figures: &Figures| {
             let all = figures.mounts.get(mount)?;
             let counters = all.get(op)?;
-            let latency = |q| or_dash(Scale::Latency.quantile(&counters.latency, q), duration);
+            let latency = |q| or_dash(counters.latency_quantile(q), duration);
             let mut cells = vec![name.into(), counters.ops().to_string().into()];
             cells.extend(own(counters, cache_share(all).filter(|_| op == Op::Read)));
             cells.extend([time(counters.ns), latency(0.5), latency(0.99)].map(Entry::from));

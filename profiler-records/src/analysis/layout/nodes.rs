@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use super::{
     lanes::{self, Lane},
-    or_dash, size, time,
+    or_dash,
 };
 use crate::{
     analysis::{
@@ -13,7 +13,7 @@ use crate::{
         spread::{NodeShare, STEPS_PER_COLUMN},
     },
     record::{Micros, Totals},
-    text::format::count,
+    text::format::Measure,
 };
 
 pub const NODES: &str = "Nodes";
@@ -21,33 +21,46 @@ pub const NODES: &str = "Nodes";
 /// Text has the slowest among the lanes.
 const ON_PAGE: usize = 5000;
 
-type Measure = (&'static str, fn(&Totals) -> Option<u64>, fn(u64, &NodeShare) -> String);
+/// A figure of a node, and what to say beside its text.
+type Figure = (&'static str, fn(&Totals) -> Option<u64>, Measure, fn(String, &NodeShare) -> String);
 
-const MEASURES: [Measure; 9] = [
-    ("In I/O", |it| Some(it.io_ns), |ns, _| time(ns)),
-    ("Read", |it| Some(it.read_bytes), |it, _| size(it)),
-    ("Written", |it| Some(it.write_bytes), |it, _| size(it)),
-    ("Metadata calls", |it| Some(it.metadata_calls), |it, _| count(it as f64)),
-    ("CPU", |it| it.cpu_ns, |ns, _| time(ns)),
-    ("Memory", |it| it.peak_memory_bytes, |it, of| of.memory_measure.unwrap_or_default().show(it)),
-    ("Cache", |it| it.peak_cache_bytes, |it, _| format!(">={}", size(it))),
-    ("Fetched", |it| it.fetched_bytes_total, |it, _| size(it)),
-    ("Major faults", |it| it.major_faults_total, |it, _| count(it as f64)),
+const FIGURES: [Figure; 9] = [
+    ("In I/O", |it| Some(it.io_ns), Measure::Seconds, |it, _| it),
+    ("Read", |it| Some(it.read_bytes), Measure::Bytes, |it, _| it),
+    ("Written", |it| Some(it.write_bytes), Measure::Bytes, |it, _| it),
+    ("Metadata calls", |it| Some(it.metadata_calls), Measure::Count, |it, _| it),
+    ("CPU", |it| it.cpu_ns, Measure::Seconds, |it, _| it),
+    (
+        "Memory",
+        |it| it.peak_memory_bytes,
+        Measure::Bytes,
+        |it, of| of.memory_measure.unwrap_or_default().qualify(&it),
+    ),
+    ("Cache", |it| it.peak_cache_bytes, Measure::Bytes, |it, _| format!(">={it}")),
+    ("Fetched", |it| it.fetched_bytes_total, Measure::Bytes, |it, _| it),
+    ("Major faults", |it| it.major_faults_total, Measure::Count, |it, _| it),
 ];
+
+/// Totals hold times in nanoseconds.
+fn in_units(value: u64, measure: Measure) -> f64 {
+    value as f64 / if matches!(measure, Measure::Seconds) { 1e9 } else { 1.0 }
+}
 
 pub fn sections(report: &Report) -> [Section; 3] {
     [over_time(report), spread(&report.spread), each(&report.spread)]
 }
 
 fn spread(nodes: &[NodeShare]) -> Section {
-    let row = |(name, measure, show): Measure| {
+    let row = |(name, figure, measure, qualify): Figure| {
         let mut known =
-            Vec::from_iter(nodes.iter().filter_map(|it| Some((measure(&it.totals)?, it))));
+            Vec::from_iter(nodes.iter().filter_map(|it| Some((figure(&it.totals)?, it))));
         known.sort_unstable_by_key(|&(value, it)| (value, &it.node));
         let last = known.len().checked_sub(1)?;
         let is_even = last > 0 && known[0].0 == known[last].0;
         let node = if is_even { "-".into() } else { known[last].1.node.clone() };
-        let [low, middle, high] = [0, last / 2, last].map(|at| show(known[at].0, known[at].1));
+        let three = [0, last / 2, last].map(|at| known[at]);
+        let texts = measure.apart(&three.map(|(value, _)| in_units(value, measure)));
+        let [low, middle, high] = [0, 1, 2].map(|at| qualify(texts[at].clone(), three[at].1));
         Some([name.into(), low, middle, high, node].map(Entry::from).into())
     };
     let unmarked = nodes.iter().filter(|node| !node.marked).count();
@@ -62,17 +75,19 @@ fn spread(nodes: &[NodeShare]) -> Section {
         "Spread across nodes",
         &note,
         &headings,
-        MEASURES.into_iter().filter_map(row).collect(),
+        FIGURES.into_iter().filter_map(row).collect(),
     )
 }
 
 fn each(nodes: &[NodeShare]) -> Section {
     let mut slowest = Vec::from_iter(nodes);
     slowest.sort_by_key(|node| Reverse(node.totals.io_ns));
-    let is_known = |it: &&Measure| nodes.iter().any(|node| it.1(&node.totals).is_some());
-    let measures = Vec::from_iter(MEASURES.iter().filter(is_known));
+    let is_known = |it: &&Figure| nodes.iter().any(|node| it.1(&node.totals).is_some());
+    let measures = Vec::from_iter(FIGURES.iter().filter(is_known));
     let row = |node: &NodeShare| {
-        let cell = |it: &&Measure| or_dash(it.1(&node.totals), |value| it.2(value, node));
+        let cell = |it: &&Figure| {
+            or_dash(it.1(&node.totals), |value| it.3(it.2.show(in_units(value, it.2)), node))
+        };
         let cells = [node.node.clone()].into_iter().chain(measures.iter().map(cell));
         Row { key: Some(node.node.clone()), ..Row::new(cells.map(Entry::from).collect()) }
     };
