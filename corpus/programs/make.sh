@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Compiles four files with 30 modules' folders on the search path for headers, or with the one that they need.
+# Compiles four files with 30 modules' folders first on the search path for headers, or the one that they need last.
 
 prepare() {
   mkdir -p modules/lib{1..30}/include
@@ -13,4 +13,4 @@ prepare() {
 
 slow() { CPATH=$(printf '%s:' "$PWD"/modules/*/include)/usr/include make; }
 
-mended() { CPATH=$PWD/modules/lib30/include make; }
+mended() { make CPPFLAGS='-idirafter modules/lib30/include'; }

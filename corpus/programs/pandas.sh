@@ -1,7 +1,10 @@
 # shellcheck shell=bash
-# Imports pandas from the node's own disk, and sums up a table of a million rows.
+# Imports pandas from the node's own cache, and sums up a table of a million rows.
 
-prepare() { seq 1000000 | awk 'BEGIN { print "site,value" } { print $1 % 97 "," sin($1) }' >table.csv; }
+prepare() {
+  "$PYTHON" -c 'import pandas'
+  seq 1000000 | awk 'BEGIN { print "site,value" } { print $1 % 97 "," sin($1) }' >table.csv
+}
 
 healthy() {
   "$PYTHON" -c 'import pandas; pandas.read_csv("table.csv").groupby("site").describe().to_csv("summary.csv")'

@@ -4,7 +4,7 @@
 prepare() { mkdir logs; }
 
 work() {
-  fio --name=state --filename=state.dat --rw=write --bs=16M --size=64M --loops=50 --fallocate=none --zero_buffers
+  fio --name=state --filename=state.dat --rw=write --bs=16M --size=3200M --fallocate=none --zero_buffers
   fio --name=task --directory="$1" --rw=write --bs=4k --size=4k --numjobs=100 --thread --fallocate=none
 }
 

@@ -28,7 +28,7 @@ pub struct Model {
     /// Of each request, however many are under way.
     pub bytes_per_second: f64,
     pub quota: Option<u64>,
-    /// The folder in which each write stalls.
+    /// The folder in which each write stalls. Such a mount takes gigabytes, so it keeps only the sizes of files.
     pub failing: Option<&'static str>,
 }
 
@@ -77,7 +77,11 @@ impl Server {
         {
             return Err(nix::Error::EDQUOT.into());
         }
-        self.tree.open(ino)?.write_all_at(data, offset)
+        let file = self.tree.open(ino)?;
+        if self.model.failing.is_some() {
+            return file.set_len(file.metadata()?.len().max(offset + data.len() as u64));
+        }
+        file.write_all_at(data, offset)
     }
 }
 
