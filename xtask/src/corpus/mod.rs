@@ -38,7 +38,7 @@ pub fn parse(mut args: Parser) -> Result<Task> {
         if records {
             setup::for_corpus()?;
         } else if given.is_none() {
-            setup::for_demo()?;
+            setup::for_build()?;
         }
         let iolens = given.map_or_else(cargo::build_iolens, Ok)?;
         if records {
