@@ -92,7 +92,7 @@ impl Effort {
         let shares = HashMap::<_, _>::from_iter(
             record.totals.iter().map(|(key, counters)| (key, cpu_shares(counters))),
         );
-        let (mut before, mut read_us) = (&[][..], header.start_us);
+        let (mut before, mut read_us, mut cpus) = (&[][..], header.start_us, 0.0);
         for point in &record.points {
             let window = point.start_us..point.end_us;
             let pending = Vec::from_iter(before.iter().filter(|it: &&Flow| it.pending_ns > 0));
@@ -111,6 +111,7 @@ impl Effort {
             let readings = point.usage.iter().filter_map(|it| it.get(CPU_NS));
             if let Some(ns) = readings.reduce(u64::saturating_add) {
                 spread(read_us..point.end_us, &|step, part| step.cpu += part * ns as f64 / 1e9);
+                cpus = ns as f64 / 1e9 / seconds((point.end_us - read_us).max(1));
                 read_us = point.end_us;
             }
             let gpus = GpuUse::of(&point.usage);
@@ -120,6 +121,11 @@ impl Effort {
                     step.gpus_busy += part * gpus.held_ns as f64 * utilisation;
                 });
             }
+        }
+        // A running record's last reading can be a while ago, and that while was no waiting.
+        if header.running && read_us < header.end_us {
+            let unread = cpus * seconds(header.end_us - read_us);
+            spread(read_us..header.end_us, &|step, part| step.cpu += part * unread);
         }
         for flow in unfinished(record) {
             let window = header.end_us - (flow.pending_ns / 1000) as Micros..header.end_us;

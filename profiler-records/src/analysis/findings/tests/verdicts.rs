@@ -34,6 +34,14 @@ fn the_verdict_leads_with_where_most_time_went() {
 }
 
 #[test]
+fn a_running_job_is_taken_to_compute_on_after_its_last_reading() {
+    let mut job = reading(0, 10.0);
+    job.0.header.end_us += 5 * SECOND;
+    job.0.header.running = true;
+    assert!(job.report().verdict.waiting_seconds < Some(0.1));
+}
+
+#[test]
 fn tracepoint_mode_says_what_it_cannot_see_only_where_that_could_matter() {
     let verdict = |mut job: Job, mode: &str, faults: u64| {
         job.0.header.node.attach = mode.into();
