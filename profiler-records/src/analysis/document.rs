@@ -49,6 +49,8 @@ pub struct Notice {
     /// What is at stake, in a few words beside the title.
     pub stake: String,
     pub paragraphs: Vec<String>,
+    /// A page never folds it away.
+    pub is_urgent: bool,
     /// Only a page has these.
     pub links: Vec<Link>,
     pub stretch: Option<Stretch>,

@@ -26,20 +26,31 @@ const HELPERS: &str = "
 struct Page {
     browser: Browser,
     bytes: usize,
+    /// The same document.
+    text: String,
     _folder: TempDir,
 }
 
 impl Page {
     /// In a laptop's window.
     fn of(report: &Report) -> Self {
-        let (folder, html) = (scratch(), page::render(&describe(report)).unwrap());
+        let document = describe(report);
+        let (folder, html) = (scratch(), page::render(&document).unwrap());
         let path = folder.path().join("report.html");
         fs::write(&path, &html).unwrap();
         let mut browser = Browser::open(&format!("file://{}", path.display()));
         browser.eval(HELPERS);
-        let mut page = Self { browser, bytes: html.len(), _folder: folder };
+        let mut page =
+            Self { browser, bytes: html.len(), text: document.to_string(), _folder: folder };
         page.resize(1280, 720, false);
         page
+    }
+
+    /// In a terminal's first screen, of a text that is not long.
+    #[track_caller]
+    fn text_begins_with(&self, answer: &str) {
+        let (text, lines) = (&self.text, || self.text.lines());
+        assert!(lines().take(24).any(|it| it.contains(answer)) && lines().count() < 250, "{text}");
     }
 
     fn resize(&mut self, width: u32, height: u32, is_phone: bool) {

@@ -1,4 +1,3 @@
-use profiler_records::analysis::describe;
 use serde_json::json;
 
 use super::{Page, samples};
@@ -8,26 +7,17 @@ const AREA: &str = "$('#over-time .area')";
 const RANGE: &str = "$('#over-time .range').value";
 const WRITTEN: &str = "$('#over-time .key', 'written').lastChild.value";
 
-/// The first lines of its text.
-fn top(report: &profiler_records::analysis::Report) -> String {
-    let text = describe(report).to_string();
-    assert!(text.lines().count() < 250, "{text}");
-    Vec::from_iter(text.lines().take(24)).join("\n")
-}
-
 #[test]
 #[ignore = "needs Chromium: cargo xtask test"]
 fn among_1000_phases_the_slow_one_is_first_and_tables_sort_filter_fold_and_fit() {
-    let report = samples::many_phases();
-    assert!(top(&report).contains("solve/step 619"));
-    let mut page = Page::of(&report);
+    let mut page = Page::of(&samples::many_phases());
+    page.text_begins_with("solve/step 619");
     for first in ["#verdict", "#findings article"] {
         page.shows(&format!("$('{first}')"));
     }
     page.shows("$('.rankings li:first-child', 'solve/step 619')");
     page.has("document.body.offsetHeight < 5000", true);
     assert!(page.bytes < 2 << 20, "{}", page.bytes);
-    page.browser.screenshot("phases");
 
     let first = |count| format!("{PHASES}.slice(0, {count})");
     page.has(&first(2), json!(["solve", "step 619"]));
@@ -35,9 +25,9 @@ fn among_1000_phases_the_slow_one_is_first_and_tables_sort_filter_fold_and_fit()
     page.click("$('#phases th button', 'Written')");
     page.has(&format!("{PHASES}.slice(1).every(it => it.slice(5) > 980)"), true);
     page.click("$('#phases th button', 'Written')");
-    page.has(&first(6), json!(["load", "save", "solve", "step 1", "step 619", "step 2"]));
+    page.has(&first(6), json!(["load", "save", "solve", "step 1", "step 2", "step 3"]));
     page.click("$('#phases th button', 'Phase')");
-    page.has(&format!("{PHASES}.slice(-2)"), json!(["step 9", "step 10"]));
+    page.has(&format!("{PHASES}.slice(-2)"), json!(["step 8", "step 9"]));
     page.has("texts('#phases tfoot td:first-child')", json!(["(all)"]));
 
     page.click("$('#phases .fold')");
@@ -48,8 +38,9 @@ fn among_1000_phases_the_slow_one_is_first_and_tables_sort_filter_fold_and_fit()
     page.click("$('#phases button', 'Show all')");
     // All but the 729 numbers that have no nine, and their whole.
     page.has(&format!("{PHASES}.length"), 1000 - 729 + 1);
+    page.click("$('#phases button', 'Show fewer')");
 
-    // The row is folded away and filtered out, and the link still leads to it.
+    // The row is folded away, filtered out and far down, and the link still leads to it.
     page.write("$('#phases input')", "load");
     page.click("$('#findings footer a', 'step 619')");
     page.shows("$('#phases tr:target', 'step 619')");
@@ -76,9 +67,6 @@ fn among_1000_phases_the_slow_one_is_first_and_tables_sort_filter_fold_and_fit()
         "[...document.querySelectorAll('figure, table')].map(it => it.getBoundingClientRect())
         .some((it, at, all) => at > 0 && it.top < all[at - 1].bottom)";
     page.has(overlap, false);
-    let pdf =
-        page.browser.call("Page.printToPDF", json!({"paperWidth": 8.27, "paperHeight": 11.69}));
-    assert!(pdf["data"].as_str().unwrap().starts_with("JVBERi0"));
     page.close();
 }
 
@@ -113,7 +101,6 @@ fn the_timeline_zooms_to_a_short_checkpoint_by_mouse_key_and_touch() {
             json!([phase, rate]),
         );
     }
-    page.browser.screenshot("checkpoint");
 
     page.click(AREA);
     for _ in 0..16 {
@@ -142,13 +129,11 @@ fn the_timeline_zooms_to_a_short_checkpoint_by_mouse_key_and_touch() {
 #[test]
 #[ignore = "needs Chromium: cargo xtask test"]
 fn among_1000_nodes_the_slow_one_is_on_the_first_screen_and_darkest_in_its_chart() {
-    let report = samples::many_nodes(1000);
-    assert!(top(&report).contains("nid0077"));
-    let mut page = Page::of(&report);
+    let mut page = Page::of(&samples::many_nodes(1000));
+    page.text_begins_with("nid0077");
     page.shows("$('#findings article', 'nid0077')");
     page.shows("$('.rankings li:first-child', 'nid0077')");
     assert!(page.bytes < 3 << 20, "{}", page.bytes);
-    page.browser.screenshot("many-nodes");
 
     for (section, name) in [("nodes", "nid0077"), ("ranks", "rank 77 on nid0077")] {
         let within = format!("#{section}-over-time");

@@ -81,7 +81,7 @@ fn table(out: &mut fmt::Formatter, grid: &Grid) -> fmt::Result {
     let only_in = |medium| grid.rows.iter().filter(|row| row.only_in == Some(medium)).count();
     match only_in(Medium::Page) + grid.left_out {
         more if more > 0 && only_in(Medium::Text) == 0 => {
-            writeln!(out, "--json has {more} more, which cost less.")
+            writeln!(out, "--json has {more} more.")
         }
         _ => Ok(()),
     }

@@ -30,21 +30,16 @@ pub fn section(report: &Report, outline: &Outline) -> Section {
     let ranks = (tables.ranks.iter().zip(rank_labels(report)).filter(|it| !it.0.is_rest))
         .map(|(row, label)| (label, rank_key(&row.own), row.work.ns()));
     let rankings = [
-        ranking("Nodes", NODES, nodes.collect(), true),
-        ranking("Phases", PHASES, phases(|it| it.io_ns), true),
-        ranking(
-            "Phases, by whole length",
-            PHASES,
-            phases(|it| (it.figures.seconds * 1e9) as u64),
-            true,
-        ),
-        ranking("Ranks", RANKS, ranks.collect(), true),
+        ranking("Nodes in I/O", NODES, nodes.collect(), true),
+        ranking("Phases in I/O", PHASES, phases(|it| it.io_ns), true),
+        ranking("Longest phases", PHASES, phases(|it| (it.figures.seconds * 1e9) as u64), true),
+        ranking("Ranks in I/O", RANKS, ranks.collect(), true),
         ranking("Files", FILES, named(&tables.files, |it| &it.path), false),
         ranking("Folders", FOLDERS, named(&tables.folders, |it| &it.path), false),
-        ranking("Programs", PROGRAMS, named(&tables.programs, |it| &it.name), false),
+        ranking("Programs in I/O", PROGRAMS, named(&tables.programs, |it| &it.name), false),
     ];
     let body = Body::Rankings(rankings.into_iter().flatten().collect());
-    Section { title: "Most time in I/O", note: String::new(), body }
+    Section { title: "Most time", note: String::new(), body }
 }
 
 /// A phase would always come before its part that is to blame, so it is left out if its parts are most of it.

@@ -35,6 +35,7 @@ pub fn section(report: &Report, outline: &Outline) -> Section {
             },
             stake: it.cost(),
             paragraphs: vec![it.evidence.clone(), it.advice.into()],
+            is_urgent: it.urgent,
             links: links(report, it),
             stretch: Some(stretch),
         }

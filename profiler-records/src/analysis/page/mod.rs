@@ -79,7 +79,8 @@ fn section(out: &mut String, section: &Section, anchors: &Anchors) -> fmt::Resul
     write!(out, "<section id=\"{}\"><details open><summary><h2>{title}</h2></summary>", id(title))?;
     match body {
         Body::Notices(all) => {
-            let (first, others) = all.split_at(all.len().min(NOTICES_OPEN));
+            let last_urgent = all.iter().rposition(|it| it.is_urgent).map_or(0, |at| at + 1);
+            let (first, others) = all.split_at(all.len().min(NOTICES_OPEN).max(last_urgent));
             first.iter().try_for_each(|it| notice(out, it, anchors))?;
             if !others.is_empty() {
                 write!(out, "<details class=\"more\"><summary>{} more</summary>", others.len())?;
@@ -106,7 +107,7 @@ fn section(out: &mut String, section: &Section, anchors: &Anchors) -> fmt::Resul
 }
 
 fn notice(out: &mut String, notice: &Notice, anchors: &Anchors) -> fmt::Result {
-    let Notice { title, stake, paragraphs, links, stretch } = notice;
+    let Notice { title, stake, paragraphs, links, stretch, .. } = notice;
     write!(out, "<article><header><h3>{}</h3><b>{}</b></header>", text(title), text(stake))?;
     paragraphs.iter().try_for_each(|it| write!(out, "<p>{}</p>", text(it)))?;
     let timeline = stretch.map(|it| to_timeline(it, "timeline"));
@@ -118,7 +119,9 @@ fn ranking(out: &mut String, ranking: &Ranking, anchors: &Anchors) -> fmt::Resul
     let Ranking { title, beside, leaders } = ranking;
     write!(out, "<div><h3>{title} <small>{}</small></h3><ol>", text(beside))?;
     for (link, figure, share) in leaders {
-        let name = anchors.link(link).unwrap_or_else(|| format!("<a>{}</a>", text(&link.label)));
+        let name = anchors
+            .link(link)
+            .unwrap_or_else(|| format!("<a><bdi>{}</bdi></a>", text(&link.label)));
         write!(out, "<li style=\"--share:{share:.3}\">{name}<span>{}</span></li>", text(figure))?;
     }
     write!(out, "</ol></div>")

@@ -55,7 +55,7 @@ pub fn write(out: &mut String, title: &str, grid: &Grid) -> fmt::Result {
     write!(out, "</{}></table></div>", if has_foot { "tfoot" } else { "tbody" })?;
     match grid.left_out {
         0 => Ok(()),
-        more => write!(out, "<p class=\"note\">--json has {more} more, which cost less.</p>"),
+        more => write!(out, "<p class=\"note\">--json has {more} more.</p>"),
     }
 }
 
