@@ -8,7 +8,7 @@ use std::ops::AddAssign;
 use serde::{Serialize, Serializer};
 
 use super::{
-    usage::{Usage, sum},
+    usage::{Usage, is_amount, sum},
     whole::Record,
 };
 
@@ -26,6 +26,19 @@ pub const UNREAD_NS: &str = "gpu_unread_ns";
 pub const MICROJOULES: &str = "gpu_microjoules_total";
 /// Of the record's own processes, on all the node's cards.
 pub const MEMORY_BYTES: &str = "gpu_memory_bytes";
+
+/// Keeps only this share of its GPUs' amounts, for a point that is cut short.
+pub fn keep_share(usage: &mut Usage, share: f64) {
+    let mut kept = Usage::new(usage.workload, usage.phase);
+    for (gauge, value) in usage.values() {
+        let is_cut = gauge.starts_with("gpu_") && is_amount(gauge);
+        kept.note(
+            gauge.to_owned(),
+            if is_cut { (value as f64 * share).round() as u64 } else { value },
+        );
+    }
+    *usage = kept;
+}
 
 /// The sums over some readings. What no card told is absent.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant, SystemTime},
 };
 
-use profiler_records::record::{Gap, Micros, Point, Record, micros};
+use profiler_records::record::{Gap, Micros, Point, Record, gpus, micros};
 use serde::{Deserialize, Serialize};
 
 #[derive(Serialize, Deserialize)]
@@ -65,6 +65,10 @@ impl Span {
 fn squeeze(points: Vec<Point>, start: Micros, end: Micros) -> Vec<Point> {
     let mut kept: Vec<Point> = Vec::with_capacity(points.len());
     for mut point in points {
+        // Unlike calls, the time on a GPU that lies outside the command's is not the command's.
+        let inside = (point.end_us.min(end) - point.start_us.max(start)).max(0);
+        let share = inside as f64 / (point.end_us - point.start_us).max(1) as f64;
+        point.usage.iter_mut().for_each(|usage| gpus::keep_share(usage, share));
         let earliest = kept.last().map_or(start, |last| last.end_us);
         point.start_us = point.start_us.max(earliest).min(end - 1);
         point.end_us = point.end_us.clamp(point.start_us + 1, end);
@@ -80,7 +84,7 @@ fn squeeze(points: Vec<Point>, start: Micros, end: Micros) -> Vec<Point> {
 mod tests {
     use profiler_records::{
         counts::Op,
-        record::{Flow, Key},
+        record::{Flow, Key, Usage},
     };
 
     use super::*;
@@ -104,5 +108,12 @@ mod tests {
             [(10, 11, 1), (11, 20, 1), (30, 50, 2)]
         );
         assert_eq!(squeezed(&[(10, 20), (800, 900)]), [(10, 20, 1), (49, 50, 1)]);
+    }
+
+    #[test]
+    fn a_gpu_is_held_no_longer_than_the_command_ran() {
+        let usage = vec![Usage::default().with(gpus::HELD_NS, Some(100_000))];
+        let point = Point { start_us: 0, end_us: 100, usage, ..Point::default() };
+        assert_eq!(squeeze(vec![point], 10, 50)[0].usage[0].get(gpus::HELD_NS), Some(40_000));
     }
 }

@@ -50,7 +50,6 @@ pub fn watts(watts: f64) -> String {
 
 fn energy(joules: f64) -> String {
     match joules / 3600.0 {
-        _ if joules < 999.5 => format!("{} J", count(joules)),
         hours @ ..999.5 => format!("{} Wh", count(hours)),
         hours => format!("{} kWh", count(hours / 1e3)),
     }
@@ -140,7 +139,7 @@ mod tests {
 
         let text = text(&report);
         for row in [
-            "load 8 25% 2.00 us 2.00 KiB >=1.00 MiB 90 W 720 J 0%",
+            "load 8 25% 2.00 us 2.00 KiB >=1.00 MiB 90 W 0.20 Wh 0%",
             "train 8 75% 2.00 us 2.00 KiB >=1.00 GiB 450 W 1 Wh 0%",
             "(all) 8 50% 4.00 us 2.00 KiB >=1.00 GiB 270 W 1.20 Wh 0%",
             "GPU power 3.6 kW",

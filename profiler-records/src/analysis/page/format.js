@@ -18,7 +18,7 @@ const UNITS = {
   watts: ladder(1000, [" W", " kW", " MW"]),
   seconds: Object.entries({ " ns": 1e-9, " us": 1e-6, " ms": 1e-3, " s": 1, " min": 60, " h": 3600, " d": 86_400 }),
 };
-const WORTH = new Map([...Object.values(UNITS).flat(), [" J", 1], [" Wh", 3600], [" kWh", 3.6e6]]);
+const WORTH = new Map([...Object.values(UNITS).flat(), [" Wh", 3600], [" kWh", 3.6e6]]);
 
 /**
  * @param {number} value
