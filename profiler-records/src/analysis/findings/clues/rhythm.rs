@@ -126,7 +126,7 @@ impl Writes {
         // A long call counts when it ends, so a copy that is busy throughout looks like bursts too.
         let is_busy = (0.7..1.2).contains(&(inside / whole));
         let is_unlikely = chance(&steady, sorted.len(), self.resolution_us) <= MOST_CHANCE
-            || self.begin_steadily(points, &bursts);
+            || self.come_steadily(points, &bursts);
         let is_periodic =
             steady.len() + 1 >= LEAST_BURSTS && 4 * steady.len() >= 3 * sorted.len() && is_unlikely;
         let all_ns = self.points.get(&None)?.iter().map(|it| it.ns as f64).sum::<f64>();
@@ -140,24 +140,33 @@ impl Writes {
         })
     }
 
-    /// A burst that takes most of a point or more tells when it began, by its time in its first point.
-    fn begin_steadily(&self, points: &[Burst], bursts: &[Burst]) -> bool {
+    /// A burst that takes most of a point or more tells when it began and ended, by its time in its outer points.
+    fn come_steadily(&self, points: &[Burst], bursts: &[Burst]) -> bool {
         let micros = |it: &Burst| ((it.ns / 1000) as Micros).min(it.end_us - it.start_us);
+        // The time in a point at a burst's edge, and in a faint one just beyond that.
+        let reach = |edge: &Burst, beyond: Option<&Burst>| {
+            let is_full = 5 * micros(edge) >= 4 * (edge.end_us - edge.start_us);
+            let touches = |it: &&Burst| it.end_us == edge.start_us || it.start_us == edge.end_us;
+            micros(edge) + beyond.filter(touches).filter(|_| is_full).map_or(0, micros)
+        };
         let began = |burst: &Burst| {
             let at = points.partition_point(|it| it.start_us < burst.start_us);
-            let (first, before) = (&points[at], points[..at].last());
-            let is_full = 5 * micros(first) >= 4 * (first.end_us - first.start_us);
-            let faint = before.filter(|it| is_full && it.end_us == first.start_us);
-            first.end_us - micros(first) - faint.map_or(0, micros)
+            points[at].end_us - reach(&points[at], points[..at].last())
         };
-        let pauses = Vec::from_iter(bursts.windows(2).map(|it| began(&it[1]) - began(&it[0])));
+        let ended = |burst: &Burst| {
+            let at = points.partition_point(|it| it.end_us < burst.end_us).min(points.len() - 1);
+            points[at].start_us + reach(&points[at], points.get(at + 1))
+        };
         let shortest_us = bursts.iter().map(micros).min().unwrap_or(0);
         let doubt_us = (self.resolution_us - shortest_us).max(self.resolution_us / 4);
         let are_alike =
             bursts.iter().all(|it| it.bytes.abs_diff(bursts[0].bytes) <= bursts[0].bytes / 4);
-        are_alike
-            && pauses.len() >= LEAST_BURSTS
-            && chance(&pauses, pauses.len(), doubt_us) <= MOST_CHANCE
+        let is_steady = |from: &dyn Fn(&Burst) -> Micros| {
+            let pauses = bursts.windows(2).map(|it| (began(&it[1]) - from(&it[0])).max(1));
+            chance(&Vec::from_iter(pauses), bursts.len() - 1, doubt_us) <= MOST_CHANCE
+        };
+        // Where storage is fickle, only the computing between two checkpoints is steady.
+        are_alike && bursts.len() > LEAST_BURSTS && (is_steady(&began) || is_steady(&ended))
     }
 }
 
