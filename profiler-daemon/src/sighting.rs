@@ -149,7 +149,7 @@ pub struct ProcessSighting {
     pub pid: u32,
     /// Of the thread alone.
     pub cpu_ns: u64,
-    /// When the thread was made, on the monotonic clock.
+    /// When the process was made, on the monotonic clock.
     pub start_ns: u64,
     /// Zero with the news that it has started.
     pub resources: Resources,

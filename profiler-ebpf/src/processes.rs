@@ -20,7 +20,7 @@ use crate::{
     draft::{draft, post, post_draft, ring_has_room},
     kernel::{Address, Pointer, current_user, now_ns, offset, unaligned_word},
     maps::{add, constant, control, fresh, value, within},
-    runs::process_id,
+    runs::{self, process_id},
 };
 
 /// `PID_MAX_LIMIT`.
@@ -54,7 +54,7 @@ fn describe(task: Address, header: Header, pid: u32, number: u32) -> Process {
     Process {
         header,
         cpu_ns: task.get(Field::TaskRuntime),
-        start_ns: task.get(Field::TaskStart),
+        start_ns: task.follow(Field::TaskLeader).get(Field::TaskStart),
         id: task.get(Field::TaskTgid),
         tid: task.get(Field::TaskTid),
         pid,
@@ -130,7 +130,7 @@ pub extern "C" fn note_release(all: u32) -> u64 {
 pub fn note_fork(child: Address) {
     let maker = Address::current_task().get(Field::TaskTgid);
     let is_told = is_told(maker)
-        && tell_of_process(child.0, kind::FORKED, 0, process_id(child.0), maker) != 0;
+        && is_heard(tell_of_process(child.0, kind::FORKED, 0, process_id(child.0), maker));
     set_told(child.get(Field::TaskTgid), is_told);
 }
 
@@ -139,8 +139,23 @@ pub fn note_fork(child: Address) {
 pub fn note_end(task: Address, kind: u32) {
     if is_told(task.get(Field::TaskTgid)) {
         let left = task.follow(Field::TaskSignals).get(Field::SignalsLive);
-        tell_of_process(task.0, kind, 0, 0, left);
+        let outcome = tell_of_process(task.0, kind, 0, 0, left);
+        if kind == kind::ENDED {
+            is_heard(outcome);
+        }
     }
+}
+
+/// A run has no cgroup to make up for CPU time that was not told, so its record must say so.
+#[inline(always)]
+fn is_heard(outcome: u64) -> bool {
+    if outcome == 0
+        && runs::current() != 0
+        && let Some(control) = control()
+    {
+        add(&mut control.unfollowed, 1);
+    }
+    outcome != 0
 }
 
 /// The current thread has an origin with tallies that it did not have before. Returns whether the

@@ -45,7 +45,7 @@ pub struct Run {
     pub missed: u64,
 }
 
-/// By the id of each process that was forked and has executed nothing, the bytes that it got from its maker.
+/// By the id of each known process, the bytes that it got from its maker and may still share with that.
 pub type Inherited = Arc<HashMap<u32, u64>>;
 
 /// Every call that finished from one moment to another.

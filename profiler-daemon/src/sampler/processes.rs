@@ -20,9 +20,6 @@ const READINGS: Duration = Duration::from_secs(10);
 /// The kernel frees a thread within this time of its end, unless its parent is slow to wait for it.
 pub const LAST_WORD: Duration = Duration::from_millis(150);
 
-/// Less is not worth telling apart.
-const LEAST_INHERITANCE: u64 = 1 << 20;
-
 /// An origin, and what a process runs there.
 pub type Role = (Token, Arc<Actor>);
 
@@ -30,8 +27,8 @@ struct Process {
     role: Role,
     /// In the daemon's pid namespace, or 0.
     pid: u32,
-    /// Of its first thread, if that has been seen. It tells the process from a later one with its id.
-    start_ns: Option<u64>,
+    /// It tells the process from a later one with its id.
+    start_ns: u64,
     /// Whether it is among its program's processes yet. One that was forked is not at once, since most go on to execute another.
     is_counted: bool,
     charged_ns: u64,
@@ -61,11 +58,11 @@ pub struct Processes {
 }
 
 impl Process {
-    fn new(role: Role, pid: u32) -> Self {
+    fn new(role: Role, seen: &ProcessSighting) -> Self {
         Self {
             role,
-            pid,
-            start_ns: None,
+            pid: seen.pid,
+            start_ns: seen.start_ns,
             is_counted: false,
             charged_ns: 0,
             ended_ns: 0,
@@ -90,7 +87,7 @@ impl Process {
         if private_bytes + shared_bytes > 0 {
             bill.entry(self.role.clone()).or_default().note(Peak {
                 process: seen.id,
-                born: Uptime::of_monotonic(self.start_ns.unwrap_or(0)),
+                born: Uptime::of_monotonic(self.start_ns),
                 time: Uptime::of_monotonic(seen.resources.time_ns),
                 held: Holding {
                     private_bytes,
@@ -138,12 +135,8 @@ impl Processes {
             }
             News::Forked { maker } => match live.get(maker).map(|maker| maker.role.clone()) {
                 Some(role) => {
-                    let (start_ns, inherited_bytes) =
-                        (Some(seen.start_ns), seen.resources.private_bytes);
-                    live.insert(
-                        seen.id,
-                        Process { start_ns, inherited_bytes, ..Process::new(role, seen.pid) },
-                    );
+                    let inherited_bytes = seen.resources.private_bytes;
+                    live.insert(seen.id, Process { inherited_bytes, ..Process::new(role, &seen) });
                     *inherited = None;
                 }
                 None => _ = live.remove(&seen.id),
@@ -190,13 +183,12 @@ impl Processes {
     }
 
     fn start(&mut self, origin: Token, seen: &ProcessSighting, arguments: &[u8], variables: &[u8]) {
-        let start_ns = (seen.tid == seen.id).then_some(seen.start_ns);
-        let is_same =
-            |it: &Process| !it.has_ended && it.start_ns.zip(start_ns).is_none_or(|(a, b)| a == b);
+        let is_same = |it: &Process| !it.has_ended && it.start_ns == seen.start_ns;
+        let is_elder = Uptime::of_monotonic(seen.start_ns) < self.started;
         let mut process = self.live.remove(&seen.id).filter(is_same).unwrap_or_else(|| {
-            let mut process = Process::new((origin, Arc::default()), seen.pid);
+            let mut process = Process::new((origin, Arc::default()), seen);
             // What it used before the daemon started may be in its record already.
-            if Uptime::of_monotonic(seen.start_ns) < self.started {
+            if is_elder {
                 process.charged_ns = process.cpu_ns().unwrap_or(seen.cpu_ns);
             }
             process
@@ -206,8 +198,9 @@ impl Processes {
         }
         let actor = process.role.1.after(arguments, variables);
         process.is_counted &= actor.program == process.role.1.program;
-        (process.role, process.start_ns) = ((origin, actor.into()), start_ns.or(process.start_ns));
-        (process.inherited_bytes, self.inherited) = (0, None);
+        process.role = (origin, actor.into());
+        // Its fork was not seen, so all that it holds may be shared.
+        (process.inherited_bytes, self.inherited) = (if is_elder { u64::MAX } else { 0 }, None);
         process.charge(&mut self.bill, 0);
         self.live.insert(seen.id, process);
     }
@@ -218,8 +211,7 @@ impl Processes {
     }
 
     pub fn inherited(&mut self) -> Inherited {
-        let forked = self.live.values().filter(|it| it.inherited_bytes >= LEAST_INHERITANCE);
-        let all = || Arc::new(forked.map(|it| (it.pid, it.inherited_bytes)).collect());
+        let all = || Arc::new(self.live.values().map(|it| (it.pid, it.inherited_bytes)).collect());
         self.inherited.get_or_insert_with(all).clone()
     }
 

@@ -49,8 +49,8 @@ fn event_task_fork(_: TracePointContext) -> u32 {
 fn exit() {
     signals::settle(|_| false);
     thread::release(Typed::current_task().get(Field::TaskTid));
-    runs::note_exit();
     processes::note_end(Address::current_task(), kind::ENDED);
+    runs::note_exit();
 }
 
 /// `sched_process_free`. The kernel adds up CPU time only at ticks and switches, so at the exit the

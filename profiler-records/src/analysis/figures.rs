@@ -100,12 +100,6 @@ impl Figures {
         self.counters().iter().for_each(|(op, counters)| totals.add(op, counters));
         totals
     }
-
-    /// The time that its threads had. Many at once have more than the clock shows.
-    pub fn thread_seconds(&self) -> f64 {
-        let busy_ns = self.totals().io_ns.saturating_add(self.cpu_ns.unwrap_or(0));
-        self.node_seconds.max(busy_ns as f64 / 1e9)
-    }
 }
 
 /// Adds another phase on the same nodes.

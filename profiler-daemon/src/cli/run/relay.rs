@@ -16,7 +16,7 @@ use nix::{
         signal::{SigSet, Signal},
         signalfd::{SfdFlags, SignalFd, siginfo},
     },
-    unistd::{Pid, getpgid, getpgrp, getpid},
+    unistd::{Pid, getpgid, getpgrp, getpid, getppid},
 };
 
 use super::witness::Witness;
@@ -159,7 +159,9 @@ impl Relay {
             self.receive();
             self.drop_witnessed();
             while let Some(held) = self.held.pop_front_if(|held| held.since <= last) {
-                send(&held.signal, command);
+                // What the command sends here alone is meant for its parent.
+                let is_own = held.signal.ssi_pid == command.as_raw() as u32;
+                send(&held.signal, if is_own { getppid() } else { command });
             }
         }
         self.due = Instant::now() + GRACE / 4;

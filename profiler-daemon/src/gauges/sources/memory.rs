@@ -46,7 +46,8 @@ fn of_processes(subject: &Subject) -> Option<u64> {
         let status = text(format!("/proc/{pid}/status"))?;
         let bytes = |key| Some(number(&status, key)? << 10);
         resident += bytes("VmRSS:")?;
-        let inherited_bytes = subject.inherited.get(pid).copied().unwrap_or(0);
+        // One that is not known yet has just been forked.
+        let inherited_bytes = subject.inherited.get(pid).copied().unwrap_or(u64::MAX);
         Some(Holding {
             private_bytes: bytes("RssAnon:")?,
             inherited_bytes,

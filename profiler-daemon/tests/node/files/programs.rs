@@ -83,14 +83,16 @@ pub fn fio_and_a_loader_agree_with_strace(node: &Node, mount: &Path) {
     files.iter().for_each(|(name, bytes)| fs::write(mount.join(name), vec![1; *bytes]).unwrap());
     fs::write(mount.join("load.py"), LOADER).unwrap();
     fs::write(mount.join("async"), vec![1; 1 << 18]).unwrap();
-    let script = format!(
-        "exec strace -y -ff -s0 -o {}/trace sh -ec '/usr/bin/python3 -S load.py {data}
-        fio --clocksource=clock_gettime --output=/dev/null --bs=4k --size=256k --invalidate=0 \
+    let fio = format!(
+        "fio --clocksource=clock_gettime --output=/dev/null --bs=4k --size=256k --invalidate=0 \
           --name=a --filename={data}/mixed --rw=randrw --fsync=8 --name=b --filename={data}/onward --rw=read \
-          --name=c --filename={data}/async --rw=read --ioengine=libaio --iodepth=4'",
-        traces.path().display()
+          --name=c --filename={data}/async --rw=read --ioengine=libaio --iodepth=4"
     );
-    let report = node.job(|step| drop(step.run(mount, &script)));
+    // Two jobs, since together their libraries would be more files than a record lists.
+    let [loader, fio] = [format!("/usr/bin/python3 -S load.py {data}"), fio].map(|line| {
+        let script = format!("exec strace -y -ff -s0 -o {}/trace {line}", traces.path().display());
+        node.job(|step| drop(step.run(mount, &script)))
+    });
 
     let traces = fs::read_dir(&traces).unwrap().map(|it| fs::read_to_string(it.unwrap().path()));
     let trace: String = traces.map(Result::unwrap).collect();
@@ -101,6 +103,8 @@ pub fn fio_and_a_loader_agree_with_strace(node: &Node, mount: &Path) {
         let traced = strace::tally(&own.join("\n"), &path);
         let of = |op| traced.get(op).copied().unwrap_or_default();
         assert!(of("read").calls > 0, "{name} was not read");
+        let report = if name.starts_with("sample") { &loader } else { &fio };
+        assert!(report.file(&path).is_object(), "no {name} among {}", report.rows("files").len());
         for (field, expected) in [
             ("reads", of("read").calls),
             ("read_bytes", of("read").bytes),
@@ -115,12 +119,12 @@ pub fn fio_and_a_loader_agree_with_strace(node: &Node, mount: &Path) {
             assert_eq!(number(report.file(&path), field), expected, "{field} of {name}");
         }
     }
-    let order = |name| numbers(report.file(&mount.join(name)), ["sequential", "random"]);
+    let order = |name| numbers(fio.file(&mount.join(name)), ["sequential", "random"]);
     assert_eq!(order("onward"), [64, 0]);
     assert!(order("mixed")[1] > 48, "{:?}", order("mixed"));
     // Tracepoint mode does not see AIO.
     assert_eq!(order("async"), [if in_guest() { 64 } else { 0 }, 0]);
-    assert_eq!(report.file(&mount.join("sample3"))["program"], "load.py");
+    assert_eq!(loader.file(&mount.join("sample3"))["program"], "load.py");
 }
 
 fn run(node: &Node, profile: &Path, script: &str) -> Command {

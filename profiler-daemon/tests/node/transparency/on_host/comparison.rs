@@ -63,6 +63,11 @@ const CASES: &[Case] = &[
     plain("death by a signal", "ulimit -c 0; exec $run sh -c 'kill -SEGV $$'", "signal Some(11)"),
     plain("death by a real-time signal", "exec $run sh -c 'kill -40 $$'", "signal Some(40)"),
     plain(
+        "a signal to the parent",
+        "trap 'echo heard' USR1; $run sh -c 'kill -USR1 $PPID; sleep 3; echo done'; echo $?",
+        "done\nheard\n0",
+    ),
+    plain(
         "usual masks and dispositions",
         "exec $run grep -E '^(Sig[BI]|S..Pnd)' /proc/self/status",
         "SigIgn",
