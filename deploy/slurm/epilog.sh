@@ -6,7 +6,9 @@ PATH=$PATH:/usr/local/bin:/usr/bin:/bin
 
 if [ "${1-}" != --detached ]; then
   # Slurm holds the node until an epilog and its output have ended, and drains the node if it fails.
-  setsid --fork timeout --kill-after=5 120 sh "$0" --detached </dev/null >/dev/null 2>&1
+  # Then it kills the process group. The pipe closes only once the child has left that.
+  # shellcheck disable=SC2016 # The child expands it.
+  setsid --fork sh -c 'exec timeout --kill-after=5 120 sh "$0" --detached >/dev/null' "$0" </dev/null 2>/dev/null | cat
   exit 0
 fi
 

@@ -4,6 +4,7 @@ mod access;
 mod api;
 mod build;
 mod daemon;
+mod epilog;
 mod export;
 mod help;
 mod hist;
