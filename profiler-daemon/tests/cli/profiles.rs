@@ -37,9 +37,7 @@ fn a_profile_of_format_version_1_opens_whole() {
     assert!(report["total"]["peak_memory_bytes"].as_u64() > Some(0));
 
     let output = iolens(&["report", VERSION_1]).output().unwrap();
-    for part in
-        ["Mostly small reads in load", "6 bursts of writes, of 8.00 MiB each", "BUSIEST FILES"]
-    {
+    for part in ["47.7 s elapsed", ">=12.4 MiB gross", "BUSIEST FILES"] {
         assert!(text(&output.stdout).contains(part), "{}", text(&output.stdout));
     }
 }

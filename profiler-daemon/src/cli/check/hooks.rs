@@ -79,7 +79,7 @@ mod tests {
         add_mode(&mut report, "m", &hooks, &[Group::Cache]);
         add_sites(&mut report, &hooks);
 
-        assert_eq!(report.checks.len(), 1 + 8 + 2);
+        assert_eq!(report.checks.len(), 1 + Group::ALL.len() + 2);
         for (name, status, start) in [
             ("m", Status::Ok, "3 hooks attach"),
             ("m:read_write", Status::Ok, "2 hooks attach"),

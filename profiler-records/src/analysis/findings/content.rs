@@ -4,7 +4,7 @@
 const COMPANIONS: [&str; 3] = ["-journal", "-wal", "-shm"];
 const DATABASES: &str = "db db3 sqlite sqlite3";
 const ARRAYS: &str = "h5 hdf5 hdf he5 h5ad loom nxs nc nc4 cdf netcdf";
-const CODE: &str = "py pyc pyi pth so h hpp hxx tcc mod pm rb jl ji rdb rdx js jar class sh";
+const CODE: &str = "py pyc pyi so h hpp hxx tcc mod pm rb jl ji rdb rdx js jar class sh";
 /// Folders that hold an environment's packages.
 const PACKAGES: [&str; 4] = ["site-packages", "dist-packages", "node_modules", "site-library"];
 const SYSTEM: [&str; 7] = ["/usr/", "/lib/", "/lib64/", "/bin/", "/etc/", "/proc/", "/sys/"];

@@ -114,6 +114,11 @@ impl<'a> Scene<'a> {
         mounts.any(|it| Some(&*it.path) == mount && fstypes.contains(&&*it.fstype))
     }
 
+    /// Whether each node has a place of its own there.
+    pub fn is_local(&self, place: &Place) -> bool {
+        [LOCAL_DISKS, &["tmpfs"]].iter().any(|fstypes| self.is_on(place.mount.as_deref(), fstypes))
+    }
+
     /// The calls of an operation on a mount, or on all.
     pub fn counters(&self, mount: Option<&str>, op: Op) -> OpCounters {
         let mounts = self.facts.total.mounts.iter();

@@ -18,6 +18,8 @@ use crate::{
 
 /// What a lock takes that nobody holds.
 const FREE_SECONDS: f64 = 20e-6;
+/// The same where a server keeps the locks.
+const ROUND_TRIP_SECONDS: f64 = 2e-3;
 /// SQLite locks several times for each commit. Below this mean, or two syncs', that is part of what commits cost.
 const DATABASE_SECONDS: f64 = 2e-3;
 /// A program that is refused a lock sleeps and tries again, seldom after longer than this.
@@ -42,8 +44,10 @@ pub fn find(scene: &mut Scene, clues: &Clues) {
     let claim = |place: &Place| {
         let free = if place.is_database {
             DATABASE_SECONDS.max(2.0 * place.seconds(Sync) / place.calls(Sync).max(1.0))
-        } else {
+        } else if scene.is_local(place) {
             FREE_SECONDS
+        } else {
+            ROUND_TRIP_SECONDS
         };
         let waited = place.seconds(Lock) - place.calls(Lock) * free;
         let is_refused = place.calls(Lock) > 0.0 && place.work.errors >= LEAST_REFUSALS;

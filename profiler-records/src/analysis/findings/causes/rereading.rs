@@ -24,9 +24,12 @@ const LEAST_REFETCHED: f64 = 0.25;
 const LEAST_REFAULT_BYTES: u64 = 16 << 20;
 /// A few passes over a cached file are ordinary.
 const LEAST_CACHED_PASSES: f64 = 4.0;
-/// A program only scans its input if it computes, for each byte, under a nanosecond for each pass,
-/// up to this many. The more passes, the less likely it is that each does new work.
+/// A program that is started for each pass only scans its input if it computes, for each byte, under a
+/// nanosecond for each pass, up to this many. The more passes, the less likely it is that each does new work.
 const SCANNING_PASSES: RangeInclusive<f64> = 8.0..=100.0;
+/// The same limits for a program that makes all the passes itself. More is likely its own work, as in epochs of training.
+const SEARCHING_NS: f64 = 5.0;
+const DECOMPRESSING_NS: f64 = 20.0;
 /// What it may take beside that to start.
 const SECONDS_PER_PROCESS: f64 = 0.02;
 const FROM_STORAGE: &str = "Keep the data in memory or on a local disk, ask for enough memory for it to stay cached, \
@@ -118,8 +121,11 @@ fn claim(scene: &Scene, file: &Place) -> Option<Claim> {
 
     let cpu = scene.computing_on(file);
     let processes = scene.program_of(file).and_then(|it| it.own.processes).unwrap_or(0) as f64;
-    let per_byte =
-        if file.is_chunked() { *SCANNING_PASSES.end() } else { passes.min(*SCANNING_PASSES.end()) };
+    let per_byte = match (file.is_chunked(), 2.0 * processes >= passes) {
+        (true, _) => DECOMPRESSING_NS,
+        (false, true) => passes.min(*SCANNING_PASSES.end()),
+        (false, false) => SEARCHING_NS,
+    };
     let scans = passes >= *SCANNING_PASSES.start()
         && cpu <= read * per_byte * 1e-9 + processes.min(file.opens()) * SECONDS_PER_PROCESS;
     let claim = Claim::default().calls(file, &[Read, Open, Close, Stat, Seek], vain);

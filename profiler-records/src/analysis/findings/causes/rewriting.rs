@@ -23,8 +23,9 @@ const FOR_CHUNKS: &str = "Each partial write makes HDF5 or NetCDF read, recompre
 const ADVICE: &str = "Append what is new, or keep the data in memory and write it once. \
     If it is HDF5 or NetCDF, choose chunks that match the writes.";
 
-fn passes(place: &Place) -> f64 {
-    place.work.written.bytes as f64 / (place.size_bytes as f64 * place.nodes.max(1) as f64)
+fn passes(scene: &Scene, place: &Place) -> f64 {
+    let copies = if scene.is_local(place) { place.nodes.max(1) } else { 1 };
+    place.work.written.bytes as f64 / (place.size_bytes as f64 * copies as f64)
 }
 
 fn is_read_back(place: &Place) -> bool {
@@ -36,10 +37,10 @@ pub fn find(scene: &mut Scene, clues: &Clues) {
     let claim = |place: &Place| {
         // A checkpoint rightly replaces the one before, and a database's journal is made for each commit.
         let is_meant = has_checkpoints && !is_read_back(place) || place.is_database;
-        if place.size_bytes == 0 || passes(place) < LEAST_PASSES || is_meant {
+        if place.size_bytes == 0 || passes(scene, place) < LEAST_PASSES || is_meant {
             return None;
         }
-        let (vain, written) = (1.0 - 1.0 / passes(place), place.work.written.bytes as f64);
+        let (vain, written) = (1.0 - 1.0 / passes(scene, place), place.work.written.bytes as f64);
         let most = match (place.is_chunked(), is_read_back(place)) {
             (true, _) => MOST_FOR_CHUNKS,
             (false, true) => MOST_FOR_OTHERS,

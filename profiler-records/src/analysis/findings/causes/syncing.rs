@@ -11,7 +11,7 @@ use crate::{
         place::Place,
         scene::{Bar, Scene},
     },
-    counts::Activity::{self, Close, Open, Seek, Sync, Write},
+    counts::Activity::{self, Close, Open, Read, Seek, Sync, Write},
     record::path::parent,
     text::format::bytes,
 };
@@ -23,6 +23,8 @@ const MOST_BYTES_EACH: f64 = (1 << 20) as f64;
 const SYNC_RATE: f64 = 200e6;
 /// From so many syncs of each file on, its other calls are made record by record too.
 const SYNCS_PER_FILE: f64 = 5.0;
+/// More for each sync are of queries, which larger transactions would not spare.
+const MOST_READS_EACH: f64 = 20.0;
 const ADVICE: &str = "Sync once for each batch or checkpoint, not for each record or file. \
     In a database, use larger transactions.";
 const FOR_SQLITE: &str = "Put many rows into one SQLite transaction (BEGIN ... COMMIT). If each must be \
@@ -47,7 +49,11 @@ pub fn find(scene: &mut Scene, _: &Clues) {
         let is_by_record =
             place.files > 0 && place.calls(Sync) >= SYNCS_PER_FILE * place.files as f64;
         if commits(place) {
-            return Some(Claim::default().calls(place, &Activity::ALL, 1.0));
+            let mut own = Vec::from(Activity::ALL);
+            own.retain(|&it| {
+                it != Read || place.calls(Read) <= MOST_READS_EACH * place.calls(Sync)
+            });
+            return Some(Claim::default().calls(place, &own, 1.0));
         }
         // A mount does not tell whether its writes are the synced ones, unless they are as many.
         let others: &[_] = match is_by_record {

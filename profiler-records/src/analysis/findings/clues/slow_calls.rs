@@ -15,8 +15,11 @@ use crate::{
 const SLOW: usize = 20;
 /// The first size bucket of requests that may rightly be slow: over 8 MiB.
 const LARGE: usize = 24;
-/// The first latency bucket in which one of those can be: from 256 us.
-const QUICKEST_OF_LARGE: usize = 8;
+/// No call moves its data faster.
+const MOST_BYTES_PER_NS: u64 = 32;
+/// Freeing the blocks of a few large files takes up to so many seconds for each.
+const FEW_REMOVALS: u64 = 16;
+const REMOVAL_SECONDS: f64 = 20.0;
 /// Bytes per second. Syncing, closing, allocating or reading ahead at this rate is no stall.
 const FAIR_RATE: f64 = 10e6;
 
@@ -95,8 +98,16 @@ fn unexplained(counters: &OpCounters) -> u64 {
     else {
         return slow;
     };
-    let large_and_slow = sum(&transfers.size[LARGE..])
-        .saturating_sub(sum(&counters.latency[QUICKEST_OF_LARGE..SLOW]));
+    // Of those over a size, no more can have been quick than took long enough, or had the speed.
+    let slow_over = |bucket: usize| {
+        let bytes = 1 << (bucket - 1);
+        let least_rate = buckets::throughput(buckets::rate(bytes, 1 << 30));
+        let long_enough =
+            &counters.latency[buckets::latency(bytes / MOST_BYTES_PER_NS).min(SLOW)..SLOW];
+        let quick = sum(long_enough).min(sum(&transfers.throughput[least_rate..]));
+        sum(&transfers.size[bucket..]).saturating_sub(quick)
+    };
+    let large_and_slow = (LARGE..transfers.size.len()).map(slow_over).max().unwrap_or(0);
     // A small call that is slow moves no more than its size in a second.
     let largest_small = transfers.size[..LARGE].iter().rposition(|&calls| calls > 0);
     let crawling = largest_small.map_or(0, |bucket| {
@@ -121,6 +132,10 @@ fn is_fair(record: &Record, op: Operation, counters: &OpCounters) -> bool {
     let data: &[_] = match op {
         Operation::Known(Op::Fsync | Op::Sync | Op::Close | Op::Allocate) => &[Op::Write],
         Operation::Known(Op::Advise) => &[Op::Read, Op::Write],
+        Operation::Known(Op::Unlink | Op::Truncate) => {
+            let slow = counters.latency[SLOW..].iter().sum::<u64>();
+            return slow <= FEW_REMOVALS && slow_seconds(counters) <= REMOVAL_SECONDS * slow as f64;
+        }
         _ => return false,
     };
     let moved = record.totals.iter().filter(|it| data.iter().any(|op| it.0.op == *op));

@@ -116,6 +116,40 @@ fn commits_give_syncing_and_nothing_else() {
 }
 
 #[test]
+fn a_few_commits_do_not_take_the_blame_for_a_databases_queries() {
+    let calls = [(Read, 20_000, 4 * KIB, MS), (Write, 20, 4 * KIB, US), (Fsync, 20, 0, MS)];
+    let job = Job::new().uses("/scratch/a.db", &calls).holding("/scratch/a.db", 900 * MIB).cold();
+    let kinds = job.lasts(21.0, 0.5).kinds();
+    assert!(kinds.len() == 1 && kinds[0] != FrequentFsync, "{kinds:?}");
+}
+
+#[test]
+fn a_hundred_epochs_tensors_named_pth_and_a_servers_free_locks_are_not_misread() {
+    let epochs = Job::new().uses("/scratch/in", &[(Read, 100, MIB, 300 * US)]);
+    assert_eq!(epochs.holding("/scratch/in", MIB).lasts(1.9, 1.9).kinds(), []);
+    let each = [(Open, 1, 0, MS), (Read, 1, KIB, MS)];
+    tree("/scratch/data", ("python", "pth"), 500, &each)
+        .cold()
+        .lasts(1.2, 0.1)
+        .has(ManySmallFiles, 1.0);
+    let locks = Job::new().uses("/scratch/lock", &[(Lock, 4000, 0, MS / 2)]).lasts(4.0, 2.0);
+    assert_eq!([locks.kinds(), locks.on_nfs().kinds()], [vec![LockWaits], vec![]]);
+}
+
+#[test]
+fn nodes_rewrite_a_shared_file_together_but_each_has_its_own_local_one() {
+    let node = |name: &str| {
+        let job = Job::new()
+            .on(name)
+            .uses("/scratch/a.h5", &[(Write, 20, MIB, 50 * MS), (Read, 20, MIB, MS)]);
+        job.holding("/scratch/a.h5", 13 * MIB).lasts(2.0, 1.0)
+    };
+    let rewrites = |nodes: &[Job]| report(nodes).findings.iter().any(|it| it.kind == Rewriting);
+    let local = ["a", "b", "c", "d"].map(node);
+    assert_eq!([rewrites(&local), rewrites(&local.map(Job::on_nfs))], [false, true]);
+}
+
+#[test]
 fn small_calls_are_shown_by_their_cost_and_not_by_their_rate() {
     for (op, kind) in [(Read, SmallReads), (Write, SmallWrites)] {
         let job = |size, seconds| {

@@ -36,6 +36,11 @@ impl Job {
         self
     }
 
+    fn on_nfs(mut self) -> Self {
+        self.0.mounts[0].mount = crate::names::Mount::new("/scratch", "nfs");
+        self
+    }
+
     /// A program makes these calls on a file, in the point that is open.
     fn by(mut self, who: (&str, Option<u32>), path: &str, all: &[Calls]) -> Self {
         let end_us = self.0.header.end_us;

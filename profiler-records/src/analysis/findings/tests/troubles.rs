@@ -82,6 +82,18 @@ fn slow_large_calls_are_no_stalls_even_beside_small_ones() {
         Job::new().uses("/scratch/a", &[(Read, 10, 2047 * MIB, 5000 * MS), (Fsync, 1, 0, MS)]);
     let copy = copy.uses("/scratch/b", &[(Read, 500, 4 * KIB, MS)]).lasts(60.0, 20.0);
     assert_eq!(copy.kinds(), []);
+    let mixed = [
+        (Write, 1, 256 * MIB, 4500 * MS),
+        (Write, 1, 2 * MIB, 30 * MS),
+        (Write, 20, 100, 300 * US),
+    ];
+    assert_eq!(in_an_hour(&mixed).kinds(), []);
+}
+
+#[test]
+fn removing_a_large_file_is_no_stall_unless_it_takes_minutes() {
+    let kinds = |seconds: u64| in_an_hour(&[(Unlink, 1, 0, seconds * 1000 * MS)]).kinds();
+    assert_eq!([kinds(5), kinds(120)], [vec![], vec![Stalls]]);
 }
 
 #[test]
