@@ -10,7 +10,7 @@ use tempfile::TempDir;
 const PROGRAMS: &str = include_str!("../../corpus/programs.tsv");
 const WORK: &str = "/var/tmp/iolens-corpus/work";
 /// Those that docs/corpus.md shows as misses.
-const KNOWN_MISSES: [&str; 2] = ["checkpoints", "dsync"];
+const KNOWN_MISSES: [&str; 1] = ["dsync"];
 
 /// Each one's name, kinds, culprit and words of evidence. A dash is none.
 fn programs(healthy: bool) -> Vec<[&'static str; 4]> {

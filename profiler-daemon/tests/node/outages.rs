@@ -88,7 +88,8 @@ mod on_host {
                 [("1", "Its end"), ("2", " were not counted"), ("3", "Its beginning")]
             {
                 let text = daemon.client(&["report", job]).succeeds();
-                assert!(text.lines().nth(2).unwrap().contains(lack), "{text}");
+                let first = text.split_once("\nINCOMPLETE\n").and_then(|it| it.1.lines().next());
+                assert!(first.is_some_and(|line| line.contains(lack)), "{text}");
             }
             let compared = daemon.client(&["compare", "4", "1"]).succeeds();
             assert!(
@@ -121,6 +122,8 @@ mod on_host {
      {
         let (cgroup, mount, state) = (Cgroup::new(), Mount::tmpfs(), scratch());
         let (mut daemon, batch) = (options(&cgroup, state.path()).start(), Batch::new(&cgroup));
+        // An answer shows that the history has been made. It can tell nothing of the time before that.
+        daemon.jobs(&[]);
         let random = |seed: u8| TestRng::from_seed(RngAlgorithm::XorShift, &[seed; 16]);
         let (is_over, now) = (AtomicBool::new(false), || micros(SystemTime::now()));
         // Each gives the id, start, end and writes of its jobs.

@@ -98,10 +98,12 @@ fn unexplained(counters: &OpCounters) -> u64 {
     else {
         return slow;
     };
+    let longest_quick = counters.latency[..SLOW].iter().rposition(|&calls| calls > 0).unwrap_or(0);
+    let longest_quick_ns = (Scale::Latency.range(longest_quick).end * 1e9) as u64;
     // Of those over a size, no more can have been quick than took long enough, or had the speed.
     let slow_over = |bucket: usize| {
         let bytes = 1 << (bucket - 1);
-        let least_rate = buckets::throughput(buckets::rate(bytes, 1 << 30));
+        let least_rate = buckets::throughput(buckets::rate(bytes, longest_quick_ns));
         let long_enough =
             &counters.latency[buckets::latency(bytes / MOST_BYTES_PER_NS).min(SLOW)..SLOW];
         let quick = sum(long_enough).min(sum(&transfers.throughput[least_rate..]));
