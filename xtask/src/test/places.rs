@@ -65,6 +65,7 @@ pub const PLACES: &[Place] = &[
     Place::on_request(Kernel::V6_18),
     Place::on_request(Kernel::V5_10),
     Place::guest("6.12", Guest::new(Kernel::V6_12)),
+    Place::guest("systemd", Guest { systemd: true, ..Guest::new(Kernel::V6_12) }),
     Place::guest("6.1", Guest::new(Kernel::V6_1)),
     // Its reads sleep for long, and the kernel drops the fexit of a call that is under way when
     // another test's daemon attaches to the same function.
@@ -73,7 +74,6 @@ pub const PLACES: &[Place] = &[
         serial: true,
         ..Place::guest("lustre", Guest::new(Kernel::V6_12))
     },
-    Place::guest("systemd", Guest { systemd: true, ..Guest::new(Kernel::V6_12) }),
     Place::guest("v1", Guest { cgroups: Cgroups::V1, ..Guest::new(Kernel::V6_1) }),
     Place::guest("preempt", Guest { preempt: true, ..Guest::new(Kernel::V6_12) }),
 ];
@@ -104,7 +104,6 @@ const ONE_GUEST: &[(&str, &[&str])] = &[
 /// All guests' tests take half an hour of two slow cores. These reach each build of the probes, each
 /// mode, both kinds of cgroup, Slurm and the service.
 const USUAL_IN_GUESTS: &[(&str, &str)] = &[
-    ("cache::a_cold_read", "6.12"),
     ("errors::failed_calls", "6.12"),
     ("files::each_", "6.1"),
     ("fio::every_engine", "6.12"),
@@ -118,7 +117,9 @@ const USUAL_IN_GUESTS: &[(&str, &str)] = &[
 const LONG_TRIALS: &[&str] = &[
     "faults::on_host::a_daemon_stopped_for_a_minute",
     "records::on_host::fifteen_hundred_short_jobs",
+    "records::on_host::five_thousand_quick_marks",
     "records::on_host::nineteen_jobs",
+    "records::on_host::one_users_thousands_of_phases",
     "series::on_host::five_thousand_brief_cgroups",
 ];
 
