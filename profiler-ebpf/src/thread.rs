@@ -147,6 +147,7 @@ extern "C" fn admit_thread(tid: u32) -> u64 {
         return 0;
     }
     add32(&mut slot.claims, -1);
+    #[expect(clippy::needless_borrows_for_generic_args, reason = "a copy would be on the stack")]
     if SPILLED.insert(&tid, &NEW, BPF_NOEXIST.into()).is_ok()
         && let Some(thread) = value(SPILLED.get_ptr_mut(tid))
     {

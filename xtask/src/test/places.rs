@@ -102,12 +102,11 @@ const ONE_GUEST: &[(&str, &[&str])] = &[
 ];
 
 /// All guests' tests take half an hour of two slow cores. These reach each build of the probes, each
-/// mode, both kinds of cgroup, Slurm and the service.
+/// mode, both kinds of cgroup, and Slurm.
 const USUAL_IN_GUESTS: &[(&str, &str)] = &[
     ("errors::failed_calls", "6.12"),
     ("files::each_", "6.1"),
     ("fio::every_engine", "6.12"),
-    ("packages::", "systemd"),
     ("preemption::", "preempt"),
     ("series::on_v1", "v1"),
     ("slurm::", "systemd"),
