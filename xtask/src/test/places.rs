@@ -101,12 +101,12 @@ const ONE_GUEST: &[(&str, &[&str])] = &[
     ("series::a_cgroup_that_is_made_again", &["host", "6.12"]),
 ];
 
-/// All guests' tests take half an hour of two slow cores. These reach fentry mode
-/// on two builds of the probes, both kinds of cgroup, and Slurm.
+/// All guests' tests take half an hour of two slow cores. These reach each mode, two
+/// builds of the probes, both kinds of cgroup, and Slurm.
 const USUAL_IN_GUESTS: &[(&str, &str)] = &[
     ("errors::failed_calls", "6.12"),
-    ("files::each_", "6.1"),
     ("fio::every_engine", "6.12"),
+    ("preemption::", "preempt"),
     ("series::on_v1", "v1"),
     ("slurm::", "systemd"),
 ];
