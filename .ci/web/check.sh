@@ -25,8 +25,8 @@ done
 copy=$(mktemp -d "$tools/copy-XXXXXX")
 trap 'rm -rf "$copy"' EXIT
 cp "$here"/{package.json,eslint.config.js,tsconfig.json} "$copy"
-for crate in profiler-daemon profiler-records; do
-  (cd "$top/$crate" && find src tests -name '*.js' ! -name '*.min.js' -exec cp --parents -t "$copy" {} +)
+for crate in profiler-daemon profiler-records profiler-site; do
+  (cd "$top/$crate" && find . -name '*.js' ! -name '*.min.js' -exec cp --parents -t "$copy" {} +)
 done
 
 cd "$copy"

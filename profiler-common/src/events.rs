@@ -91,7 +91,7 @@ pub struct Tally {
 }
 
 /// Its token is an origin. [`Resources`] follow it, or if it has started, text to the end of the record: the
-/// start of its arguments, and then variables that may give its rank. Each is ended by a NUL.
+/// start of its arguments, and then variables that may give its rank or tell of its job. Each is ended by a NUL.
 #[derive(Clone, Copy)]
 #[cfg_attr(not(target_arch = "bpf"), derive(zerocopy::FromBytes, zerocopy::IntoBytes))]
 #[repr(C)]
@@ -141,6 +141,26 @@ pub const RANK_VARIABLES: [&str; 9] = [
 ];
 /// The last of those is a common word, and counts only beside this.
 pub const WORLD_SIZE: &str = "WORLD_SIZE=";
+
+/// How the variables begin in which schedulers tell of a job. The kernel sends those too, by their first 24 bytes.
+pub const JOB_VARIABLES: [&str; 16] = [
+    "SLURM_JOB_ID=",
+    "SLURM_JOB_NAME=",
+    "SLURM_JOB_ACCOUNT",
+    "SLURM_JOB_PARTITION",
+    "SLURM_CLUSTER_NAME=",
+    "SLURM_ARRAY_JOB_ID=",
+    "SLURM_ARRAY_TASK_ID=",
+    "SLURM_RESTART_COUNT=",
+    "SLURM_HET_SIZE=",
+    "SLURM_JOB_ID_HET_GROUP_0=",
+    "PBS_JOBNAME=",
+    "PBS_ACCOUNT=",
+    "PBS_QUEUE=",
+    "LSB_JOBNAME=",
+    "LSB_PROJECT_NAME=",
+    "LSB_QUEUE=",
+];
 
 #[derive(Clone, Copy)]
 #[cfg_attr(not(target_arch = "bpf"), derive(zerocopy::FromBytes, zerocopy::IntoBytes))]

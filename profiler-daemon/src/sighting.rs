@@ -12,6 +12,8 @@ use crate::uptime::Uptime;
 pub struct OriginSighting {
     /// The user behind the task. In a user namespace, whoever made the outermost one that is not root's.
     pub uid: u32,
+    /// Its process, by the number on the host.
+    pub pid: u32,
     /// The v2 cgroup, and each v1 cgroup that is not its hierarchy's root, in the order of their hierarchies.
     pub cgroups: Vec<CgroupPath>,
     pub namespace: Option<NamespaceSighting>,

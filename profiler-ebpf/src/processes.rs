@@ -9,8 +9,8 @@ use aya_ebpf::{
 use profiler_common::{
     Field,
     events::{
-        ARGUMENT_BYTES, COMPONENT_BYTES, Header, Process, RANK_VARIABLES, Resources, WORLD_SIZE,
-        kind,
+        ARGUMENT_BYTES, COMPONENT_BYTES, Header, JOB_VARIABLES, PATH_BYTES, Process,
+        RANK_VARIABLES, Resources, WORLD_SIZE, kind,
     },
     layout::{Token, account_of},
 };
@@ -218,12 +218,14 @@ extern "C" fn pick_variables() -> u64 {
     (0..64).all(|_| pick_variable() != 0).into()
 }
 
-/// Adds the next variable to the draft if it may give a rank. Returns 0 after the last.
+/// Adds the next variable to the draft if it may give a rank or tell of the job. Returns 0 after the last.
 #[unsafe(no_mangle)]
 #[inline(never)]
 extern "C" fn pick_variable() -> u64 {
     /// More than any of their names with a number.
     const LONGEST: i64 = 40;
+    /// The rest is kept for the ranks.
+    const ROOM_FOR_JOB: u32 = PATH_BYTES as u32 - 160;
     let Some(draft) = draft().filter(|draft| draft.cursor < draft.end) else { return 0 };
     let Some(room) = room_after(&mut draft.text, &draft.length) else { return 0 };
     // SAFETY: the helper writes at most so many bytes, with a NUL that it counts.
@@ -233,7 +235,11 @@ extern "C" fn pick_variable() -> u64 {
     if length <= 0 {
         return 0;
     }
-    if draft.is_midway == 0 && length <= LONGEST && may_give_rank(unaligned_word(room.as_ptr())) {
+    let start = unaligned_word(room.as_ptr());
+    if draft.is_midway == 0
+        && (length <= LONGEST && may_give_rank(start)
+            || tells_of_job(start, room.as_ptr()) && draft.length + length as u32 <= ROOM_FOR_JOB)
+    {
         draft.length += length as u32;
     }
     draft.is_midway = u64::from(length == COMPONENT_BYTES as i64);
@@ -241,22 +247,45 @@ extern "C" fn pick_variable() -> u64 {
     1
 }
 
+/// Eight bytes of a name from this place on, and which of them it has.
+const fn word_and_mask(name: &str, from: usize) -> (u64, u64) {
+    let (mut word, mut mask, mut at) = (0, 0, 0);
+    while at < 8 && from + at < name.len() {
+        word |= (name.as_bytes()[from + at] as u64) << (8 * at);
+        mask |= 0xff << (8 * at);
+        at += 1;
+    }
+    (word, mask)
+}
+
+/// `start` is the first eight bytes of `text`.
+#[inline(always)]
+fn tells_of_job(start: u64, text: *const u8) -> bool {
+    const NAMES: [[(u64, u64); 3]; JOB_VARIABLES.len()] = {
+        let (mut names, mut at) = ([[(0, 0); 3]; _], 0);
+        while at < JOB_VARIABLES.len() {
+            let name = JOB_VARIABLES[at];
+            names[at] = [word_and_mask(name, 0), word_and_mask(name, 8), word_and_mask(name, 16)];
+            at += 1;
+        }
+        names
+    };
+    // Most variables are no scheduler's.
+    if !NAMES.iter().any(|name| start as u32 == name[0].0 as u32) {
+        return false;
+    }
+    let (second, third) =
+        (unaligned_word(text.wrapping_add(8)), unaligned_word(text.wrapping_add(16)));
+    NAMES.iter().any(|[a, b, c]| start == a.0 && second & b.1 == b.0 && third & c.1 == c.0)
+}
+
 /// Judges a variable by its first eight bytes.
 #[inline(always)]
 fn may_give_rank(start: u64) -> bool {
-    const fn word_and_mask(name: &str) -> (u64, u64) {
-        let (mut word, mut mask, mut at) = (0, 0, 0);
-        while at < 8 && at < name.len() {
-            word |= (name.as_bytes()[at] as u64) << (8 * at);
-            mask |= 0xff << (8 * at);
-            at += 1;
-        }
-        (word, mask)
-    }
     const STARTS: [(u64, u64); RANK_VARIABLES.len() + 1] = {
-        let (mut starts, mut at) = ([word_and_mask(WORLD_SIZE); _], 0);
+        let (mut starts, mut at) = ([word_and_mask(WORLD_SIZE, 0); _], 0);
         while at < RANK_VARIABLES.len() {
-            starts[at] = word_and_mask(RANK_VARIABLES[at]);
+            starts[at] = word_and_mask(RANK_VARIABLES[at], 0);
             at += 1;
         }
         starts

@@ -4,6 +4,7 @@ mod gpus;
 mod history;
 mod hooks;
 mod report;
+mod site;
 mod web;
 
 use std::io::{self, Write};
@@ -37,6 +38,10 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         Err(error) => report.add("ldms", Status::Fail, format!("{error:#}")),
     }
     history::add(&mut report, &config);
+    site::add(&mut report, &config);
+    for doubt in config.sampler_settings().tuning.mounts.doubts(identity::root()) {
+        report.add("mounts", Status::Warn, doubt);
+    }
     let btf = report.require("btf", probe::check_btf(), "describes all that the probes read");
     let privileges =
         report.require("privileges", probe::check_privileges(), "enough to load the probes");

@@ -11,13 +11,12 @@ use std::{
 
 use anyhow::{Context, anyhow, ensure};
 use axum::body::Body;
-use clap::builder::{OsStringValueParser, TypedValueParser};
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use profiler_net::client;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use socket2::{Domain, SockAddr, Socket, Type};
 use tokio::runtime;
 
-use crate::http::{api, client, socket};
+use crate::http::{DEFAULT_SOCKET, api};
 
 pub const TIMEOUT: Duration = Duration::from_secs(30);
 /// A daemon that is slow to answer is asked for a sign of life at least this often, and has this long
@@ -27,23 +26,23 @@ const PULSE_PATIENCE: Duration = Duration::from_millis(2500);
 
 #[derive(Clone, clap::Args)]
 pub struct Client {
-    /// The daemon's socket
-    #[arg(long, env = "IOLENS_SOCKET", default_value = socket::DEFAULT_PATH, value_name = "PATH", value_parser = OsStringValueParser::new().map(or_default))]
-    socket: PathBuf,
-}
-
-/// An empty variable is as good as none.
-fn or_default(path: OsString) -> PathBuf {
-    if path.is_empty() { socket::DEFAULT_PATH.into() } else { path.into() }
+    /// The daemon's socket [default: /run/iolens/iolens.sock]
+    #[arg(long, env = "IOLENS_SOCKET", value_name = "PATH")]
+    socket: Option<OsString>,
 }
 
 impl Client {
     pub fn at(socket: PathBuf) -> Self {
-        Self { socket }
+        Self { socket: Some(socket.into()) }
+    }
+
+    /// An empty variable is as good as none.
+    pub fn is_named(&self) -> bool {
+        self.socket.as_ref().is_some_and(|it| !it.is_empty())
     }
 
     pub fn socket(&self) -> &Path {
-        &self.socket
+        self.socket.as_ref().filter(|_| self.is_named()).map_or(DEFAULT_SOCKET.as_ref(), Path::new)
     }
 
     pub fn connect(&self) -> anyhow::Result<UnixStream> {
@@ -51,7 +50,7 @@ impl Client {
         let connect = || {
             let socket = Socket::new(Domain::UNIX, Type::STREAM, None)?;
             socket.set_write_timeout(Some(PULSE_PATIENCE))?;
-            socket.connect(&SockAddr::unix(&self.socket)?)?;
+            socket.connect(&SockAddr::unix(self.socket())?)?;
             socket.set_write_timeout(None)?;
             io::Result::Ok(socket.into())
         };
@@ -59,7 +58,7 @@ impl Client {
             anyhow!(
                 "cannot reach a daemon at {}: {error}; start `iolens daemon`, \
                  or name its socket with --socket or IOLENS_SOCKET",
-                self.socket.display()
+                self.socket().display()
             )
         })
     }
@@ -112,7 +111,7 @@ impl Client {
         // It has no thread and ends with the request, so `iolens run` has none as it forks.
         let runtime = runtime::Builder::new_current_thread().enable_all().build();
         (runtime.map_err(Into::into).and_then(|runtime| runtime.block_on(exchange)))
-            .with_context(|| format!("no usable answer from {}", self.socket.display()))
+            .with_context(|| format!("no usable answer from {}", self.socket().display()))
     }
 
     /// Waits for `duration` and then for a new sample, which so holds every call finished by then.
@@ -154,9 +153,4 @@ pub fn require_no_restart(first: api::Sample, last: api::Sample) -> anyhow::Resu
         "the daemon restarted meanwhile, which reset its counts; run this again"
     );
     Ok(())
-}
-
-/// The text as a part of a route or its query.
-pub fn escaped(text: &str) -> String {
-    utf8_percent_encode(text, NON_ALPHANUMERIC).to_string()
 }

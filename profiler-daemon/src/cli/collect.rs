@@ -15,7 +15,7 @@ use std::{
 use anyhow::{Context, anyhow, bail, ensure};
 use profiler_records::{
     profile::Profile,
-    record::{Filter, Header, Kind, Summary},
+    record::{Filter, Header, Kind, Summary, split_step},
     store::{NewFile, Store},
     text::terminal::inert,
 };
@@ -29,7 +29,7 @@ pub struct Args {
     #[arg(value_name = "FILE", conflicts_with_all = ["nodes", "local", "from"])]
     files: Vec<PathBuf>,
 
-    /// The job [default: SLURM_JOB_ID, unless files are given]
+    /// The job, such as 4711, 4711_2, 4711+1 or 4711.0 [default: SLURM_JOB_ID, unless files are given]
     #[arg(short, long, value_name = "ID")]
     job: Option<String>,
 
@@ -37,13 +37,9 @@ pub struct Args {
     #[arg(short, long, value_name = "USER")]
     user: Option<String>,
 
-    /// The nodes to ask, such as 'nid[001-128]'; a host may end in :PORT [default: SLURM_JOB_NODELIST]
+    /// The nodes to ask, such as 'nid[001-128]'; a host may end in :PORT [default: the site server, else SLURM_JOB_NODELIST]
     #[arg(long, value_name = "LIST", value_parser = hostlist::parse, conflicts_with_all = ["local", "from"])]
     nodes: Option<Hosts>,
-
-    /// Ask only this node's daemon, through its socket
-    #[arg(long, conflicts_with = "from")]
-    local: bool,
 
     /// The profile file to write
     #[arg(short, long, value_name = "FILE")]
@@ -57,8 +53,9 @@ pub struct Args {
     #[arg(long, value_name = "TIME", default_value = "30s", value_parser = humantime::parse_duration)]
     timeout: Duration,
 
-    #[command(flatten)]
-    remote: remote::Flags,
+    /// The daemons' port, for the hosts that give none
+    #[arg(long, default_value_t = 9478)]
+    port: u16,
 
     #[command(flatten)]
     history: History,
@@ -67,16 +64,21 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<()> {
     let file = NewFile::create(&args.output, 0o666)?;
     let job = || {
-        let job = args.job.clone().or_else(|| env::var("SLURM_JOB_ID").ok());
+        let job = args.job.clone().or_else(this_job).map(|it| it.trim().to_owned());
         job.context("name the job with --job, or give profile files to merge")
     };
     let users = Vec::from_iter(args.user);
     let at_hand = match () {
         () if !args.files.is_empty() => {
-            let (names, users) = (Vec::from_iter(args.job.clone()), users.clone());
-            Some(of_files(&args.files, &Filter { names, users, ..Filter::every_kind() })?)
+            let names = Vec::from_iter(args.job.as_deref().map(|it| whole_and_step(it).0.into()));
+            let filter = Filter { names, users: users.clone(), ..Filter::every_kind() };
+            let mut profile = of_files(&args.files, &filter)?;
+            if let Some(step) = args.job.as_deref().and_then(|it| whole_and_step(it).1) {
+                profile.keep_step(step)?;
+            }
+            Some(profile)
         }
-        () if args.local || args.history.is_folder() => {
+        () if args.history.local || args.nodes.is_none() && args.history.is_shared()? => {
             let mut profile = args.history.latest(&job()?, &users)?;
             profile.retain(|summary| summary.header.kind == Kind::Job);
             Some(profile)
@@ -85,15 +87,16 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     };
     let mut missing = match at_hand {
         Some(mut profile) => {
-            profile.records().try_for_each(|record| anyhow::Ok(file.store.add(&record?)?))?;
+            profile.stored().try_for_each(|record| anyhow::Ok(file.store.add(&record?)?))?;
             profile.answered().into_iter().try_for_each(|host| file.store.add_answered(host))?;
             profile.missing()
         }
         None => {
             let (job, Hosts(hosts)) = (job()?, args.nodes.map_or_else(nodes_of_this_job, Ok)?);
-            let (remote, at_once) = (Remote::new(args.remote)?, args.concurrency.get());
-            let filter = Filter { names: vec![job], users, ..Filter::default() };
-            Fetch { remote, filter, at_once, patience: args.timeout }
+            let remote = Remote::new(args.port, &args.history.credentials)?;
+            let ((id, step), at_once) = (whole_and_step(&job), args.concurrency.get());
+            let filter = Filter { names: vec![id.into()], users, ..Filter::default() };
+            Fetch { remote, filter, step: step.map(String::from), at_once, patience: args.timeout }
                 .into_store(hosts, &file.store)?
         }
     };
@@ -134,9 +137,24 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     Ok(())
 }
 
+fn whole_and_step(job: &str) -> (&str, Option<&str>) {
+    split_step(job.trim()).map_or((job.trim(), None), |(id, step)| (id, Some(step)))
+}
+
+/// The last task of an array has the array's own number.
+fn this_job() -> Option<String> {
+    let [id, array, task] =
+        ["JOB_ID", "ARRAY_JOB_ID", "ARRAY_TASK_ID"].map(|it| env::var(format!("SLURM_{it}")).ok());
+    task.filter(|_| id == array).zip(array).map(|(task, array)| format!("{array}_{task}")).or(id)
+}
+
+/// Those of all components of a heterogeneous job.
 fn nodes_of_this_job() -> anyhow::Result<Hosts> {
-    let list = env::var("SLURM_JOB_NODELIST")
-        .ok()
+    let component = |at| env::var(format!("SLURM_JOB_NODELIST_HET_GROUP_{at}")).ok();
+    let all =
+        Some(Vec::from_iter((0..).map_while(component)).join(",")).filter(|it| !it.is_empty());
+    let list = all
+        .or(env::var("SLURM_JOB_NODELIST").ok())
         .context("outside a job, name the nodes with --nodes")?;
     hostlist::parse(&list).map_err(|cause| anyhow!("cannot use SLURM_JOB_NODELIST: {cause}"))
 }

@@ -1,46 +1,47 @@
 //! `iolens daemon`: joins the sampler to the outputs, and runs until told to stop.
 
+mod producer;
 mod reload;
 mod systemd;
 
-use std::{io, net::SocketAddr, panic, process, sync::Arc};
+use std::{io, panic, process, sync::Arc};
 
 use anyhow::{Context, anyhow};
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use profiler_net::{
+    credentials::Credentials,
+    listen::{Limits, Service},
+    socket_file,
+};
 use tokio::{
-    net::{TcpListener, UnixListener},
+    net::UnixListener,
     runtime,
     signal::unix::{SignalKind, signal},
     sync::{mpsc, watch},
 };
 
 use self::reload::Reloader;
+use super::service::{self, Permanent, Stop, listen};
 use crate::{
     config::{Config, Flags},
     heap,
     history::History,
-    http::{
-        self,
-        access::{Credentials, Gate},
-        listen::{Limits, Service},
-    },
-    ldms,
+    http::{self, gate::Gate},
+    identity,
     privilege::Holder,
+    probe,
     sampler::{self, Sampler},
+    sender::Sender,
     snapshot::Snapshot,
 };
 
 /// The workers only move bytes, and the node's other CPUs belong to its jobs.
 const WORKER_THREADS: usize = 2;
 
-/// Room for every listener's connections beside the probes. A service often starts with 1,024.
-const OPEN_FILES: u64 = 16_384;
-
 pub fn run(flags: Flags) -> anyhow::Result<()> {
-    let config = flags.load()?;
+    let config = flags.load().map_err(Permanent)?;
     exit_on_panic();
     heap::keep_small();
-    allow_open_files().context("cannot raise the limit on open files")?;
+    service::allow_open_files()?;
     let holder = Holder::take_over().context("cannot drop a capability")?;
     runtime::Builder::new_multi_thread()
         .worker_threads(WORKER_THREADS)
@@ -60,23 +61,23 @@ fn exit_on_panic() {
     }));
 }
 
-fn allow_open_files() -> nix::Result<()> {
-    let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
-    if hard < OPEN_FILES {
-        tracing::warn!("clients could use up the {hard} open files allowed; allow {OPEN_FILES}");
-    }
-    setrlimit(Resource::RLIMIT_NOFILE, OPEN_FILES.clamp(soft, hard), hard)
-}
-
 async fn serve(flags: Flags, config: Config, holder: Holder) -> anyhow::Result<()> {
-    let mut terminate = signal(SignalKind::terminate()).context("cannot handle SIGTERM")?;
-    let mut interrupt = signal(SignalKind::interrupt()).context("cannot handle SIGINT")?;
+    let mut stop = Stop::listen()?;
     let hangups = signal(SignalKind::hangup()).context("cannot handle SIGHUP")?;
 
     // Everything that can be refused cheaply comes before the probes.
-    let (ldms_settings, sampler_settings) = (config.ldms_settings()?, config.sampler_settings());
-    let gate = Arc::new(Gate::new(Credentials::load(&config.web_files()?)?, config.munge()));
-    let (local, _socket_file) = http::socket::bind(&config.socket).map_err(|error| {
+    let prepare = || {
+        let sending = config.sender_settings()?;
+        sending.iter().try_for_each(|it| it.remote().map(drop))?;
+        anyhow::Ok((config.ldms_settings()?, Credentials::load(&config.web_files()?)?, sending))
+    };
+    let (ldms_settings, credentials, sending) = prepare().map_err(Permanent)?;
+    let (sampler_settings, gate) =
+        (config.sampler_settings(), Arc::new(Gate::new(credentials, config.munge())));
+    for doubt in sampler_settings.tuning.mounts.doubts(identity::root()) {
+        tracing::warn!("{doubt}");
+    }
+    let (local, _socket_file) = socket_file::bind(&config.socket).map_err(|error| {
         let remedy = match error.downcast_ref().map(io::Error::kind) {
             Some(io::ErrorKind::PermissionDenied) => "run the daemon as root, or choose",
             _ => "choose",
@@ -87,26 +88,34 @@ async fn serve(flags: Flags, config: Config, holder: Holder) -> anyhow::Result<(
     systemd::link_socket(&config.socket)?;
     let local = UnixListener::from_std(local)?;
     let http = listen(config.http, "--http").await?;
-    let ldms = listen(config.ldms, "--ldms").await?;
     tracing::info!("http listening on {}", http.local_addr()?);
-    tracing::info!("ldms listening on {}", ldms.local_addr()?);
+    let ldms = producer::open(config.ldms).await;
+    let ldms = ldms.inspect_err(|error| {
+        tracing::error!("no LDMS sets are served until this is mended: {error}")
+    });
     tracing::info!("socket listening on {}", config.socket.display());
 
     // The outputs answer while the probes load.
     let nothing_yet = Snapshot::empty(sampler_settings.tuning.interval);
     let (publish, snapshots) = watch::channel(Arc::new(nothing_yet));
     let (commands, inbox) = sampler::channel().context("cannot make the sampler's channel")?;
-    let (history, recorder) = History::start(config.history_settings()?, commands.clone())
+    let (history, recorder) = History::start(config.history_settings(), commands.clone())
         .context("cannot start the history's thread")?;
     let (reloader, reloads) = mpsc::channel(1);
-    let router = http::router(config.http_settings(), snapshots.clone())
-        .merge(http::reload::routes(reloader))
-        .merge(http::records::routes(history.clone()));
-    let service = Service::new(router, Arc::clone(&gate), Limits::default());
+    let (sender, sending) = sending.map(|it| Sender::start(it, history.clone())).unzip();
+    let router =
+        http::router(http::Settings { sending, ..config.http_settings() }, snapshots.clone())
+            .merge(http::reload::routes(reloader))
+            .merge(http::records::routes(history.clone()));
+    let service = Service::new(router, gate.clone(), Limits::default());
     // These retry a failed accept, and end only with the runtime.
     tokio::spawn(Arc::clone(&service).serve_tcp(http));
     tokio::spawn(service.serve_unix(local));
-    tokio::spawn(ldms::serve(ldms, ldms_settings, snapshots.clone()));
+    tokio::spawn(producer::serve(
+        (config.ldms, ldms.ok()),
+        (ldms_settings, config.follows_host_name()),
+        snapshots.clone(),
+    ));
     tokio::spawn(systemd::report_progress(snapshots));
     tokio::spawn(
         Reloader { flags, started_with: config, gate, sampler: commands }.run(hangups, reloads),
@@ -114,26 +123,18 @@ async fn serve(flags: Flags, config: Config, holder: Holder) -> anyhow::Result<(
 
     let start = || Sampler::start(sampler_settings, inbox, publish, recorder);
     let told_to_stop = async {
-        let signal = tokio::select! {
-            _ = terminate.recv() => "SIGTERM",
-            _ = interrupt.recv() => "SIGINT",
-        };
-        (signal, history.stop().await)
+        let outcome = (stop.signal().await, history.stop().await);
+        if let Some(sender) = sender {
+            sender.stop().await;
+        }
+        outcome
     };
-    let sampler = holder.run(start).await??;
+    // What the kernel has refused, it will refuse again.
+    let judge = |it: anyhow::Error| if it.is::<probe::Error>() { Permanent(it).into() } else { it };
+    let sampler = holder.run(start).await?.map_err(judge)?;
     let (signal, saved) = sampler.run_until(told_to_stop).await?;
     tracing::info!("stopped by {signal}");
     saved.inspect_err(|error| systemd::show_status(&error.to_string()))
-}
-
-async fn listen(address: SocketAddr, flag: &str) -> anyhow::Result<TcpListener> {
-    TcpListener::bind(address).await.map_err(|error| {
-        let remedy = match error.kind() {
-            io::ErrorKind::AddrInUse => "stop the program that has it, or choose",
-            _ => "choose",
-        };
-        anyhow!("cannot listen on {address}: {error}; {remedy} another address with {flag}")
-    })
 }
 
 #[cfg(test)]

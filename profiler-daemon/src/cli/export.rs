@@ -1,6 +1,7 @@
 //! `iolens export`: records in the formats of other tools.
 
 use std::{
+    collections::BTreeSet,
     ffi::OsString,
     io::{self, BufWriter, IsTerminal},
     path::PathBuf,
@@ -14,6 +15,7 @@ use clap::{
 use profiler_records::{
     counts::Op,
     export::{self, Format, Selection, Table, partitions},
+    profile::Profile,
     record::{Filter, Micros},
 };
 
@@ -22,6 +24,7 @@ use super::{
     remark::say,
     source::{self, History, Kinds},
     times,
+    typed::{self, List},
 };
 
 #[derive(clap::Args)]
@@ -47,8 +50,8 @@ pub struct Args {
     all: bool,
 
     /// Only these jobs, or containers by name
-    #[arg(short, long, alias = "job", value_name = "ID,...", value_delimiter = ',')]
-    jobs: Vec<String>,
+    #[arg(short, long, alias = "job", value_name = "ID,...", value_parser = List::of_jobs)]
+    jobs: Vec<List>,
 
     #[command(flatten)]
     kinds: Kinds,
@@ -70,8 +73,9 @@ pub struct Args {
         long,
         value_name = "NAME,...",
         value_delimiter = ',',
+        ignore_case = true,
         value_parser = PossibleValuesParser::new(Op::ALL.map(Op::name))
-            .try_map(|name| Op::from_name(&name).context("no such operation")),
+            .try_map(|name| Op::from_name(&name.to_lowercase()).context("no such operation")),
     )]
     op: Vec<Op>,
 
@@ -94,8 +98,9 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         op,
         history,
     } = args;
+    times::require_order(starttime, endtime)?;
     let filter = Filter {
-        names: jobs,
+        names: List::all(jobs),
         kinds: kinds.get(),
         since_us: starttime,
         until_us: endtime,
@@ -111,7 +116,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     } else {
         source::name_outages(&profile.outages);
     }
-    if profile.summaries().next().is_none() {
+    if profile.is_empty() {
         say("no record matches");
     }
     let (missing, incomplete) =
@@ -136,6 +141,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
 
     let selection = Selection { since_us: starttime, until_us: endtime, mounts: mount, ops: op };
     table.check(&selection)?;
+    let selection = Selection { mounts: mounts(&mut profile, selection.mounts)?, ..selection };
     let by_ending = || Format::from_str(output.as_ref()?.extension()?.to_str()?, true).ok();
     let format = format.or_else(by_ending).unwrap_or(Format::Csv);
     ensure!(
@@ -155,4 +161,19 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         })?,
     }
     source::require_no_damage(&profile)
+}
+
+/// The paths of the mounts that are meant. It reads records only until it has met them all.
+fn mounts(profile: &mut Profile, typed: Vec<String>) -> anyhow::Result<Vec<String>> {
+    let (mut known, damaged) = (BTreeSet::new(), profile.damaged.len());
+    let mut records = profile.stored();
+    while !typed.iter().all(|it| known.contains(&typed::tidy(it))) {
+        let Some(record) = records.next() else { break };
+        known.extend(record?.mounts.into_iter().map(|it| it.mount.path));
+    }
+    drop(records);
+    // The export meets those again.
+    profile.damaged.truncate(damaged);
+    let find = |it: &String| typed::mount(it, known.iter().map(String::as_str));
+    if profile.is_empty() { Ok(typed) } else { typed.iter().map(find).collect() }
 }

@@ -10,18 +10,18 @@ use std::{
 use anyhow::{Context, anyhow, ensure};
 use clap::{ArgAction, ValueEnum};
 use jiff::tz::TimeZone;
+use profiler_net::munge::Munge;
 use regex_lite::Regex;
 
-use crate::{
-    ldms::{
-        self, Auth, Secret,
-        client::Client,
-        image,
-        print::{self, Failure, Listing, Reading},
-        wire::{LinkError, directory::Entry},
-    },
-    munge::Munge,
+use crate::ldms::{
+    self, Auth, Secret,
+    client::Client,
+    image,
+    print::{self, Failure, Listing, Reading},
+    wire::{LinkError, directory::Entry},
 };
+
+const LDMSD_PORT: u16 = 10444;
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Format {
@@ -43,9 +43,9 @@ pub struct Args {
     #[arg(short = 'h', default_value = "localhost")]
     host: String,
 
-    /// Its LDMS port
-    #[arg(short = 'p', default_value_t = ldms::DEFAULT_PORT, value_parser = clap::value_parser!(u16).range(1..))]
-    port: u16,
+    /// Its LDMS port [default: 9477, which is iolens's; if nothing listens there, 10444, which is ldmsd's]
+    #[arg(short = 'p', value_parser = clap::value_parser!(u16).range(1..))]
+    port: Option<u16>,
 
     /// The transport
     #[arg(short = 'x', default_value = "sock", value_parser = ["sock"])]
@@ -108,10 +108,15 @@ pub fn run(args: Args) -> anyhow::Result<()> {
 }
 
 async fn show(args: &Args, out: &mut impl Write) -> anyhow::Result<()> {
-    let explain = |error| explain(args, error);
     let (auth, patterns) = (auth(args)?, patterns(args)?);
     let patience = Duration::from_secs(args.wait.into());
-    let connected = Client::connect(&args.host, args.port, &auth, patience).await;
+    let mut port = args.port.unwrap_or(ldms::DEFAULT_PORT);
+    let mut connected = Client::connect(&args.host, port, &auth, patience).await;
+    if args.port.is_none() && matches!(connected, Err(LinkError::Io(_) | LinkError::Timeout(_))) {
+        port = LDMSD_PORT;
+        connected = Client::connect(&args.host, port, &auth, patience).await;
+    }
+    let explain = |error| explain(args, port, error);
     let mut client = connected.map_err(explain)?;
     let address = client.address().map_err(|error| explain(error.into()))?;
     let mut entries = client.list().await.map_err(explain)?;
@@ -188,13 +193,23 @@ fn auth(args: &Args) -> anyhow::Result<Auth> {
         Method::Ovis => {
             let file = option("conf")?
                 .or_else(|| env::var_os("LDMS_AUTH_FILE").map(PathBuf::from))
-                .or_else(|| Some(env::home_dir()?.join(".ldmsauth.conf")).filter(|it| it.exists()));
+                .or_else(|| usual_secrets().find(|it| it.exists()));
             Auth::Ovis(Secret::read(&file.context("name the secret's file with -A conf=FILE")?)?)
         }
     })
 }
 
-fn explain(args: &Args, error: LinkError) -> anyhow::Error {
+/// Where `ldms_ls` looks. One place is below the prefix that it was built for.
+fn usual_secrets() -> impl Iterator<Item = PathBuf> {
+    let programs = Vec::from_iter(env::split_paths(&env::var_os("PATH").unwrap_or_default()));
+    let real = programs.into_iter().find_map(|it| it.join("ldms_ls").canonicalize().ok());
+    let prefix = real.and_then(|it| Some(it.parent()?.parent()?.join("etc")));
+    let folders = prefix.into_iter().chain(["/etc/ldmsd", "/etc"].map(PathBuf::from));
+    let own = env::home_dir().map(|it| it.join(".ldmsauth.conf"));
+    own.into_iter().chain(folders.map(|it| it.join("ldmsauth.conf")))
+}
+
+fn explain(args: &Args, port: u16, error: LinkError) -> anyhow::Error {
     let remedy = match error {
         LinkError::Timeout(_) => "check -h and -p, or wait longer with -w",
         LinkError::Io(_) => {
@@ -209,5 +224,5 @@ fn explain(args: &Args, error: LinkError) -> anyhow::Error {
             "check that this is an LDMS `sock` port, and see the server's log"
         }
     };
-    anyhow!("cannot read metric sets from {} port {}: {error}; {remedy}", args.host, args.port)
+    anyhow!("cannot read metric sets from {} port {port}: {error}; {remedy}", args.host)
 }

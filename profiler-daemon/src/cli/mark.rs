@@ -2,9 +2,10 @@
 
 use std::{ffi::OsString, time::Duration};
 
+use profiler_net::client::escaped;
 use profiler_records::text::terminal::inert;
 
-use super::client::{Client, escaped};
+use super::client::Client;
 use crate::http::records::{MARKS, Marked};
 
 /// A daemon that hangs costs the script this long.

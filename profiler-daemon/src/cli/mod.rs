@@ -7,11 +7,13 @@ mod check;
 mod client;
 mod collect;
 mod compare;
+mod credentials;
 mod daemon;
 mod examples;
 mod export;
 mod hist;
 mod jobs;
+mod login;
 mod logs;
 mod ls;
 mod mark;
@@ -20,9 +22,12 @@ mod reload;
 mod remark;
 mod report;
 mod run;
+mod serve;
+mod service;
 mod source;
 mod times;
 mod top;
+mod typed;
 
 use std::{io, process::ExitCode};
 
@@ -52,7 +57,9 @@ enum Command {
     Report(report::Args),
     /// List finished and running jobs and containers
     #[command(after_help = examples::JOBS)]
-    Jobs(jobs::Args),
+    Jobs(Box<jobs::Args>),
+    /// Print a link that signs a browser in to the site's portal
+    Login(login::Args),
     /// Begin a named phase of the calling job, container or run
     #[command(after_help = examples::MARK)]
     Mark(mark::Args),
@@ -77,6 +84,8 @@ enum Command {
     Daemon(crate::config::Flags),
     /// Have the daemon read its configuration again, and fail if it cannot
     Reload(reload::Args),
+    /// Run the site server, which keeps every node's records and has the portal
+    Serve(serve::Args),
 }
 
 impl Command {
@@ -90,7 +99,9 @@ impl Command {
             Self::Top(args) => top::run(args),
             Self::Run(args) => run::run(args),
             Self::Mark(args) => mark::run(args),
-            Self::Jobs(args) => jobs::run(args),
+            Self::Jobs(args) => jobs::run(*args),
+            Self::Login(args) => login::run(args),
+            Self::Serve(args) => serve::run(args),
             Self::Report(args) => report::run(args),
             Self::Collect(args) => collect::run(*args),
             Self::Compare(args) => compare::run(args),
@@ -118,7 +129,7 @@ pub fn main() -> ExitCode {
         Err(error) if is_closed_output(&error) => ExitCode::SUCCESS,
         Err(error) => {
             logs::report_failure(&error);
-            ExitCode::FAILURE
+            service::status_of(&error)
         }
     }
 }

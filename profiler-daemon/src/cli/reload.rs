@@ -2,13 +2,11 @@
 
 use anyhow::bail;
 use hyper::StatusCode;
+use profiler_net::client::Error;
 use profiler_records::text::terminal::inert;
 
 use super::client::{Client, TIMEOUT};
-use crate::http::{
-    client::Error,
-    reload::{FAILED, RELOAD, Reloaded},
-};
+use crate::http::reload::{FAILED, RELOAD, Reloaded};
 
 #[derive(clap::Args)]
 pub struct Args {

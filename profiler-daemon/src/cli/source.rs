@@ -1,37 +1,39 @@
-//! Where records come from: profile files, a folder of them, or the daemon's history.
+//! Where records come from: profile files, a folder of them, the daemon's history or a site server.
+
+mod node;
+mod site;
+mod troubles;
 
 use std::{
-    collections::HashSet,
+    cell::OnceCell,
     env,
-    ffi::OsStr,
+    ffi::{OsStr, OsString},
     path::{Path, PathBuf},
     rc::Rc,
 };
 
-use anyhow::{Context, anyhow, bail, ensure};
-use clap::builder::{PossibleValuesParser, TypedValueParser};
-use hyper::StatusCode;
+use anyhow::{Context, Result, anyhow, bail};
+use clap::builder::{OsStringValueParser, PossibleValuesParser, TypedValueParser};
+use profiler_net::{
+    credentials::Purpose,
+    remote::{Remote, Url},
+};
 use profiler_records::{
     analysis::Report,
-    profile::{Profile, groups, spool},
-    record::{Filter, Kind, Outage, Summary},
-    text::{terminal::inert, time::local_time},
-};
-
-use super::{
-    client::{Client, escaped},
-    remark::say,
-};
-use crate::{
-    history::{Here, RunRecord},
-    http::{
-        client::Error,
-        records::{HERE, JOBS, Jobs, RUNS},
+    profile::{
+        self, Found, Profile,
+        listing::{Gist, Job, Question},
+        spool,
     },
+    record::{Filter, Kind, Outage, split_step},
+    store::holds_records,
+    text::terminal::inert,
 };
 
-/// The JSON has all of them.
-const OUTAGES_SHOWN: usize = 10;
+use self::site::Site;
+pub use self::troubles::{name_damage, name_outages, require_no_damage};
+use super::{client::Client, credentials::Credentials, remark::say};
+use crate::config::{ForClients, default_ca, given};
 
 /// The flag that asks for sessions and services too.
 #[derive(clap::Args)]
@@ -56,162 +58,195 @@ impl Kinds {
     }
 }
 
+#[derive(Clone)]
+enum Place {
+    Folder(PathBuf),
+    Url(Url),
+}
+
+fn from(text: OsString) -> Result<Place, String> {
+    match text.to_str().filter(|it| it.contains("://")) {
+        Some(url) => url.parse().map(Place::Url),
+        None => Ok(Place::Folder(text.into())),
+    }
+}
+
 /// The flags that say where the history is.
-#[derive(Clone, clap::Args)]
+#[derive(clap::Args)]
 pub struct History {
-    /// Read the profile files in this folder, such as the epilog's, in place of this node's history
-    #[arg(long, value_name = "DIR")]
-    from: Option<PathBuf>,
+    /// Ask this site server, or read the profile files in this folder [default: site.url, else this node's history]
+    #[arg(long, value_name = "URL|DIR", value_parser = OsStringValueParser::new().try_map(from))]
+    from: Option<Place>,
+
+    /// Ask only this node's daemon, through its socket
+    #[arg(long, conflicts_with = "from")]
+    pub local: bool,
 
     #[command(flatten)]
     client: Client,
+
+    #[command(flatten)]
+    pub credentials: Credentials,
+
+    #[arg(skip)]
+    site: OnceCell<Option<Rc<Site>>>,
 }
 
 impl History {
-    pub fn is_folder(&self) -> bool {
-        self.from.is_some()
+    /// Whether it has more than this node's records.
+    pub fn is_shared(&self) -> Result<bool> {
+        Ok(self.from.is_some() || self.site()?.is_some())
+    }
+
+    /// The one that is to be asked, if one is.
+    fn site(&self) -> Result<Option<&Rc<Site>>> {
+        if self.site.get().is_none() {
+            let found = self.choose_site(self.local || self.client.is_named())?;
+            self.site.get_or_init(|| found);
+        }
+        Ok(self.site.get().and_then(Option::as_ref))
+    }
+
+    fn choose_site(&self, prefers_node: bool) -> Result<Option<Rc<Site>>> {
+        let variable = env::var("IOLENS_SITE").ok().filter(|it| !it.is_empty());
+        let named = match &self.from {
+            Some(Place::Url(url)) => Some(url.clone()),
+            Some(Place::Folder(_)) => return Ok(None),
+            None if prefers_node => return Ok(None),
+            None => variable
+                .map(|it| it.parse())
+                .transpose()
+                .map_err(|it| anyhow!("IOLENS_SITE: {it}"))?,
+        };
+        let file = if named.is_some() {
+            ForClients::load().unwrap_or_default()
+        } else {
+            ForClients::load()?
+        };
+        let Some(url) = named.or(file.site.url) else { return Ok(None) };
+        let mut own = self.credentials.clone();
+        own.munge_socket = own.munge_socket.or(given(&file.munge_socket));
+        let ca = own.ca.clone().or(given(&file.site.ca_file)).or_else(default_ca);
+        let credential = own.credential(Purpose::AskSite)?;
+        Site::new(Remote::new(url, || own.connector(ca.as_deref()), credential)?).map(Some)
+    }
+
+    pub fn require_site(&self) -> Result<&Rc<Site>> {
+        let found = self.choose_site(false)?;
+        let site = self.site.get_or_init(|| found).as_ref();
+        site.context("this needs a site server; name it with --from URL, or as `url` under [site] in /etc/iolens/iolens.toml")
     }
 
     /// The records that the caller may see and the filter admits.
-    pub fn list(&self, filter: &Filter) -> anyhow::Result<Profile> {
-        if let Some(folder) = &self.from {
-            return spool::read(folder, filter);
+    fn records(&self, filter: &Filter) -> Result<Profile> {
+        match (&self.from, self.site()?) {
+            (_, Some(site)) => site.list(filter),
+            (Some(Place::Folder(folder)), _) => spool::read(folder, filter),
+            _ => node::list(&self.client, filter),
         }
-        let Jobs { listing, .. } = self.client.get(&listing_route(filter))?;
-        if let Some(trouble) = listing.trouble {
-            say(inert(trouble));
+    }
+
+    /// The same, where the filter may also name one step of each job.
+    pub fn list(&self, filter: &Filter) -> Result<Profile> {
+        let (whole, step) = without_step(filter)?;
+        let mut profile = self.records(&whole)?;
+        if let Some(step) = step {
+            profile.keep_step(step)?;
         }
-        let client = self.client.clone();
-        let fetch = move |id: &str| {
-            let answer = client.get(&format!("{JOBS}/{}", escaped(id)));
-            match answer.as_ref().err().and_then(|error| error.downcast_ref()) {
-                // It is damaged, or has had to make room meanwhile.
-                Some(Error::Refused {
-                    status: StatusCode::INTERNAL_SERVER_ERROR | StatusCode::NOT_FOUND,
-                    text,
-                }) => Ok(Err(text.trim().into())),
-                _ => answer.map(Ok),
-            }
-        };
-        let mut profile = Profile::at_daemon(listing.jobs, Rc::new(fetch));
-        (profile.damaged, profile.outages) = (listing.damaged, listing.outages);
         Ok(profile)
     }
 
+    /// In the order of their starts, and the outages of that time.
+    pub fn jobs(&self, question: &Question, needs_gists: bool) -> Result<(Vec<Job>, Vec<Outage>)> {
+        let (filter, step) = without_step(&question.filter)?;
+        if let Some(site) = self.site()?.filter(|_| step.is_none()) {
+            let mut jobs = site.jobs(question)?;
+            for job in jobs.iter_mut().filter(|it| needs_gists && it.gist.is_none()) {
+                let mut own = self.latest(&job.summary.header.id, &[])?;
+                job.gist = own.report().ok().map(|it| Gist::of(&it));
+            }
+            return Ok((jobs, Vec::new()));
+        }
+        // Times, owners and names are those of whole jobs.
+        let Filter { names, kinds, .. } = question.filter.clone();
+        let mut profile = self.list(&Filter { names, kinds, ..Filter::default() })?;
+        let question = Question { filter, ..question.clone() };
+        let mut jobs = Vec::new();
+        for mut part in profile.split() {
+            let Some(summary) = part.jobs().pop().filter(|it| question.may_admit(it)) else {
+                continue;
+            };
+            let report = needs_gists.then(|| part.report().ok()).flatten();
+            jobs.push(Job::new(summary, report.map(|it| Gist::of(&it))));
+        }
+        jobs.retain(|it| question.admits(it));
+        profile.outages.retain(|it| question.filter.admits_times(it.start_us, it.end_us));
+        name_damage(&profile);
+        name_outages(&profile.outages);
+        Ok((jobs, profile.outages))
+    }
+
     /// A profile file, or else as [`Self::latest`].
-    pub fn find(&self, subject: &OsStr) -> anyhow::Result<Profile> {
+    pub fn find(&self, subject: &OsStr) -> Result<Profile> {
         let path = Path::new(subject);
-        // A folder is often named for its job.
-        if path.exists() && !path.is_dir() || path.extension() == Some(spool::EXTENSION.as_ref()) {
+        // A folder is often named for its job, and a program or a script for a job's name.
+        let is_profile = path.extension() == Some(spool::EXTENSION.as_ref()) || holds_records(path);
+        if is_profile {
+            return Profile::open_all(&[path.into()], &Filter::every_kind());
+        }
+        let found = self.latest(&subject.to_string_lossy(), &[]);
+        if found.is_err() && path.exists() && !path.is_dir() {
             return Profile::open_all(&[path.into()], &Filter::every_kind());
         }
         let shown = inert(subject.as_encoded_bytes());
-        self.latest(&subject.to_string_lossy(), &[])
-            .with_context(|| format!("{shown} is not a file, and was not found as a job"))
+        found.with_context(|| format!("{shown} is not a file, and was not found as a job"))
     }
 
     /// The report on what [`Self::find`] finds. `action` is what fails otherwise.
-    pub fn report(&self, subject: &OsStr, action: &str) -> anyhow::Result<Report> {
+    pub fn report(&self, subject: &OsStr, action: &str) -> Result<Report> {
         let mut profile = self.find(subject)?;
         let report = profile.report();
         name_damage(&profile);
         report.with_context(|| format!("cannot {action} {}", inert(subject.as_encoded_bytes())))
     }
 
-    /// The report on the run, job or container that this process is in, up to now.
-    pub fn own_report(&self) -> anyhow::Result<Report> {
-        let Here { kind, id } = self.client.request_while_alive("GET", HERE).map_err(|error| {
-            let cause = match error.downcast_ref() {
-                Some(Error::Refused { status: StatusCode::NOT_FOUND, text }) => inert(text.trim()),
-                _ => format!("{error:#}"),
-            };
-            anyhow!("name a profile file, or a job from `iolens jobs`: {cause}")
-        })?;
-        if kind == Kind::Run {
-            let RunRecord { record, .. } = self.client.get(&format!("{RUNS}/{}", escaped(&id)))?;
-            return Ok(Report::of(&record));
-        }
-        let nodes = env::var("SLURM_JOB_NUM_NODES").ok().and_then(|it| it.parse::<u32>().ok());
-        if let Some(nodes @ 2..) = nodes {
-            say(format_args!(
-                "this is one of the job's {nodes} nodes; `iolens collect -o FILE` gathers them all"
-            ));
-        }
-        self.report(id.as_ref(), "report on")
+    pub fn own_report(&self) -> Result<Report> {
+        node::own_report(&self.client)
     }
 
-    /// The latest job or container of this name, or the one that has a record with this id.
-    /// If there are `users`, it is one of theirs.
-    pub fn latest(&self, name: &str, users: &[String]) -> anyhow::Result<Profile> {
-        let theirs = |filter| self.list(&Filter { users: users.into(), ..filter });
-        let mut found = theirs(Filter::named(name))?;
-        let by_id = found.summaries().next().is_none();
-        if by_id {
-            let own = theirs(Filter::with_id(name))?;
-            match own.summaries().next() {
-                Some(Summary { header, .. }) => found = theirs(Filter::named(&header.name))?,
-                None if found.damaged.is_empty() => found.damaged.clone_from(&own.damaged),
-                None => {}
-            }
-        }
-        let mut all = groups::by_job(found.summaries());
-        all.retain(|group| !by_id || group.iter().any(|it| it.header.id == name));
+    /// The latest that goes by this name. If there are `users`, it is one of theirs.
+    pub fn latest(&self, name: &str, users: &[String]) -> Result<Profile> {
+        let theirs =
+            |filter: &Filter| self.records(&Filter { users: users.into(), ..filter.clone() });
+        let Found { profile, namesakes } = profile::find(&theirs, name, None)?;
         let name = inert(name);
-        let from = self.from.as_ref().map(|it| format!(" --from {}", it.display()));
-        let listing = format!("iolens jobs{}", from.unwrap_or_default());
-        let Some(latest) = groups::latest(&all) else {
-            name_damage(&found);
-            name_outages(&found.outages);
-            bail!("no job or container that you may see is called {name}; see `{listing}`");
+        let listing = match &self.from {
+            Some(Place::Folder(folder)) => format!("iolens jobs --from {}", folder.display()),
+            Some(Place::Url(url)) => format!("iolens jobs --from {url}"),
+            None => format!("iolens jobs{}", if self.local { " --local" } else { "" }),
         };
-        if all.len() > 1 {
+        if profile.is_empty() {
+            name_damage(&profile);
+            name_outages(&profile.outages);
+            bail!("no job or container that you may see is called {name}; see `{listing}`");
+        }
+        if namesakes > 1 {
             say(format_args!(
-                "this is the latest of {} called {name}; for another, give its id from `{listing} --format +id`",
-                all.len()
+                "this is the latest of {namesakes} called {name}; for another, give its id from `{listing} --format +id`"
             ));
         }
-        let ids: HashSet<_> = latest.iter().map(|it| it.header.id.clone()).collect();
-        found.retain(|Summary { header, .. }| ids.contains(&header.id));
-        Ok(found)
+        Ok(profile)
     }
 }
 
-pub fn name_damage(profile: &Profile) {
-    profile.damaged.iter().for_each(|it| say(inert(format!("passing over {}", it.cause))));
-}
-
-/// For a command that has written all that it could.
-pub fn require_no_damage(profile: &Profile) -> anyhow::Result<()> {
-    name_damage(profile);
-    let count = profile.damaged.len();
-    ensure!(count == 0, "the rest is written, but {count} could not be read");
-    Ok(())
-}
-
-pub fn name_outages(all: &[Outage]) {
-    let (earlier, shown) = all.split_at(all.len().saturating_sub(OUTAGES_SHOWN));
-    if !earlier.is_empty() {
-        say(format_args!("{} outages came before these; see `iolens jobs --json`", earlier.len()));
-    }
-    for Outage { start_us, end_us, cause } in shown {
-        let [start, end] = [*start_us, end_us.saturating_add(999_999)].map(local_time);
-        say(format_args!(
-            "outage from {start} to {end}, of which jobs may be missing: {}",
-            inert(cause)
-        ));
-    }
-}
-
-/// Where a daemon lists the records that the filter admits.
-pub fn listing_route(filter: &Filter) -> String {
-    let kinds = Vec::from_iter(filter.kinds.iter().map(|kind| kind.name().to_owned()));
-    let texts =
-        [("id", &filter.ids), ("kind", &kinds), ("name", &filter.names), ("user", &filter.users)];
-    let times = [("since_us", filter.since_us), ("until_us", filter.until_us)];
-    let texts = texts
+/// The filter for whole jobs, and the step that it names of each.
+fn without_step(filter: &Filter) -> Result<(Filter, Option<&str>)> {
+    let parts = filter
+        .names
         .iter()
-        .flat_map(|(key, all)| all.iter().map(move |it| format!("{key}={}", escaped(it))));
-    let times = times.iter().filter_map(|(key, time)| Some(format!("{key}={}", (*time)?)));
-    let query = Vec::from_iter(texts.chain(times)).join("&");
-    format!("{JOBS}?{query}")
+        .map(|it| split_step(it).map_or((it.clone(), None), |it| (it.0.into(), Some(it.1))));
+    let (names, mut steps): (Vec<_>, Vec<_>) = parts.unzip();
+    steps.dedup();
+    anyhow::ensure!(steps.len() <= 1, "ask for whole jobs, or for the same step of each");
+    Ok((Filter { names, ..filter.clone() }, steps.pop().flatten()))
 }

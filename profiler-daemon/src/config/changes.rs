@@ -6,6 +6,7 @@ use super::{
     keys::{Config, Limits, Metrics},
     producer::Producer,
     scope::Exclude,
+    site::Site,
 };
 
 /// Each `restart` key of a table, and whether it differs. A key that is in neither list does not compile.
@@ -45,7 +46,7 @@ impl Config {
                     ],
                     other: [
                         interval, include, exclude, hooks, cache, gpus, history, limits, metrics,
-                        producer, web, workloads
+                        producer, site, web, workloads
                     ]
                 }
             ),
@@ -55,6 +56,15 @@ impl Config {
                 new.exclude,
                 "exclude.",
                 Exclude { restart: [cgroups], other: [mounts, fstypes] }
+            ),
+            compare!(
+                self.site,
+                new.site,
+                "site.",
+                Site {
+                    restart: [url, ca_file, token_file, cert_file, key_file, interval],
+                    other: []
+                }
             ),
             compare!(self.hooks, new.hooks, "hooks.", Hooks { restart: [disabled], other: [] }),
             compare!(
@@ -112,7 +122,7 @@ mod tests {
 
     #[test]
     fn only_changed_keys_that_cannot_reload_are_named() {
-        let new = "http = '127.0.0.1:1'\nldms = '127.0.0.1:10444'\ninterval = '5s'\n\
+        let new = "http = '127.0.0.1:1'\nldms = '127.0.0.1:9477'\ninterval = '5s'\n\
             exclude = { mounts = ['/a'], cgroups = ['/b'] }\nproducer.gid = 7\nlimits.series = 9";
         assert_eq!(needs_restart("", new), ["http", "exclude.cgroups", "producer.gid"]);
         assert!(needs_restart(new, new).is_empty());

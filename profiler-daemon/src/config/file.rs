@@ -3,12 +3,11 @@
 use std::{fs::File, io::Read, path::Path};
 
 use anyhow::{anyhow, ensure};
-
-use super::keys::Config;
+use serde::de::DeserializeOwned;
 
 const MAX_BYTES: usize = 1 << 20;
 
-pub fn read(path: &Path) -> anyhow::Result<Config> {
+pub fn read<T: DeserializeOwned>(path: &Path) -> anyhow::Result<T> {
     let name = path.display();
     let mut bytes = Vec::new();
     File::open(path)
@@ -18,7 +17,7 @@ pub fn read(path: &Path) -> anyhow::Result<Config> {
     parse(&bytes).map_err(|fault| anyhow!("{name}, {fault}"))
 }
 
-fn parse(bytes: &[u8]) -> Result<Config, String> {
+fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
     let text = str::from_utf8(bytes).map_err(|error| {
         let line = line_at(bytes, error.valid_up_to());
@@ -49,8 +48,14 @@ mod tests {
         test_runner::{Config as Runs, RngSeed},
     };
 
-    use super::*;
-    use crate::probe::{Group, MAX_SITES, Site, Target};
+    use crate::{
+        config::Config,
+        probe::{Group, MAX_SITES, Site, Target},
+    };
+
+    fn parse(bytes: &[u8]) -> Result<Config, String> {
+        super::parse(bytes)
+    }
 
     const SAMPLE: &str = include_str!("../../../deploy/iolens.toml");
 

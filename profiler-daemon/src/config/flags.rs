@@ -9,7 +9,7 @@ use std::{
 use super::{file, keys::Config, values};
 use crate::probe::Attach;
 
-const DEFAULT_FILE: &str = "/etc/iolens/iolens.toml";
+pub const DEFAULT_FILE: &str = "/etc/iolens/iolens.toml";
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct Flags {
@@ -21,7 +21,7 @@ pub struct Flags {
     #[arg(long, value_name = "ADDR", value_parser = values::address)]
     http: Option<SocketAddr>,
 
-    /// Where to serve LDMS sets [default: 127.0.0.1:10444]
+    /// Where to serve LDMS sets [default: 127.0.0.1:9477]
     #[arg(long, value_name = "ADDR", value_parser = values::address)]
     ldms: Option<SocketAddr>,
 
@@ -60,7 +60,7 @@ impl Flags {
 
     /// Reads the file, and lays the flags over it.
     pub fn load(&self) -> anyhow::Result<Config> {
-        let file = self.file().map(file::read).transpose()?.unwrap_or_default();
+        let file: Config = self.file().map(file::read).transpose()?.unwrap_or_default();
         let Self { config: _, http, ldms, socket, state_dir, interval, attach, cgroup, tag } =
             self.clone();
         Ok(Config {

@@ -4,9 +4,9 @@ use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
 use serde::Deserialize;
 
-use super::{gpus, history, hooks, producer, scope, values, web, workloads};
+use super::{gpus, history, hooks, producer, scope, site, values, web, workloads};
 use crate::{
-    http,
+    http, ldms,
     probe::{self, Attach},
 };
 
@@ -43,6 +43,7 @@ pub struct Config {
     pub(super) limits: Limits,
     pub(super) metrics: Metrics,
     pub(super) producer: producer::Producer,
+    pub(super) site: site::Site,
     pub(super) web: web::Web,
     pub(super) workloads: workloads::Workloads,
 }
@@ -66,8 +67,8 @@ impl Default for Config {
     fn default() -> Self {
         Self {
             http: ([127, 0, 0, 1], 9478).into(),
-            ldms: ([127, 0, 0, 1], 10444).into(),
-            socket: http::socket::DEFAULT_PATH.into(),
+            ldms: ([127, 0, 0, 1], ldms::DEFAULT_PORT).into(),
+            socket: http::DEFAULT_SOCKET.into(),
             state_dir: "/var/lib/iolens".into(),
             interval: Duration::from_secs(1),
             attach: Attach::Auto,
@@ -84,6 +85,7 @@ impl Default for Config {
             limits: Limits::default(),
             metrics: Metrics::default(),
             producer: producer::Producer::default(),
+            site: site::Site::default(),
             web: web::Web::default(),
             workloads: workloads::Workloads::default(),
         }

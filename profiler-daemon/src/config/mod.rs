@@ -9,9 +9,17 @@ mod hooks;
 mod keys;
 mod producer;
 mod scope;
+pub mod server;
 mod settings;
+mod site;
 mod values;
 mod web;
 mod workloads;
 
-pub use self::{flags::Flags, keys::Config, values::tag};
+pub use self::{
+    flags::Flags,
+    keys::Config,
+    site::{ForClients, default_ca},
+    values::tag,
+    web::given,
+};

@@ -1,6 +1,7 @@
 //! The configuration, turned into each module's settings.
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
+use profiler_net::{credentials::Files, munge::Munge};
 
 use super::{
     history::{History, slurms_cluster},
@@ -12,8 +13,7 @@ use crate::{
     history::{self, Storage},
     http, identity,
     ldms::{self, Access, Auth, Ownership, Secret},
-    munge::Munge,
-    probe, sampler,
+    probe, sampler, sender,
 };
 
 impl Config {
@@ -40,7 +40,7 @@ impl Config {
         let tuning = sampler::Tuning {
             interval: self.interval,
             identity: self.identity_settings(),
-            mounts: self.mount_filter(),
+            mounts: self.mount_filter().through_links(),
             vouched_fstypes: self.cache.fstypes.clone(),
             file_names: self.history.file_names,
             gpus: self.gpus.settings(),
@@ -50,26 +50,35 @@ impl Config {
         sampler::Settings { probe: self.probe_settings(), tuning }
     }
 
-    pub fn web_files(&self) -> anyhow::Result<http::access::Files> {
+    pub fn web_files(&self) -> anyhow::Result<Files> {
         self.web.files(self.http)
     }
 
     pub fn http_settings(&self) -> http::Settings {
-        http::Settings { all_buckets: self.metrics.all_buckets }
+        http::Settings { all_buckets: self.metrics.all_buckets, sending: None }
     }
 
-    pub fn history_settings(&self) -> anyhow::Result<history::Settings> {
+    pub fn history_settings(&self) -> history::Settings {
         let History { enabled, max_age, max_size, ref cluster, .. } = self.history;
         let cluster =
             if cluster.is_empty() { slurms_cluster().unwrap_or_default() } else { cluster.clone() };
-        let storage = Storage { folder: self.state_dir.clone(), max_age, max_bytes: max_size };
-        let tags = self.tag.iter().cloned().collect();
-        Ok(history::Settings {
-            storage: enabled.then_some(storage),
-            node: self.node_name()?,
-            cluster,
-            tags,
-        })
+        let storage = Storage {
+            folder: self.state_dir.clone(),
+            spare_folder: Some(self.socket.with_file_name("history")),
+            max_age,
+            max_bytes: max_size,
+            is_sent: self.site.url.is_some(),
+        };
+        let (node, tags) = (self.producer.name.clone(), self.tag.iter().cloned().collect());
+        history::Settings { storage: enabled.then_some(storage), node, cluster, tags }
+    }
+
+    pub fn sender_settings(&self) -> anyhow::Result<Option<sender::Settings>> {
+        ensure!(
+            self.history.enabled || self.site.url.is_none(),
+            "records are sent from the history, which is off; set `enabled = true` under [history], or no `url` under [site]"
+        );
+        self.site.settings(self.munge())
     }
 
     pub fn munge(&self) -> Munge {
@@ -81,19 +90,18 @@ impl Config {
         self.producer.auth == Method::Munge
     }
 
-    fn node_name(&self) -> anyhow::Result<String> {
-        if !self.producer.name.is_empty() {
-            return Ok(self.producer.name.clone());
-        }
-        let name = nix::unistd::gethostname()
-            .context("cannot read the host name; set `name` under [producer]")?;
-        Ok(name.to_string_lossy().into_owned())
+    pub fn follows_host_name(&self) -> bool {
+        self.producer.name.is_empty()
     }
 
     pub fn ldms_settings(&self) -> anyhow::Result<(ldms::Settings, Access)> {
         let Producer { component_id, sampler_ops, extra_sets, uid, gid, perm, .. } =
             self.producer.clone();
-        let host = self.node_name()?;
+        let host = if self.follows_host_name() {
+            identity::host_name()
+        } else {
+            self.producer.name.clone()
+        };
         let ownership = Ownership { uid, gid, mode: perm.0, by_user: self.ldms_hides_sets() };
         let aggregators = self.producer.aggregator_accounts.iter().map(|it| it.0).collect();
         let access = Access { auth: self.ldms_auth()?, aggregators, ..Access::default() };

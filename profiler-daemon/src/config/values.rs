@@ -9,6 +9,7 @@ use std::{
 };
 
 use clap::ValueEnum;
+use profiler_net::remote::Url;
 use profiler_records::counts::Op;
 use serde::{
     Deserialize, Deserializer,
@@ -70,11 +71,14 @@ pub fn tags_key<'de, D: Deserializer<'de>>(value: D) -> Result<Vec<(String, Stri
 }
 
 pub fn size_key<'de, D: Deserializer<'de>>(value: D) -> Result<u64, D::Error> {
-    let size = Text(r#"a whole number of MiB or GiB, at least 1, such as "64MiB""#, |text| {
+    let size = Text(r#"a whole number of MiB, GiB or TiB, at least 1, such as "64MiB""#, |text| {
         let in_unit = |(unit, bytes): (&str, u64)| {
             text.strip_suffix(unit)?.trim_end().parse::<u64>().ok()?.checked_mul(bytes)
         };
-        [("MiB", 1 << 20), ("GiB", 1 << 30)].into_iter().find_map(in_unit).filter(|&it| it > 0)
+        [("MiB", 1 << 20), ("GiB", 1 << 30), ("TiB", 1 << 40)]
+            .into_iter()
+            .find_map(in_unit)
+            .filter(|&it| it > 0)
     });
     size.deserialize(value)
 }
@@ -89,7 +93,8 @@ pub fn mounts_key<'de, D: Deserializer<'de>>(value: D) -> Result<Vec<String>, D:
 pub fn fstypes_key<'de, D: Deserializer<'de>>(value: D) -> Result<Vec<String>, D::Error> {
     let expected = r#"one type as in /proc/mounts, such as "lustre" or "fuse.sshfs""#;
     value.deserialize_seq(List(Text(expected, |text| {
-        (!text.is_empty() && !text.contains([' ', ',', '/'])).then(|| text.to_owned())
+        let text = text.trim();
+        (!text.is_empty() && !text.contains([' ', ',', '/'])).then(|| text.to_lowercase())
     })))
 }
 
@@ -97,6 +102,19 @@ pub fn keep_key<'de, D: Deserializer<'de>>(value: D) -> Result<Duration, D::Erro
     let expected = r#"a time of 1s or more with its unit, such as "5m""#;
     Text(expected, |text| humantime::parse_duration(text).ok().filter(|time| time.as_secs() > 0))
         .deserialize(value)
+}
+
+/// Empty for none.
+pub fn url_key<'de, D: Deserializer<'de>>(value: D) -> Result<Option<Url>, D::Error> {
+    let text = Text("a URL in quotes", |text| Some(text.trim().to_owned())).deserialize(value)?;
+    (!text.is_empty()).then(|| text.parse().map_err(de::Error::custom)).transpose()
+}
+
+pub fn sending_key<'de, D: Deserializer<'de>>(value: D) -> Result<Duration, D::Error> {
+    let time = Text(r#"a time from 1s to 30m with its unit, such as "2m""#, |text| {
+        humantime::parse_duration(text).ok().filter(|time| (1..=1800).contains(&time.as_secs()))
+    });
+    time.deserialize(value)
 }
 
 pub fn producer_key<'de, D: Deserializer<'de>>(value: D) -> Result<String, D::Error> {

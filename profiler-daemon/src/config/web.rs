@@ -1,11 +1,13 @@
 //! The `[web]` table: TLS and authentication on the HTTP port.
 
-use std::{net::SocketAddr, path::PathBuf};
+use std::{
+    net::SocketAddr,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{bail, ensure};
+use profiler_net::credentials::{Files, RoleFiles, TlsFiles};
 use serde::Deserialize;
-
-use crate::http::access::{Files, TlsFiles};
 
 /// An empty path means none.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -21,20 +23,13 @@ pub struct Web {
 impl Web {
     /// The credentials' files, if they make sense together and are enough to listen on `address`.
     pub fn files(&self, address: SocketAddr) -> anyhow::Result<Files> {
-        let [certificate, key, client_ca, token] =
-            [&self.cert_file, &self.key_file, &self.client_ca_file, &self.token_file]
-                .map(|path| (!path.as_os_str().is_empty()).then(|| path.clone()));
-        let tls = match (certificate, key, client_ca) {
-            (Some(certificate), Some(key), client_ca) => {
-                Some(TlsFiles { certificate, key, client_ca })
-            }
-            (None, None, None) => None,
-            _ => bail!("TLS is half configured; set both `cert_file` and `key_file` under [web]"),
-        };
-        let files = Files { tls, token };
+        let operators =
+            RoleFiles { token: given(&self.token_file), client_ca: given(&self.client_ca_file) };
+        let tls = tls_files(&self.cert_file, &self.key_file, operators.client_ca.is_some())?;
+        let files = Files { tls, operators, ..Files::default() };
         if !address.ip().to_canonical().is_loopback() && !self.allow_unauthenticated {
             ensure!(
-                files.authenticate(),
+                files.operators.has_any(),
                 "http on {address} would show every workload to whoever reaches it; under [web], \
                  set up TLS with `token_file` or `client_ca_file`, or set `allow_unauthenticated = true`"
             );
@@ -45,6 +40,23 @@ impl Web {
             );
         }
         Ok(files)
+    }
+}
+
+/// None if the path is empty.
+pub fn given(path: &Path) -> Option<PathBuf> {
+    (!path.as_os_str().is_empty()).then(|| path.into())
+}
+
+pub fn tls_files(
+    certificate: &Path,
+    key: &Path,
+    is_needed: bool,
+) -> anyhow::Result<Option<TlsFiles>> {
+    match (given(certificate), given(key), is_needed) {
+        (Some(certificate), Some(key), _) => Ok(Some(TlsFiles { certificate, key })),
+        (None, None, false) => Ok(None),
+        _ => bail!("TLS is half configured; set both `cert_file` and `key_file` under [web]"),
     }
 }
 

@@ -1,24 +1,9 @@
 //! What the history answers.
 
-use profiler_records::{
-    profile::Damage,
-    record::{FileRow, Kind, Micros, Outage, Record, Summary},
-};
+use profiler_records::record::{FileRow, Kind, Micros, Record};
 use serde::{Deserialize, Serialize};
 
 use crate::sampler;
-
-#[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Listing {
-    pub jobs: Vec<Summary>,
-    /// Why the list may be incomplete.
-    pub trouble: Option<String>,
-    /// In the range of time that was asked for. A daemon of format 1 has neither these nor the next.
-    #[serde(default)]
-    pub outages: Vec<Outage>,
-    #[serde(default)]
-    pub damaged: Vec<Damage>,
-}
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct RunRecord {

@@ -9,13 +9,13 @@ use std::{
 };
 
 use profiler_records::{
-    profile::Damage,
+    profile::{Damage, listing::Listing},
     record::{Filter, Gap, Kind, Micros, Outage, Record, micros},
-    store::{Change, Progress},
+    store::{self, Backlog, Change, Progress, Store, Unsent},
 };
 
 use super::{
-    answers::{Error, Listing},
+    answers::Error,
     disk::Disk,
     entry::Entry,
     live::{Live, MOST_ROWS},
@@ -272,6 +272,24 @@ impl Archive {
             self.disk.is_up_to_date();
         }
         true
+    }
+
+    pub fn with_store<T>(
+        &mut self,
+        work: impl FnOnce(&Store) -> Result<T, store::Error>,
+    ) -> Result<T, Error> {
+        let found = self.disk.read(work);
+        found.ok_or_else(|| {
+            Error::Damaged(self.trouble().unwrap_or("the history is not open").into())
+        })
+    }
+
+    pub fn unsent(&mut self, most_finished: usize) -> Result<(Vec<Unsent>, Backlog), Error> {
+        let boot = [
+            self.steady_boot_us.unwrap_or(Micros::MAX),
+            micros(SystemTime::now()) - Uptime::now().0,
+        ];
+        self.with_store(|store| Ok((store.unsent(most_finished, boot)?, store.backlog()?)))
     }
 
     pub fn expire(&mut self, now: Uptime) {

@@ -8,6 +8,10 @@ use std::{
 };
 
 use anyhow::{Context, bail};
+use nix::{
+    errno::Errno,
+    unistd::{AccessFlags, eaccess},
+};
 use profiler_records::{
     record::micros,
     store::{Error, Fault, Store},
@@ -35,7 +39,17 @@ pub struct Disk {
 }
 
 impl Disk {
-    pub fn new(settings: Storage) -> Self {
+    pub fn new(mut settings: Storage) -> Self {
+        let existing = settings.folder.ancestors().find(|path| path.exists());
+        let is_read_only =
+            existing.is_some_and(|it| eaccess(it, AccessFlags::W_OK) == Err(Errno::EROFS));
+        if let Some(spare) = settings.spare_folder.take().filter(|_| is_read_only) {
+            let (folder, kept) = (settings.folder.display(), spare.display());
+            tracing::warn!(
+                "{folder} is read-only, so the history is kept in {kept} until the node restarts"
+            );
+            settings.folder = spare;
+        }
         let left_unsaved =
             fs::metadata(settings.folder.join(UNSAVED)).and_then(|it| it.modified()).ok();
         Self {
@@ -74,6 +88,8 @@ impl Disk {
                 Err(error) => self.complain(error.to_string()),
             }
             if self.store.is_some() {
+                let is_sent = self.settings.is_sent;
+                self.read(|store| store.set_sending(is_sent));
                 if let Some(damaged) = self.damaged.take() {
                     self.salvage(&damaged);
                 }

@@ -24,6 +24,9 @@ use crate::{
 /// A job that comes back to the node within this time goes on in its record, and in its phase.
 const SHORT_PAUSE: Duration = Duration::from_secs(300);
 
+/// Unless Slurm keeps its cgroup for all of the job. Then only its last calls can come so late.
+const AFTERMATH: Duration = Duration::from_secs(30);
+
 /// What was at work when counting last began.
 #[derive(Default)]
 pub struct Unseen {
@@ -104,6 +107,10 @@ impl Entries {
     pub fn add(&mut self, sample: &Sample, template: &Template, mut archive: Option<&mut Archive>) {
         let mut unrouted = Vec::new();
         let is_whole = sample.elders.is_none();
+        for (subject, restarts) in requeued(sample) {
+            let earlier = self.newest(&subject).filter(|it| it.is_before_restart(restarts));
+            earlier.filter(|it| it.state != State::Finished).into_iter().for_each(Entry::finish);
+        }
         for increment in &sample.increments {
             for &run in increment.runs.iter().filter(|_| is_whole) {
                 if let Some(entry) = self.newest(&Subject::Run(run)) {
@@ -236,10 +243,17 @@ impl Entries {
         let left = earlier.as_ref().map(|&(.., end)| end);
 
         let recent = earlier.filter(|&(.., end)| end >= Uptime(0) && start - end < SHORT_PAUSE);
+        let restarts =
+            requeued(sample).filter(|it| it.0 == subject).map(|it| it.1).max().unwrap_or(0);
+        let goes_on = |entry: &Entry| {
+            let is_over = entry.had_whole_job() && start - entry.live.end() >= AFTERMATH;
+            entry.subject == subject && !is_over && !entry.is_before_restart(restarts)
+        };
         let reopened = recent.and_then(|(id, _, end)| {
-            let saved = || Entry::resume(archive.load(&id).ok()?, end);
-            let entry = unsaved.and_then(|key| self.all.remove(&key)).or_else(saved);
-            entry.filter(|entry| entry.subject == subject)
+            match unsaved.filter(|key| self.all.contains_key(key)) {
+                Some(key) => goes_on(&self.all[&key]).then(|| self.all.remove(&key))?,
+                None => Entry::resume(archive.load(&id).ok()?, end).filter(goes_on),
+            }
         });
         let is_new = reopened.is_none();
         let mut entry = reopened.unwrap_or_else(|| Entry::new(scope, template, sample, start));
@@ -266,4 +280,12 @@ impl Entries {
         }
         self.admit(entry)
     }
+}
+
+/// The jobs in which a process says that it has been requeued, and how often.
+fn requeued(sample: &Sample) -> impl Iterator<Item = (Subject, u32)> {
+    sample.efforts.iter().filter(|it| it.actor.variables.restarts() > 0).filter_map(|it| {
+        let attempt = it.actor.variables.submission(&it.scope.workload)?.attempt?;
+        Some((Subject::of(&it.scope.workload), attempt - 1))
+    })
 }

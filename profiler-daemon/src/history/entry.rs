@@ -1,6 +1,9 @@
 //! A record in memory: whether its subject still runs, and what that uses.
 
-use std::{path::PathBuf, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use profiler_records::{
     names::Workload,
@@ -145,10 +148,33 @@ impl Entry {
 
     pub fn add_effort(&mut self, effort: &Effort) {
         self.live.add_effort(effort);
+        self.learn_submission(effort);
         let workload = self.meet(&effort.scope);
         if let Some(meter) = &mut self.meter {
             self.live.add_usage(meter.learn(&self.live.record, workload, effort));
         }
+    }
+
+    fn learn_submission(&mut self, Effort { actor, scope, .. }: &Effort) {
+        let header = &mut self.live.record.header;
+        if header.kind == Kind::Job
+            && let Some(told) = actor.variables.submission(&scope.workload)
+        {
+            header.submission.learn(&told);
+            if header.node.cluster.is_empty() {
+                header.node.cluster = actor.variables.cluster();
+            }
+        }
+    }
+
+    /// Whether a process that has been requeued so often is of a later attempt.
+    pub fn is_before_restart(&self, restarts: u32) -> bool {
+        self.live.header().submission.attempt.is_some_and(|attempt| attempt <= restarts)
+    }
+
+    /// Whether its job's cgroup lasted for all of the job, so that its return is another attempt.
+    pub fn had_whole_job(&self) -> bool {
+        self.live.record.workloads.iter().any(|it| matches!(&*it.step, "batch" | "extern"))
     }
 
     /// Runs again after it had finished. Slurm removes a job's cgroup whenever the node has none of
@@ -177,12 +203,26 @@ impl Entry {
         }
         let is_inside = |all: &[u32]| place.namespace.is_some_and(|own| all.contains(&own));
         (uid == 0 || self.live.header().uid.is_none_or(|owner| owner == uid))
-            && place.is_below(self.cgroup())
+            && self.cgroups().any(|it| place.is_below(it))
             && meter.namespaces().is_none_or(is_inside)
     }
 
     fn cgroup(&self) -> &str {
         self.live.record.workloads.first().map_or("", |top| &top.cgroup)
+    }
+
+    /// Its own, and those of a job's containers that lie outside it.
+    fn cgroups(&self) -> impl Iterator<Item = &str> {
+        let others = self
+            .live
+            .record
+            .workloads
+            .iter()
+            .filter(|it| !it.container.is_empty())
+            .map(|it| &*it.cgroup);
+        let is_outside =
+            |it: &&str| self.kind() == Kind::Job && !Path::new(it).starts_with(self.cgroup());
+        [self.cgroup()].into_iter().chain(others.filter(is_outside))
     }
 
     fn is_alive(&mut self, cgroups: &mut Cgroups) -> bool {
@@ -198,7 +238,9 @@ impl Entry {
             // What does I/O needs no looking for until it stops.
             Some(meter) => self.live.has_news() || !meter.confined_processes(&folders).is_empty(),
             None => {
-                self.folder = folders.into_iter().next();
+                let outside = self.cgroups().skip(1).filter_map(|it| cgroups.folders(it)).flatten();
+                let first = folders.into_iter().chain(outside).next();
+                self.folder = first;
                 self.folder.is_some()
             }
         }

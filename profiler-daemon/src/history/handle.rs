@@ -9,16 +9,17 @@ use std::{
 
 use profiler_records::{
     names::Workload,
+    profile::listing::Listing,
     record::{Filter, Record},
 };
 use tokio::{
-    sync::{Semaphore, mpsc, oneshot},
+    sync::{Notify, Semaphore, mpsc, oneshot},
     time::{sleep, timeout},
 };
 
 use super::{
     allowance::{self, Allowances},
-    answers::{BusiestFiles, Error, Here, Listing, RunRecord},
+    answers::{BusiestFiles, Error, Here, RunRecord},
     caller::{Process, Whereabouts},
     marks::{self, Unheard, Wish},
     recorder::Recorder,
@@ -46,6 +47,7 @@ pub struct History {
     unheard: Unheard,
     /// Reading can be slow, so at most one reader is ever ahead of a mark.
     reader: Arc<Semaphore>,
+    pub(super) saved: Arc<Notify>,
 }
 
 /// A mark on its way. If it is given up, its records learn that their phases are unsure.
@@ -67,7 +69,9 @@ impl History {
             (mpsc::channel::<Request>(QUEUED), increments::queue());
         let (bell, unheard, reader) =
             (samples.bell(), Unheard::default(), Semaphore::new(1).into());
-        let history = Self { queue, bell, sampler, allowances: Arc::default(), unheard, reader };
+        let (allowances, saved) = (Arc::default(), Arc::<Notify>::default());
+        let history =
+            Self { queue, bell, sampler, allowances, unheard, reader, saved: Arc::clone(&saved) };
         let (sampler, unheard) = (history.sampler.clone(), history.unheard.clone());
         thread::Builder::new().name("history".into()).spawn(move || {
             let mut recorder = Recorder::new(settings);
@@ -81,6 +85,9 @@ impl History {
                     }
                     let Some(request) = request else { break };
                     request(&mut recorder);
+                }
+                if std::mem::take(&mut recorder.has_saved) {
+                    saved.notify_one();
                 }
                 if recorder.wants_a_sample() {
                     sampler.prompt();
@@ -109,7 +116,7 @@ impl History {
         timeout(PATIENCE, exchange).await.ok().flatten().unwrap_or(Err(Error::Unavailable))
     }
 
-    async fn read<T: Send + 'static>(
+    pub(super) async fn read<T: Send + 'static>(
         &self,
         work: impl FnOnce(&mut Recorder) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {

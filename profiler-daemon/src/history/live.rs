@@ -98,6 +98,16 @@ impl Live {
         self.change(Unsaved::Counts);
     }
 
+    /// It must have all its points.
+    pub fn rename_node(&mut self, name: &str) {
+        let old =
+            format!("local:{}:", std::mem::replace(&mut self.record.header.node.name, name.into()));
+        for Mounted { filesystem, .. } in &mut self.record.mounts {
+            *filesystem = filesystem.replacen(&old, &format!("local:{name}:"), 1);
+        }
+        self.change(Unsaved::All);
+    }
+
     pub fn phase(&self) -> u32 {
         self.record.marks.last().map_or(0, |mark| mark.phase)
     }
@@ -315,8 +325,7 @@ impl Live {
     }
 
     pub fn summary(&self) -> Summary {
-        let (header, totals) = (self.record.header.clone(), self.sums.clone());
-        Summary { header, totals, complete: self.record.is_complete() }
+        self.record.summary_with(self.sums.clone())
     }
 
     /// About the memory that it takes, in bytes. It errs on the high side.

@@ -14,6 +14,7 @@ mod handle;
 mod live;
 mod marks;
 mod node;
+mod outbox;
 mod recorder;
 mod rows;
 mod settings;
@@ -22,7 +23,7 @@ mod subject;
 mod tests;
 
 pub use self::{
-    answers::{BusiestFiles, Error, Here, Listing, RunRecord},
+    answers::{BusiestFiles, Error, Here, RunRecord},
     caller::Process,
     handle::History,
     settings::{Settings, Storage},

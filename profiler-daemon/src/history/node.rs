@@ -9,11 +9,12 @@ use nix::unistd::{SysconfVar, sysconf};
 use profiler_records::record::{Header, Kind, MemoryMeasure, Micros, Node, Tags};
 
 use super::settings::Settings;
-use crate::gauges;
+use crate::{gauges, identity};
 
 pub struct Template {
     pub node: Node,
     tags: Tags,
+    follows_host: bool,
     /// The resolution that a record begins with.
     pub interval_us: Micros,
 }
@@ -21,8 +22,9 @@ pub struct Template {
 impl Template {
     pub fn new(settings: &Settings) -> Self {
         let cpus = sysconf(SysconfVar::_NPROCESSORS_ONLN).ok().flatten();
+        let follows_host = settings.node.is_empty();
         let node = Node {
-            name: settings.node.clone(),
+            name: if follows_host { identity::host_name() } else { settings.node.clone() },
             cluster: settings.cluster.clone(),
             kernel: fs::read_to_string("/proc/sys/kernel/osrelease")
                 .unwrap_or_default()
@@ -34,7 +36,13 @@ impl Template {
             version: env!("CARGO_PKG_VERSION").into(),
             attach: String::new(),
         };
-        Self { node, tags: settings.tags.clone(), interval_us: 1_000_000 }
+        Self { node, tags: settings.tags.clone(), follows_host, interval_us: 1_000_000 }
+    }
+
+    /// Returns whether the node has got another name.
+    pub fn follow_host_name(&mut self) -> bool {
+        let other = self.follows_host.then(identity::host_name).filter(|it| *it != self.node.name);
+        other.map(|it| self.node.name = it).is_some()
     }
 
     /// Of a record that has just begun, and has no owner yet.
@@ -55,6 +63,7 @@ impl Template {
             node: self.node.clone(),
             tags: self.tags.clone(),
             memory_measure: MemoryMeasure::Needed,
+            submission: Default::default(),
         }
     }
 }

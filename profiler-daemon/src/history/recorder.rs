@@ -4,11 +4,12 @@ use std::{collections::HashSet, time::Duration};
 
 use profiler_records::{
     names::{OVERFLOW, UNKNOWN, Workload},
+    profile::listing::Listing,
     record::{Filter, Kind, Lack, Micros, Record},
 };
 
 use super::{
-    answers::{BusiestFiles, Error, Here, Listing, RunRecord},
+    answers::{BusiestFiles, Error, Here, RunRecord},
     archive::{Archive, Inheritance, Moment},
     budget::{self, Relief},
     caller::{Process, Whereabouts},
@@ -53,6 +54,8 @@ pub struct Recorder {
     interval: Duration,
     flushed: Uptime,
     tidied: Option<Uptime>,
+    /// Set whenever it has.
+    pub has_saved: bool,
 }
 
 impl Recorder {
@@ -72,6 +75,7 @@ impl Recorder {
             interval: Duration::ZERO,
             flushed: Uptime(0),
             tidied: None,
+            has_saved: false,
         }
     }
 
@@ -79,6 +83,12 @@ impl Recorder {
     pub fn observe(&mut self, mut sample: Sample, outlasted: bool) {
         (self.now, self.interval) = (Moment::end_of(&sample), sample.interval);
         self.template.interval_us = sample.interval.as_micros() as Micros;
+        if self.template.follow_host_name() {
+            for entry in self.entries.iter_mut().filter(|entry| entry.kind() != Kind::Run) {
+                self.archive.iter_mut().for_each(|archive| archive.take_back(&mut entry.live));
+                entry.live.rename_node(&self.template.node.name);
+            }
+        }
         let elders = sample.elders.as_mut().map(std::mem::take);
         if let Some(elders) = elders {
             self.begin_counting(
@@ -225,6 +235,7 @@ impl Recorder {
                 return false;
             }
             make_room(archive, &mut self.entries);
+            self.has_saved = true;
         }
         true
     }
@@ -297,6 +308,10 @@ impl Recorder {
                 "{lost} records are lost or cut short, since they could not be saved: {trouble}"
             )),
         }
+    }
+
+    pub fn archive(&mut self) -> Result<&mut Archive, Error> {
+        self.archive.as_mut().ok_or(Error::NotRecorded(NO_HISTORY))
     }
 
     pub fn list(&mut self, filter: &Filter) -> Listing {

@@ -8,7 +8,7 @@ use profiler_records::record::Tags;
 pub struct Settings {
     /// Without it only runs are recorded.
     pub storage: Option<Storage>,
-    /// The node's name.
+    /// The node's name. If it is empty, the host name at the time.
     pub node: String,
     pub cluster: String,
     pub tags: Tags,
@@ -17,6 +17,10 @@ pub struct Settings {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Storage {
     pub folder: PathBuf,
+    /// For when that is read-only.
+    pub spare_folder: Option<PathBuf>,
     pub max_age: Duration,
     pub max_bytes: u64,
+    /// Whether a site server waits for its records.
+    pub is_sent: bool,
 }

@@ -65,6 +65,8 @@ impl Node {
     /// As after SIGKILL.
     fn restart(&mut self, seconds_down: i64) {
         let storage = Storage {
+            spare_folder: None,
+            is_sent: false,
             folder: self.root.path().join("state"),
             max_age: 90 * DAY,
             max_bytes: 64 << 20,

@@ -1,56 +1,55 @@
 //! The HTTP output: `/metrics`, the health checks, the JSON API and the web page. It reads
 //! snapshots only.
 
-pub mod access;
 pub mod api;
 mod bodies;
-pub mod client;
-pub mod listen;
+mod caller;
+pub mod gate;
 mod metrics;
 mod negotiate;
 mod own;
 pub mod records;
 mod refusal;
 pub mod reload;
-pub mod socket;
 mod web;
 
 use std::{io, sync::Arc};
 
 use axum::{
-    Extension, Router,
+    Extension, Json, Router,
     extract::{Query, State},
     http::{HeaderMap, HeaderValue, StatusCode, header},
     response::{IntoResponse, Response},
     routing::get,
 };
 use flate2::{Compression, write::GzEncoder};
+use profiler_net::listen::{HEALTHY, READY};
 use serde::Deserialize;
 
 use self::{
-    access::{Access, Caller},
     bodies::Bodies,
+    caller::{Access, Caller},
     metrics::{Detail, Format},
     refusal::{NO_SUCH_PAGE, Refusal},
 };
-use crate::snapshot::{Snapshot, Snapshots};
+use crate::{
+    sender::{self, Statuses},
+    snapshot::{Snapshot, Snapshots},
+};
 
-const HEALTHY: &str = "/-/healthy";
-const READY: &str = "/-/ready";
+pub const DEFAULT_SOCKET: &str = "/run/iolens/iolens.sock";
+pub const SENDING: &str = "/api/v1/sending";
 
 /// Rendered responses that clients are still reading may take this much memory, or one response
 /// if that is more. 2,000 series of reads and writes take about 35 MiB uncompressed.
 const BODY_BUDGET_BYTES: usize = 64 << 20;
 
-/// Whether anyone may have what is at `path`, because it tells nothing of the node's workloads.
-fn is_public(path: &str) -> bool {
-    [HEALTHY, READY].contains(&path) || web::has(path)
-}
-
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Settings {
     /// Show every histogram boundary on `/metrics`, not only the powers of four.
     pub all_buckets: bool,
+    /// On a node that sends its records to a site server.
+    pub sending: Option<Statuses>,
 }
 
 /// Every route. Clones share their rendered responses, so one router serves all listeners.
@@ -65,6 +64,7 @@ pub fn router(settings: Settings, snapshots: Snapshots) -> Router {
         .route(api::MOUNTS, document(Page::Mounts))
         .route(api::PROBES, document(Page::Probes))
         .route(api::HOOKS, document(Page::Hooks))
+        .route(SENDING, get(sending))
         .merge(web::routes())
         .fallback(async || NO_SUCH_PAGE)
         .with_state(Arc::new(Server { settings, snapshots, bodies }))
@@ -111,6 +111,14 @@ async fn ready(State(server): State<Arc<Server>>) -> Result<&'static str, Refusa
     server.require_a_sample().map(|()| "ready\n")
 }
 
+async fn sending(State(server): State<Arc<Server>>) -> Result<Json<sender::Status>, Refusal> {
+    let status = server.settings.sending.as_ref().map(|it| Json(it.borrow().clone()));
+    status.ok_or((
+        StatusCode::NOT_FOUND,
+        "this node sends no records: `url` is not set under [site]\n",
+    ))
+}
+
 #[derive(Deserialize)]
 struct ScrapeQuery {
     #[serde(default)]
@@ -131,6 +139,7 @@ async fn scrape(
         format: if openmetrics { Format::OpenMetrics } else { Format::Text },
         detail: query.detail,
         all_buckets: server.settings.all_buckets,
+        sending: server.settings.sending.as_ref().map(|it| it.borrow().counts),
     };
     Ok(server.respond(Page::Metrics(options), None, &request).await)
 }

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use profiler_records::counts::Counters;
 
-use super::access::Caller;
+use super::caller::Caller;
 use crate::snapshot::{Gpus, MountTotals, Snapshot};
 
 /// The node's totals would tell of other users' mounts and calls, so the mounts here are sums of

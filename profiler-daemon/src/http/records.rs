@@ -9,19 +9,17 @@ use axum::{
     response::{IntoResponse, Response},
     routing::{get, post},
 };
-use bytes::Bytes;
+use profiler_net::budget::Budget;
 use profiler_records::{
     names::Workload,
-    record::{Filter, Kind, Micros, Record, micros},
+    profile::listing::Listing,
+    record::{Filter, Micros, micros},
 };
 use serde::{Deserialize, Serialize};
-use tokio::{
-    sync::{OwnedSemaphorePermit, Semaphore},
-    task,
-};
+use tokio::task;
 
-use super::access::{Access, Caller};
-use crate::history::{self, History, Listing, Process};
+use super::caller::{Access, Caller};
+use crate::history::{self, History, Process};
 
 pub const JOBS: &str = "/api/v1/jobs";
 pub const FILES: &str = "/api/v1/files";
@@ -29,8 +27,8 @@ pub const HERE: &str = "/api/v1/here";
 pub const MARKS: &str = "/api/v1/marks";
 pub const RUNS: &str = "/api/v1/runs";
 
-/// Answers that clients are still reading may take this many KiB, or one answer if that is more.
-const BUDGET_KIB: u32 = 48 << 10;
+/// For answers that clients are still reading.
+const BUDGET_MIB: u32 = 48;
 
 /// The document at [`JOBS`].
 #[derive(Debug, Serialize, Deserialize)]
@@ -56,11 +54,11 @@ pub struct Begun {
 
 struct Server {
     history: History,
-    budget: Arc<Semaphore>,
+    budget: Budget,
 }
 
 pub fn routes(history: History) -> Router {
-    let budget = Arc::new(Semaphore::new(BUDGET_KIB as usize));
+    let budget = Budget::new(BUDGET_MIB);
     let run = |end| move |server, access, id| run(server, access, id, end);
     Router::new()
         .route(JOBS, get(list))
@@ -96,38 +94,30 @@ impl From<history::Error> for Refusal {
     }
 }
 
-/// An answer's bytes, which hold their share of the budget until they are sent.
-struct Held {
-    bytes: Vec<u8>,
-    _share: OwnedSemaphorePermit,
-}
-
-impl AsRef<[u8]> for Held {
-    fn as_ref(&self) -> &[u8] {
-        &self.bytes
-    }
-}
-
 impl Server {
     fn json(&self, document: &impl Serialize) -> Result<Response, Refusal> {
-        self.json_within(BUDGET_KIB, document)
+        self.json_within(Some(&self.budget), document)
     }
 
-    /// The answer takes at most `most_kib` of the budget, and is refused if that is not there.
-    fn json_within(&self, most_kib: u32, document: &impl Serialize) -> Result<Response, Refusal> {
+    fn json_within(
+        &self,
+        budget: Option<&Budget>,
+        document: &impl Serialize,
+    ) -> Result<Response, Refusal> {
         let bytes = task::block_in_place(|| serde_json::to_vec(document))
             .map_err(|error| Refusal(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?;
-        // A small answer, such as that to a mark, is never refused.
-        let kib = (bytes.len() >> 16 << 6).min(most_kib as usize) as u32;
-        let busy = "other clients have not read their answers yet; try again";
-        let _share = (Arc::clone(&self.budget).try_acquire_many_owned(kib))
-            .map_err(|_| Refusal(StatusCode::SERVICE_UNAVAILABLE, busy.into()))?;
+        let body = match budget {
+            Some(budget) => budget
+                .hold(bytes)
+                .map_err(|it| Refusal(StatusCode::SERVICE_UNAVAILABLE, it.to_string()))?,
+            None => bytes.into(),
+        };
         let headers = [
             (header::CONTENT_TYPE, "application/json"),
             (header::CACHE_CONTROL, "no-store"),
             (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
         ];
-        Ok((headers, Bytes::from_owner(Held { bytes, _share })).into_response())
+        Ok((headers, body).into_response())
     }
 }
 
@@ -146,36 +136,6 @@ fn local(access: Access) -> Result<Process, Refusal> {
     access.process.ok_or_else(|| Refusal(StatusCode::FORBIDDEN, text.into()))
 }
 
-/// All but the times may be repeated.
-fn filter(query: Vec<(String, String)>) -> Result<Filter, Refusal> {
-    let mut filter = Filter::default();
-    let refusal = |text: &str| Refusal(StatusCode::BAD_REQUEST, text.into());
-    for (key, value) in query {
-        let time = || value.parse().map_err(|_| refusal("a time is in microseconds since 1970"));
-        match key.as_str() {
-            "since_us" => filter.since_us = Some(time()?),
-            "until_us" => filter.until_us = Some(time()?),
-            "id" => filter.ids.push(value),
-            "kind" if value == "all" => filter.kinds.extend(Kind::ALL),
-            "kind" => {
-                let kind = Kind::ALL.into_iter().find(|kind| kind.name() == value);
-                let kinds = Kind::ALL.each_ref().map(Kind::name).join(", ");
-                filter
-                    .kinds
-                    .push(kind.ok_or_else(|| refusal(&format!("the kinds are {kinds} and all")))?);
-            }
-            "name" => filter.names.push(value),
-            "user" => filter.users.push(value),
-            _ => {
-                return Err(refusal(
-                    "the parameters are id, kind, name, user, since_us and until_us",
-                ));
-            }
-        }
-    }
-    Ok(filter)
-}
-
 type Shared = State<Arc<Server>>;
 
 async fn list(
@@ -183,7 +143,10 @@ async fn list(
     Extension(access): Extension<Access>,
     Query(query): Query<Vec<(String, String)>>,
 ) -> Result<Response, Refusal> {
-    let filter = Filter { reader: reader(access)?, ..filter(query)? };
+    let reader = reader(access)?;
+    let filter =
+        Filter::from_pairs(query).map_err(|text| Refusal(StatusCode::BAD_REQUEST, text))?;
+    let filter = Filter { reader, ..filter };
     let listing = server.history.list(filter).await?;
     server.json(&Jobs { time_us: micros(SystemTime::now()), listing })
 }
@@ -193,14 +156,7 @@ async fn load(
     Extension(access): Extension<Access>,
     Path(id): Path<String>,
 ) -> Result<Response, Refusal> {
-    #[derive(Serialize)]
-    struct Shown {
-        #[serde(flatten)]
-        record: Record,
-        complete: bool,
-    }
-    let record = server.history.load(id, reader(access)?).await?;
-    server.json(&Shown { complete: record.is_complete(), record })
+    server.json(&server.history.load(id, reader(access)?).await?.shown())
 }
 
 /// The labels that tell which record a workload counts in.
@@ -257,5 +213,5 @@ async fn run(
 ) -> Result<Response, Refusal> {
     let record = server.history.run(local(access)?, id, end).await?;
     // A run's last answer cannot be asked for again.
-    server.json_within(if end { 0 } else { BUDGET_KIB }, &record)
+    server.json_within((!end).then_some(&server.budget), &record)
 }

@@ -7,7 +7,7 @@ use nix::unistd::geteuid;
 use serde::{Deserialize, Serialize};
 use tokio::sync::{mpsc, oneshot};
 
-use super::access::Access;
+use super::caller::Access;
 
 pub const RELOAD: &str = "/api/v1/reload";
 /// The status of a reload that failed. The body is the cause.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use profiler_common::events::{RANK_VARIABLES, WORLD_SIZE};
 use profiler_records::names::Workload;
 
-use super::{programs, schedulers::slurm};
+use super::{programs, schedulers::slurm, submission::Variables};
 use crate::sighting::CgroupPath;
 
 /// A process, by what it runs.
@@ -14,6 +14,7 @@ pub struct Actor {
     /// Empty if it is not known.
     pub program: String,
     pub rank: Option<Rank>,
+    pub variables: Variables,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -35,6 +36,7 @@ impl Actor {
         Self {
             program: programs::name(arguments, &self.program),
             rank: rank_in(variables).or(self.rank),
+            variables: Variables(variables.into()),
         }
     }
 
@@ -55,7 +57,7 @@ impl Actor {
         if rank == self.rank {
             self.clone()
         } else {
-            Self { program: self.program.clone(), rank }.into()
+            Self { program: self.program.clone(), rank, variables: self.variables.clone() }.into()
         }
     }
 }

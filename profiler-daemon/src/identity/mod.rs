@@ -22,6 +22,7 @@ mod schedulers;
 mod settings;
 mod signs;
 mod stores;
+mod submission;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -29,12 +30,12 @@ mod workloads;
 
 pub use self::{
     actors::{Actor, Rank, task_of},
-    process::{mount_namespace, root, runs_as},
+    process::{host_name, mount_namespace, root, runs_as},
     rules::Rule,
     settings::Settings,
     stores::Folders,
     text::{bounded, label},
-    workloads::{Anchor, Named, Naming, Workloads},
+    workloads::{Anchor, Lineage, Named, Naming, Workloads},
 };
 pub use self::{
     elders::Elders, filesystems::Filesystem, filter::MountFilter, hierarchies::Hierarchies,

@@ -16,6 +16,11 @@ pub fn root() -> &'static Path {
     Path::new("/")
 }
 
+/// A stateless node may get it only after the daemon has started.
+pub fn host_name() -> String {
+    nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned()
+}
+
 pub struct Process<'a> {
     pub root: &'a Path,
     pub pid: u32,

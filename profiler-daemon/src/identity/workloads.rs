@@ -18,7 +18,9 @@ use super::{
     lookups::{Lane, Lookup, Lookups},
     memory::Memory,
     node::Node,
-    process, text,
+    process,
+    schedulers::Job,
+    text,
 };
 use crate::sighting::OriginSighting;
 
@@ -28,6 +30,8 @@ const SURVEYS_PER_AGE: u64 = 30;
 pub struct Workloads {
     node: Node,
     jobs: Jobs,
+    /// The jobs of the containers that have cgroups outside them. The first answer stands.
+    adopted: Memory<Cgroup, Option<Lineage>>,
     containers: Containers,
     /// Locked because a job's owner can turn up while `is_ready` is being asked.
     users: Mutex<Memory<u32, Lookup<String>>>,
@@ -41,6 +45,10 @@ pub struct Naming {
     container: Option<Arc<Found>>,
     namespace: Option<(u32, u64)>,
 }
+
+/// The job that a process comes from, wherever it has moved since.
+#[derive(Clone)]
+pub struct Lineage(Arc<((Job, Cgroup), Facts)>);
 
 #[derive(Clone, Debug)]
 pub struct Named {
@@ -84,6 +92,7 @@ impl Workloads {
         Self {
             node: Node { root, settings, hierarchies, lookups: Lookups::default() },
             jobs: Jobs::default(),
+            adopted: Memory::default(),
             containers: Containers::default(),
             users: Mutex::default(),
             surveys: 0,
@@ -110,6 +119,15 @@ impl Workloads {
         let naming = Naming { reading, job, container, namespace };
         self.user(&naming);
         naming
+    }
+
+    /// A container in a cgroup of its own belongs to the job that its first process comes from.
+    pub fn adopt(&mut self, naming: &mut Naming, from: Option<Lineage>) {
+        if naming.job.is_none() && naming.reading.container.is_some() {
+            let known = self.adopted.entry(naming.reading.cgroup.clone(), || from).as_ref();
+            (naming.reading.job, naming.job) = known.map(|it| (*it.0).clone()).unzip();
+            self.user(naming);
+        }
     }
 
     /// False while waiting could still give a better name.
@@ -165,6 +183,7 @@ impl Workloads {
         };
 
         self.jobs.0.retain(&mut exists);
+        self.adopted.retain(&mut exists);
         self.containers.images.retain(|(cgroup, _)| exists(cgroup));
         self.containers.by_namespace.retain(|inode| namespaces.contains(inode));
         let serials: HashMap<_, _> = self
@@ -209,6 +228,15 @@ impl Naming {
 
     pub fn is_job_or_container(&self) -> bool {
         self.job.is_some() || self.container.is_some()
+    }
+
+    /// Whether podman's own processes pass through it on their way to a container's cgroup.
+    pub fn is_on_the_way(&self) -> bool {
+        self.reading.monitor.is_some() || self.reading.unit.starts_with("podman-")
+    }
+
+    pub fn lineage(&self) -> Option<Lineage> {
+        self.reading.job.clone().zip(self.job.clone()).map(|it| Lineage(it.into()))
     }
 
     fn owner(&self) -> Option<u32> {

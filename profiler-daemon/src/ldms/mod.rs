@@ -20,4 +20,5 @@ pub use self::{
     sets::{Ownership, Settings},
 };
 
-pub const DEFAULT_PORT: u16 = 10444;
+/// Not ldmsd's, which many nodes run too.
+pub const DEFAULT_PORT: u16 = 9477;

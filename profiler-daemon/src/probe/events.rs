@@ -208,7 +208,7 @@ fn origin(record: &events::Origin, parts: impl Iterator<Item = Part>) -> OriginS
     }
     cgroups.sort_by_key(|cgroup| cgroup.hierarchy);
     cgroups.dedup_by_key(|cgroup| cgroup.hierarchy);
-    OriginSighting { uid: header.uid, cgroups, namespace: (serial != 0).then_some(namespace) }
+    OriginSighting { uid: header.uid, pid, cgroups, namespace: (serial != 0).then_some(namespace) }
 }
 
 fn environment(piece: &events::Environment) -> Option<Part> {

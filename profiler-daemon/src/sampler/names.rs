@@ -10,7 +10,7 @@ use super::{
     tokens::{Found, Tokens},
 };
 use crate::{
-    identity::{self, Anchor, Filesystem, MountFilter, Mounts, Naming, Workloads},
+    identity::{self, Anchor, Filesystem, Lineage, MountFilter, Mounts, Naming, Workloads},
     increments::{Scope, Volume},
     probe::{Audience, Token, token},
     series::Survey,
@@ -27,6 +27,7 @@ struct NamedOrigin {
     has_details: bool,
     /// Whether a record that it counts in has no cgroup of its own.
     lacks_cgroup: bool,
+    lineage: Option<Lineage>,
     naming: Option<Naming>,
     scope: Option<Arc<Scope>>,
 }
@@ -75,24 +76,38 @@ impl Names {
     }
 
     /// Returns whether it is in a job, a container or a run, whose records have details.
-    pub fn learn_origin(&mut self, token: Token, seen: OriginSighting, audience: Audience) -> bool {
+    pub fn learn_origin(
+        &mut self,
+        token: Token,
+        seen: OriginSighting,
+        audience: Audience,
+        from: Option<Lineage>,
+    ) -> bool {
         let uid = seen.uid;
         self.last_serial += 1;
         self.origins.learn(token, uid, || {
             let task = identity::task_of(&seen.cgroups);
-            let naming = self.workloads.begin(seen);
+            let mut naming = self.workloads.begin(seen);
+            self.workloads.adopt(&mut naming, from);
             NamedOrigin {
                 uid,
                 audience,
                 serial: self.last_serial,
                 task,
-                has_details: audience.run.is_some() || naming.is_job_or_container(),
+                has_details: audience.run.is_some()
+                    || naming.is_job_or_container()
+                    || naming.is_on_the_way(),
+                lineage: naming.lineage(),
                 lacks_cgroup: audience.run.is_some() || naming.is_known_by_namespace(),
                 naming: Some(naming),
                 scope: None,
             }
         });
         self.may_have_details(token)
+    }
+
+    pub fn lineage(&mut self, origin: Token) -> Option<Lineage> {
+        if let Found::Value(it) = self.origins.find(origin) { it.lineage.clone() } else { None }
     }
 
     pub fn lacks_cgroup(&mut self, origin: Token) -> bool {

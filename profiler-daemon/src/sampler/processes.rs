@@ -7,7 +7,7 @@ use nix::{time::clock_getcpuclockid, unistd::Pid};
 use profiler_common::events::Resources;
 
 use crate::{
-    identity::Actor,
+    identity::{Actor, Lineage},
     increments::{Holding, Inherited, Peak, Used},
     probe::Token,
     sighting::{News, ProcessSighting},
@@ -36,6 +36,8 @@ struct Process {
     ended_ns: u64,
     has_ended: bool,
     inherited_bytes: u64,
+    /// The last job that it or its makers were in.
+    lineage: Option<Lineage>,
 }
 
 /// A thread whose CPU time is not final yet.
@@ -68,6 +70,7 @@ impl Process {
             ended_ns: 0,
             has_ended: false,
             inherited_bytes: 0,
+            lineage: None,
         }
     }
 
@@ -117,6 +120,14 @@ impl Processes {
         self.live.get(&id).map(|process| &process.role.1)
     }
 
+    pub fn lineage(&self, id: u32) -> Option<Lineage> {
+        self.live.get(&id).filter(|it| !it.has_ended)?.lineage.clone()
+    }
+
+    pub fn set_lineage(&mut self, id: u32, lineage: Lineage) {
+        self.live.entry(id).and_modify(|it| it.lineage = Some(lineage));
+    }
+
     pub fn origins(&self) -> impl Iterator<Item = Token> {
         let roles = self.live.values().map(|it| &it.role).chain(self.bill.keys());
         roles.map(|role| role.0)
@@ -133,14 +144,19 @@ impl Processes {
             News::Started { arguments, variables } => {
                 self.start(origin, &seen, arguments, variables)
             }
-            News::Forked { maker } => match live.get(maker).map(|maker| maker.role.clone()) {
-                Some(role) => {
-                    let inherited_bytes = seen.resources.private_bytes;
-                    live.insert(seen.id, Process { inherited_bytes, ..Process::new(role, &seen) });
-                    *inherited = None;
+            News::Forked { maker } => {
+                match live.get(maker).map(|it| (it.role.clone(), it.lineage.clone())) {
+                    Some((role, lineage)) => {
+                        let inherited_bytes = seen.resources.private_bytes;
+                        live.insert(
+                            seen.id,
+                            Process { inherited_bytes, lineage, ..Process::new(role, &seen) },
+                        );
+                        *inherited = None;
+                    }
+                    None => _ = live.remove(&seen.id),
                 }
-                None => _ = live.remove(&seen.id),
-            },
+            }
             News::Holding => {}
             News::Moved => {
                 if let Some(process) = live.get_mut(&seen.id) {

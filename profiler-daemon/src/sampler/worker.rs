@@ -228,7 +228,8 @@ impl Worker {
             match self.probe.next_announcement() {
                 None => return,
                 Some((token, Announcement::Origin(seen, audience))) => {
-                    if !names.learn_origin(token, seen, audience) {
+                    let from = self.processes.lineage(seen.pid);
+                    if !names.learn_origin(token, seen, audience, from) {
                         self.probe.spare(token);
                     }
                 }
@@ -240,7 +241,13 @@ impl Worker {
                 Some((origin, Announcement::Tally(seen))) => {
                     self.labels.learn(origin, seen, &self.processes)
                 }
-                Some((origin, Announcement::Process(seen))) => self.processes.learn(origin, seen),
+                Some((origin, Announcement::Process(seen))) => {
+                    let id = seen.id;
+                    self.processes.learn(origin, seen);
+                    if let Some(lineage) = (origin != 0).then(|| names.lineage(origin)).flatten() {
+                        self.processes.set_lineage(id, lineage);
+                    }
+                }
             }
         }
     }

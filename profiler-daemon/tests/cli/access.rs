@@ -6,9 +6,9 @@ use std::{
     process::{Command, Stdio},
 };
 
-use iolens::http::{
-    access::{Credentials, Files, Gate, TlsFiles},
-    api,
+use iolens::http::{api, gate::Gate};
+use profiler_net::{
+    credentials::{Credentials, Files, RoleFiles, TlsFiles},
     listen::Limits,
 };
 use profiler_records::counts::Op;
@@ -24,8 +24,13 @@ const CLOSED: [&str; 6] =
 /// TLS, the token, and the client certificates of `ca`.
 pub fn credentials(pki: &Pki, ca: &str) -> Credentials {
     let (certificate, key) = (pki.path("server.crt"), pki.path("server.key"));
-    let tls = TlsFiles { certificate, key, client_ca: Some(pki.path(ca)) };
-    Credentials::load(&Files { tls: Some(tls), token: Some(pki.path("token")) }).unwrap()
+    let operators = RoleFiles { token: Some(pki.path("token")), client_ca: Some(pki.path(ca)) };
+    Credentials::load(&Files {
+        tls: Some(TlsFiles { certificate, key }),
+        operators,
+        ..Files::default()
+    })
+    .unwrap()
 }
 
 fn server(credentials: Credentials) -> Server {
@@ -75,7 +80,8 @@ fn a_wrong_credential_or_none_gets_only_the_health_checks_and_the_empty_page() {
 #[test]
 fn without_tls_the_token_works_and_munge_does_not() {
     let pki = Pki::new();
-    let files = Files { tls: None, token: Some(pki.path("token")) };
+    let operators = RoleFiles { token: Some(pki.path("token")), client_ca: None };
+    let files = Files { operators, ..Files::default() };
     let server = server(Credentials::load(&files).unwrap());
     for (authorization, expected) in
         [(&*format!("bearer {TOKEN}"), "\"/job\""), ("Munge x", "over TLS only"), ("x", " 401 ")]

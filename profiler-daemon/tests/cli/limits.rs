@@ -9,8 +9,9 @@ use std::{
     time::Duration,
 };
 
-use iolens::http::{
-    access::{Credentials, Files, Gate},
+use iolens::http::gate::Gate;
+use profiler_net::{
+    credentials::{Credentials, Files, RoleFiles},
     listen::Limits,
 };
 
@@ -24,6 +25,7 @@ const SHORT: Duration = Duration::from_millis(300);
 const NEVER: Duration = Duration::from_secs(3600);
 const PATIENCE: Duration = Duration::from_secs(60);
 const LAX: Limits = Limits {
+    grace: Duration::ZERO,
     connections: 256,
     local_connections: 320,
     handshake: NEVER,
@@ -146,7 +148,8 @@ fn a_handshake_that_stalls_or_is_not_tls_is_closed() {
 #[test]
 fn idle_strangers_make_room_for_newcomers_and_an_operator_stays() {
     let pki = Pki::new();
-    let token = Credentials::load(&Files { tls: None, token: Some(pki.path("token")) }).unwrap();
+    let operators = RoleFiles { token: Some(pki.path("token")), client_ca: None };
+    let token = Credentials::load(&Files { operators, ..Files::default() }).unwrap();
     let limits = Limits { connections: 8, ..LAX };
     let server = Server::guarded(Gate::new(token, no_munge()), limits, full_node());
     let request = format!("GET /none HTTP/1.1\r\nAuthorization: Bearer {TOKEN}\r\n\r\n");

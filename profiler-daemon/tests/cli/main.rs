@@ -16,5 +16,6 @@ mod munged;
 mod pki;
 mod profiles;
 mod prometheus;
+mod site;
 mod support;
 mod top;

@@ -2,11 +2,9 @@
 
 use std::{os::unix::process::CommandExt, process::Command, sync::Arc};
 
-use iolens::{
-    http::{access::Gate, api, listen::Limits},
-    munge::Munge,
-};
+use iolens::http::{api, gate::Gate};
 use nix::unistd::getuid;
+use profiler_net::{listen::Limits, munge::Munge};
 use profiler_records::{counts::Op, names::Workload};
 use serde_json::Value;
 
@@ -53,13 +51,17 @@ impl Site {
         text(&output.stdout).trim().into()
     }
 
+    fn payload(&self) -> String {
+        format!("iolens-http {}", self.server.address)
+    }
+
     fn present(&self, credential: &str, route: &str) -> (u16, String) {
         let header = format!("Authorization: Munge {credential}");
         self.pki.curl(self.server.address, route, &["-H", &header])
     }
 
     fn get(&self, uid: u32, route: &str) -> (u16, String) {
-        self.present(&self.credential(uid, "iolens-http"), route)
+        self.present(&self.credential(uid, &self.payload()), route)
     }
 }
 
@@ -85,13 +87,21 @@ fn a_user_sees_only_their_own_workloads_and_no_metrics() {
 #[test]
 fn a_credential_that_is_for_another_service_or_used_or_altered_is_refused() {
     let site = Site::new();
-    let (status, body) = site.present(&site.credential(site.uid, "slurm"), api::SERIES);
-    assert!(status == 401 && body.contains("munge -s iolens-http"), "{body}");
+    let port = site.server.address.port();
+    let others = [format!("node2:{port}"), format!("127.0.0.1:{}", port - 1), String::new()];
+    let others = others.map(|it| format!("iolens-http {it}").trim().to_owned());
+    for payload in others.into_iter().chain([format!("iolens-site 127.0.0.1:{port}")]) {
+        let (status, body) = site.present(&site.credential(site.uid, &payload), api::SERIES);
+        assert!(
+            status == 401 && body.contains("munge -s 'iolens-http HOST:PORT'"),
+            "{payload}: {body}"
+        );
+    }
 
-    let credential = site.credential(site.uid, "iolens-http");
+    let credential = site.credential(site.uid, &site.payload());
     assert_eq!([(); 2].map(|()| site.present(&credential, api::SERIES).0), [200, 401]);
 
-    let mut altered = site.credential(site.uid, "iolens-http");
+    let mut altered = site.credential(site.uid, &site.payload());
     let other = if &altered[50..51] == "A" { "B" } else { "A" };
     altered.replace_range(50..51, other);
     assert_eq!(site.present(&altered, api::SERIES).0, 401);

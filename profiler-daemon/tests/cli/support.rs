@@ -12,16 +12,16 @@ use std::{
 };
 
 use iolens::{
-    http::{
-        self,
-        access::{Credentials, Gate},
-        listen::{Limits, Service},
-        socket,
-    },
-    munge::Munge,
+    http::{self, gate::Gate},
     snapshot::{Hook, MountTotals, ProbeSeries, Series, SeriesId, Snapshot},
 };
 use profiler_common::buckets;
+use profiler_net::{
+    credentials::Credentials,
+    listen::{Limits, Service},
+    munge::Munge,
+    socket_file,
+};
 use profiler_records::{
     counts::{Counters, Op},
     names::{Mount, Workload},
@@ -114,7 +114,7 @@ pub struct Server {
     pub address: SocketAddr,
     pub gate: Arc<Gate>,
     pub sampler: watch::Sender<Arc<Snapshot>>,
-    _held: (Runtime, socket::SocketFile, tempfile::TempDir),
+    _held: (Runtime, socket_file::SocketFile, tempfile::TempDir),
 }
 
 pub struct Response {
@@ -140,13 +140,13 @@ impl Server {
     fn serve(settings: http::Settings, gate: Gate, limits: Limits, snapshot: Snapshot) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("iolens.sock");
-        let (listener, file) = socket::bind(&path).unwrap();
+        let (listener, file) = socket_file::bind(&path).unwrap();
         let (sampler, snapshots) = watch::channel(Arc::new(snapshot));
         let runtime = Runtime::new().unwrap();
         let port = TcpListener::bind("127.0.0.1:0").unwrap();
         port.set_nonblocking(true).unwrap();
         let (address, gate) = (port.local_addr().unwrap(), Arc::new(gate));
-        let service = Service::new(http::router(settings, snapshots), Arc::clone(&gate), limits);
+        let service = Service::new(http::router(settings, snapshots), gate.clone(), limits);
         runtime.block_on(async {
             tokio::spawn(Arc::clone(&service).serve_tcp(port.try_into().unwrap()));
             tokio::spawn(service.serve_unix(UnixListener::from_std(listener).unwrap()));
@@ -210,7 +210,11 @@ pub fn full_node() -> Snapshot {
 
 pub fn iolens(args: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_iolens"));
-    command.args(args).env_remove("IOLENS_SOCKET").env_remove("IOLENS_LOG");
+    command
+        .args(args)
+        .env_remove("IOLENS_SOCKET")
+        .env_remove("IOLENS_SITE")
+        .env_remove("IOLENS_LOG");
     command
 }
 

@@ -7,9 +7,9 @@ use std::{
 
 use iolens::{
     ldms::{self, Access, Auth, Ownership, Secret, Settings},
-    munge::Munge,
     snapshot::{MountTotals, ProbeSeries, Series, SeriesId, Snapshot},
 };
+use profiler_net::munge::Munge;
 use profiler_records::{
     counts::{Counters, Interface, Op, Source},
     names::{Mount, Workload},

@@ -118,15 +118,23 @@ fn jobs_are_named(step_cgroup: fn(User, &str, &str) -> String, more: fn(&Daemon)
     writers.assert(PODMAN_ROOTLESS, &[("image", PODMAN_IMAGE)]);
     writers.assert(PODMAN_IN_STEP, &[("image", PODMAN_IMAGE)]);
 
-    // Nothing that the kernel records ties this container to the job.
+    // It has left the job's cgroup, and is the job's all the same.
     writers.assert(
         PODMAN_OWN_CGROUP,
-        &[("job_id", ""), ("runtime", "podman"), ("container", "leaves"), ("image", PODMAN_IMAGE)],
+        &[
+            ("job_id", &roots_job),
+            ("step", "1"),
+            ("runtime", "podman"),
+            ("container", "leaves"),
+            ("image", PODMAN_IMAGE),
+        ],
     );
     let id = writers.label(PODMAN_OWN_CGROUP, "container_id");
     let cgroup = writers.label(PODMAN_OWN_CGROUP, "cgroup");
     assert!(id.len() == 64 && cgroup.contains(&format!("libpod-{id}")), "{writers:#?}");
-    assert!(sets.contains(&(PODMAN_OWN_CGROUP, 0)), "{sets:?}");
+    assert!(sets.contains(&(PODMAN_OWN_CGROUP, roots_job.parse().unwrap())), "{sets:?}");
+    let roots = Report::from(&mut daemon.client(&["report", &roots_job]));
+    assert_eq!(roots.moved("*", &mount, "write").1, PODMAN_IN_STEP + PODMAN_OWN_CGROUP);
 
     let filter = ["--job", &users_job, "--container", "climate.sif", "--op", "write"];
     let hist = daemon.client(&["hist", "--mount"]).arg(&*mount).args(filter).succeeds();

@@ -3,6 +3,7 @@
 mod brief;
 pub mod compare;
 pub mod document;
+mod family;
 pub(crate) mod figures;
 mod findings;
 mod given;
@@ -14,12 +15,15 @@ pub(crate) mod readings;
 mod report;
 pub mod rows;
 mod spread;
+mod tasks;
 mod timeline;
 mod verdict;
 mod wall;
 
 pub use self::{
     brief::{BRIEF_LINES, brief},
+    findings::Kind as FindingKind,
     layout::describe,
     report::{Analysis, Report},
+    tasks::Tasks,
 };

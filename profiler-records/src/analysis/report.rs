@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::{
+    family::Family,
     figures::{Figures, combine},
     findings::{self, Clues, Facts, Finding},
     given::{Given, Grants},
@@ -18,7 +19,10 @@ use super::{
 };
 use crate::{
     counts::Work,
-    record::{Gap, Header, Kind, Loss, Micros, Missing, Mounted, Node, Record, Tags, gpus::GpuUse},
+    record::{
+        Gap, Header, Kind, Loss, Micros, Missing, Mounted, Node, Record, Submission, Tags,
+        gpus::GpuUse,
+    },
     text::time::seconds,
 };
 
@@ -27,6 +31,10 @@ use crate::{
 pub struct Report {
     pub kind: Kind,
     pub name: String,
+    /// As its scheduler shows it, such as `4711_2`. Otherwise its name.
+    pub job_id: String,
+    #[serde(flatten)]
+    pub submission: Submission,
     pub uid: Option<u32>,
     pub user: String,
     pub command: Vec<String>,
@@ -60,6 +68,9 @@ pub struct Report {
     pub timeline: Timeline,
     /// Empty for one node.
     pub spread: Vec<NodeShare>,
+    /// Of a whole array or heterogeneous job.
+    #[serde(flatten)]
+    pub family: Option<Family>,
 }
 
 #[derive(Debug, Serialize)]
@@ -104,14 +115,15 @@ impl Analysis {
     pub fn new(first: &Header, others: &[&Header]) -> Self {
         let headers = || std::iter::once(first).chain(others.iter().copied());
         let mut header = first.clone();
-        others.iter().for_each(|other| header.learn_owner(other.uid, &other.user));
-        let user = header.user_name().into();
-        let Header { kind, name, uid, command, exit_status, .. } = header;
-        let start_us = headers().map(|it| it.start_us).fold(first.start_us, Micros::min);
-        let end_us = headers().map(|it| it.end_us).fold(first.end_us, Micros::max);
+        others.iter().for_each(|other| header.learn_from(other));
+        let (user, job_id) = (header.user_name().into(), header.job_id());
+        let Header { kind, name, uid, command, exit_status, submission, start_us, end_us, .. } =
+            header;
         let report = Report {
             kind,
             name,
+            job_id,
+            submission,
             uid,
             user,
             command,
@@ -140,6 +152,7 @@ impl Analysis {
             sequential_share: None,
             timeline: Timeline::new(start_us, end_us),
             spread: Vec::new(),
+            family: None,
         };
         Self {
             report,

@@ -97,6 +97,35 @@ impl Verdict {
         Self { text, ..verdict }
     }
 
+    /// Of an array, whose tasks have these verdicts and took so many seconds in all.
+    pub fn of_tasks(all: &[Self], whole: f64, findings: &[Finding]) -> Self {
+        let sum = |of: fn(&Self) -> Option<f64>| all.iter().filter_map(of).reduce(|a, b| a + b);
+        let mut verdict = Self {
+            io_seconds: sum(|it| Some(it.io_seconds)).unwrap_or(0.0),
+            cpu_seconds: sum(|it| it.cpu_seconds),
+            waiting_seconds: sum(|it| it.waiting_seconds),
+            gpu_idle_seconds: sum(|it| it.gpu_idle_seconds),
+            at_stake_seconds: findings.iter().fold(0.0, |sum, it| sum + it.seconds),
+            unseen: all.iter().find_map(|it| it.unseen.clone()),
+            ..Self::default()
+        };
+        let most = verdict.io_seconds.max(verdict.at_stake_seconds);
+        let matters = most >= LEAST_SECONDS.max(WORTH * whole);
+        verdict.io_matters = (matters || verdict.unseen.is_none()).then_some(matters);
+        let share = |seconds: f64| percent((seconds / whole.max(1e-6)).min(1.0));
+        let mut text = format!("{} tasks took {} in all", all.len(), duration(whole));
+        for (seconds, part) in [
+            (Some(verdict.io_seconds), "in I/O"),
+            (verdict.cpu_seconds, "on the CPU"),
+            (verdict.waiting_seconds, "waiting for something else"),
+        ] {
+            text.extend(seconds.map(|it| format!(", {} {part}", share(it))));
+        }
+        text += &format!(". {}", verdict.conclusion(findings, share(verdict.at_stake_seconds)));
+        text.extend(verdict.unseen.iter().flat_map(|it| [" ", it]));
+        Self { text, ..verdict }
+    }
+
     fn conclusion(&self, findings: &[Finding], at_stake: String) -> String {
         let has = |kind| findings.iter().any(|it| it.kind == kind);
         match self.io_matters {

@@ -6,6 +6,7 @@ mod errno;
 mod json;
 mod operation;
 pub mod quantile;
+mod split;
 mod work;
 mod work_json;
 

@@ -81,6 +81,9 @@ fn require_one_whole_job(profile: &Profile, selection: &Selection) -> Result<()>
         selection.mounts.is_empty() && selection.ops.is_empty(),
         "this format holds a whole job; leave out --mount and --op"
     );
+    if let Some(part) = profile.family().filter(|it| it.submission.array_task_id.is_some()) {
+        bail!("this format holds one job; name one task of the array, such as {}", part.job_id());
+    }
     if let Some([one, other]) = profile.two_jobs() {
         bail!("this format holds one job, and there are both {one} and {other}; name one");
     }

@@ -165,6 +165,10 @@ impl Table {
                     (Count, "fetched_bytes_total major_faults_total"),
                 ],
                 gpus::COLUMNS,
+                &[
+                    (Text, "job_name account partition array_job_id het_job_id"),
+                    (Count, "array_task_id het_job_offset attempt"),
+                ],
             ],
             Self::Files => &rows::FILES,
             Self::Folders => &rows::FOLDERS,
@@ -313,7 +317,7 @@ fn job<'r>(record: &'r Record, emit: Emit<'_, 'r>) -> Result<()> {
     let (header, Summary { totals: it, complete, .. }) = (&record.header, record.summary());
     let job_id = record.job_id();
     let state = if header.running { "running" } else { "finished" };
-    let node = &header.node;
+    let (node, own) = (&header.node, &header.submission);
     let counts = [it.reads, it.read_bytes, it.writes, it.write_bytes, it.metadata_calls, it.errors];
     emit(
         &[
@@ -337,6 +341,10 @@ fn job<'r>(record: &'r Record, emit: Emit<'_, 'r>) -> Result<()> {
             &[it.peak_cache_bytes, it.allowed_millicpus, it.memory_limit_bytes].map(Count),
             &[it.fetched_bytes_total, it.major_faults_total].map(Count),
             &gpus::cells(GpuUse::of_record(record)),
+            &[&own.job_name, &own.account, &own.partition, &own.array_job_id, &own.het_job_id]
+                .map(|text| Text(text)),
+            &[own.array_task_id, own.het_job_offset, own.attempt]
+                .map(|it| Count(it.map(u64::from))),
         ]
         .concat(),
     )

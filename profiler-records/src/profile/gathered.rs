@@ -7,24 +7,22 @@ use std::{
     rc::Rc,
 };
 
-use anyhow::{Context, bail};
+use anyhow::Context;
 use serde::{Deserialize, Serialize};
 
-use super::groups;
+use super::{groups, marks::JobMarks};
 use crate::{
-    analysis::{Analysis, Report},
     record::{Filter, Kind, Missing, Outage, Record, Summary},
     store::{self, Fault, Store},
-    text::terminal::inert,
 };
 
-/// Loads the record with an id from a daemon. The inner error is of that record alone.
+/// Loads the record with an id from a daemon or a server. The inner error is of that record alone.
 pub type Fetch = Rc<dyn Fn(&str) -> anyhow::Result<Result<Record, String>>>;
 
 #[derive(Clone)]
 enum Place {
     File(Rc<Path>),
-    Daemon(Fetch),
+    Server(Fetch),
 }
 
 /// A record or a file that cannot be read.
@@ -47,6 +45,7 @@ impl From<store::Error> for Damage {
 }
 
 /// What a file says of the nodes that were asked for its job.
+#[derive(Clone)]
 struct Asked {
     missing: Vec<Missing>,
     /// The hosts, as they were asked for, that gave records. Their daemons may go by other names.
@@ -65,10 +64,12 @@ pub struct Profile {
 }
 
 impl Profile {
-    pub fn at_daemon(summaries: Vec<Summary>, fetch: Fetch) -> Self {
-        let place = Place::Daemon(fetch);
+    pub fn fetched(summaries: Vec<Summary>, fetch: Fetch) -> Self {
+        let place = Place::Server(fetch);
         let entries = summaries.into_iter().map(|summary| (summary, place.clone())).collect();
-        Self { entries, ..Self::default() }
+        let mut profile = Self { entries, ..Self::default() };
+        profile.tidy();
+        profile
     }
 
     pub fn open_all(paths: &[PathBuf], filter: &Filter) -> anyhow::Result<Self> {
@@ -94,12 +95,53 @@ impl Profile {
     pub(super) fn tidy(&mut self) {
         // Two copies can have had their clocks corrected differently.
         let order = |Summary { header, complete, .. }: &Summary| {
-            (Reverse(header.end_us.saturating_sub(header.start_us)), header.running, !complete)
+            (
+                !header.submission.step.is_empty(),
+                Reverse(header.end_us.saturating_sub(header.start_us)),
+                header.running,
+                !complete,
+            )
         };
         self.entries
             .sort_by(|(a, _), (b, _)| (&a.header.id, order(a)).cmp(&(&b.header.id, order(b))));
         self.entries.dedup_by(|(a, _), (b, _)| a.header.id == b.header.id);
         self.entries.sort_by_key(|(summary, _)| summary.header.start_us);
+        groups::drop_inherited_claims(self.entries.iter_mut().map(|it| &mut it.0.header));
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    /// Leaves only what this step did, and returns the steps that there are.
+    pub fn keep_step(&mut self, step: &str) -> anyhow::Result<BTreeSet<String>> {
+        let (mut steps, mut own) = (BTreeSet::new(), HashMap::new());
+        for record in self.stored() {
+            let record = record?;
+            steps.extend(record.workloads.iter().map(|it| it.step.clone()));
+            own.extend(record.of_step(step).map(|it| (it.header.id.clone(), it.summary())));
+        }
+        self.entries.retain_mut(|(it, _)| own.remove(&it.header.id).map(|own| *it = own).is_some());
+        steps.remove("");
+        Ok(steps)
+    }
+
+    /// One for each job, in the order of their starts.
+    pub fn split(&self) -> Vec<Self> {
+        let places =
+            HashMap::<_, _>::from_iter(self.entries.iter().map(|it| (&it.0.header.id, it)));
+        let part = |group: Vec<&Summary>| {
+            let ids = || group.iter().map(|it| &it.header.id);
+            Self {
+                entries: ids().map(|id| places[id].clone()).collect(),
+                asked: ids()
+                    .filter_map(|id| Some((id.clone(), self.asked.get(id)?.clone())))
+                    .collect(),
+                damaged: self.damaged.clone(),
+                outages: Vec::new(),
+            }
+        };
+        groups::by_job(self.summaries()).into_iter().map(part).collect()
     }
 
     pub fn summaries(&self) -> impl Iterator<Item = &Summary> {
@@ -151,8 +193,36 @@ impl Profile {
         unreached.chain(passed_over).collect()
     }
 
-    /// Loads them one at a time. One that cannot be read goes to `damaged`.
+    /// As [`Self::stored`], but where only one node of a job has marks, the others get those.
     pub fn records(&mut self) -> impl Iterator<Item = anyhow::Result<Record>> {
+        let mut heirs = HashMap::new();
+        for group in groups::by_job(self.summaries()) {
+            let marked = Vec::from_iter(group.iter().filter(|it| it.marked).map(|it| &it.header));
+            let Some(lead) = marked.first().map(|it| &it.node.name) else { continue };
+            let others = Vec::from_iter(group.iter().filter(|it| it.header.node.name != *lead));
+            if others.is_empty() || others.iter().any(|it| it.marked) {
+                continue;
+            }
+            let is_marked =
+                |it: &&(Summary, Place)| marked.iter().any(|own| own.id == it.0.header.id);
+            let entries = self.entries.iter().filter(is_marked).cloned().collect();
+            // What fails here does so again when its turn comes.
+            let mut marks = JobMarks::default();
+            Self { entries, ..Self::default() }.stored().flatten().for_each(|it| marks.add(&it));
+            let marks = Rc::new(marks);
+            heirs.extend(others.iter().map(|it| (it.header.id.clone(), Rc::clone(&marks))));
+        }
+        self.stored().map(move |record| {
+            let mut record = record?;
+            if let Some(marks) = heirs.get(&record.header.id).filter(|_| record.marks.is_empty()) {
+                marks.apply(&mut record);
+            }
+            Ok(record)
+        })
+    }
+
+    /// Loads them one at a time. One that cannot be read goes to `damaged`.
+    pub fn stored(&mut self) -> impl Iterator<Item = anyhow::Result<Record>> {
         let mut open: Option<(Rc<Path>, Store)> = None;
         let mut load = move |id: &str, place: &Place| match place {
             Place::File(path) => {
@@ -162,9 +232,9 @@ impl Profile {
                 let changed = || format!("{} has changed meanwhile", path.display());
                 Ok(found.map_err(|error| error.to_string()).and_then(|it| it.ok_or_else(changed)))
             }
-            Place::Daemon(fetch) => fetch(id).and_then(|found| {
+            Place::Server(fetch) => fetch(id).and_then(|found| {
                 let checked = found.as_ref().map_or(Ok(()), Record::check);
-                checked.context("the daemon's record does not hold together").map(|()| found)
+                checked.context("the server's record does not hold together").map(|()| found)
             }),
         };
         let damaged = &mut self.damaged;
@@ -173,50 +243,14 @@ impl Profile {
                 let (job, node) = (header.name.clone(), header.node.name.clone());
                 damaged.push(Damage { job, node, cause });
             };
-            load(&header.id, place).map(|found| found.map_err(&mut pass_over).ok()).transpose()
+            let as_listed = |mut record: Record| {
+                let step = &header.submission.step;
+                record = if step.is_empty() { record } else { record.of_step(step)? };
+                record.header.submission.clone_from(&header.submission);
+                Some(record)
+            };
+            let found = load(&header.id, place);
+            found.map(|found| found.map_err(&mut pass_over).ok().and_then(as_listed)).transpose()
         })
     }
-
-    /// Two of them, if its records are of more than one job. The tasks of one may run different programs.
-    pub fn two_jobs(&self) -> Option<[String; 2]> {
-        let name = |Summary { header, .. }: &Summary| match header.kind {
-            Kind::Run => "a run".into(),
-            kind => format!("{} {}", kind.name(), inert(&header.name)),
-        };
-        let with_owner = |it: &Summary| {
-            let uid = it.header.settled_owner().filter(|_| it.header.kind == Kind::Job)?;
-            Some(format!("{} of user {uid}", name(it)))
-        };
-        let with_cluster = |it: &Summary| {
-            let cluster = Some(&it.header.node.cluster).filter(|cluster| !cluster.is_empty())?;
-            (it.header.kind == Kind::Job).then(|| format!("{} on {}", name(it), inert(cluster)))
-        };
-        two_of(self.summaries().map(name))
-            .or_else(|| two_of(self.summaries().filter_map(with_cluster)))
-            .or_else(|| two_of(self.summaries().filter_map(with_owner)))
-    }
-
-    pub fn report(&mut self) -> anyhow::Result<Report> {
-        if let Some([one, other]) = self.two_jobs() {
-            bail!("it holds both {one} and {other}; take one out with `iolens collect`");
-        }
-        let mut headers = Vec::from_iter(self.summaries().map(|summary| summary.header.clone()));
-        let mut records = self.records();
-        let Some(first) = records.next().transpose()? else {
-            drop(records);
-            bail!(self.damaged.pop().map_or("it holds no record".into(), |it| inert(it.cause)));
-        };
-        // A running job has gone on since it was listed.
-        headers.retain(|header| header.id != first.header.id);
-        let mut analysis = Analysis::new(&first.header, &Vec::from_iter(&headers));
-        analysis.add(&first);
-        records.try_for_each(|record| record.map(|it| analysis.add(&it)))?;
-        drop(records);
-        Ok(analysis.finish(self.missing()))
-    }
-}
-
-fn two_of(mut all: impl Iterator<Item = String>) -> Option<[String; 2]> {
-    let first = all.next()?;
-    Some([all.find(|other| *other != first)?, first])
 }

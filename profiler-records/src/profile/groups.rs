@@ -2,37 +2,34 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::record::{Kind, Micros, Summary};
+use crate::record::{Header, Kind, Micros, Summary};
 
 /// After this long without a record, an id is taken to be another job's.
 pub const LONGEST_PAUSE_US: Micros = 86_400_000_000;
 
 /// Groups records, which must be in the order of their starts. A job has one on each node, and
-/// more where it left a node for a while, between two steps or because it was requeued.
+/// more where it left a node for a while between two steps. Each attempt of a requeued job is a job.
 pub fn by_job<'a>(summaries: impl Iterator<Item = &'a Summary>) -> Vec<Vec<&'a Summary>> {
     let mut all = Vec::<Vec<_>>::new();
     let mut known = HashMap::<_, Vec<Known>>::new();
+    let summaries = Vec::from_iter(summaries);
+    // Only some of its nodes may have learnt the number behind a SLUID.
+    let numbered = summaries.iter().map(|it| &it.header).filter(|it| it.number() != it.name);
+    let numbers = HashMap::<_, _>::from_iter(numbered.map(|it| (&it.name, it.number())));
     for summary in summaries {
         let header = &summary.header;
         if header.kind != Kind::Job {
             all.push(vec![summary]);
             continue;
         }
-        let jobs = known.entry(&header.name).or_default();
-        // A node that ran only the scheduler's own processes has seen no owner, or root.
-        let owner = header.settled_owner();
-        let cluster = Some(header.node.cluster.as_str()).filter(|name| !name.is_empty());
-        let found = jobs.iter_mut().rfind(|job| {
-            may_agree(job.owner, owner)
-                && may_agree(job.cluster, cluster)
-                && header.start_us.saturating_sub(job.end_us) <= LONGEST_PAUSE_US
-        });
-        if let Some(job) = found {
-            (job.owner, job.cluster) = (job.owner.or(owner), job.cluster.or(cluster));
-            job.end_us = job.end_us.max(header.end_us);
+        let jobs =
+            known.entry(numbers.get(&header.name).copied().unwrap_or(&header.name)).or_default();
+        let own = Known::of(header, all.len());
+        if let Some(job) = jobs.iter_mut().rfind(|job| job.may_have(header)) {
+            job.absorb(&own);
             all[job.at].push(summary);
         } else {
-            jobs.push(Known { owner, cluster, end_us: header.end_us, at: all.len() });
+            jobs.push(own);
             all.push(vec![summary]);
         }
     }
@@ -40,38 +37,78 @@ pub fn by_job<'a>(summaries: impl Iterator<Item = &'a Summary>) -> Vec<Vec<&'a S
 }
 
 /// One of the jobs that have had an id.
-struct Known<'a> {
+pub struct Known<'a> {
+    /// A node that ran only the scheduler's own processes has seen no owner, or root.
     owner: Option<u32>,
     cluster: Option<&'a str>,
-    end_us: Micros,
+    attempt: Option<u32>,
+    span: [Micros; 2],
     at: usize,
+}
+
+impl<'a> Known<'a> {
+    pub fn of(header: &'a Header, at: usize) -> Self {
+        Self {
+            owner: header.settled_owner(),
+            cluster: Some(header.node.cluster.as_str()).filter(|name| !name.is_empty()),
+            attempt: header.submission.attempt,
+            span: [header.start_us, header.end_us],
+            at,
+        }
+    }
+
+    /// Whether a record with its id can be one of its own.
+    pub fn may_have(&self, header: &Header) -> bool {
+        let other = Known::of(header, 0);
+        let pause_us = self.span[0].max(other.span[0]) - self.span[1].min(other.span[1]);
+        may_agree(self.owner, other.owner)
+            && may_agree(self.cluster, other.cluster)
+            && may_agree(self.attempt, other.attempt)
+            && pause_us <= LONGEST_PAUSE_US
+    }
+
+    fn absorb(&mut self, later: &Self) {
+        (self.owner, self.cluster) = (self.owner.or(later.owner), self.cluster.or(later.cluster));
+        self.attempt = self.attempt.or(later.attempt);
+        self.span[1] = self.span[1].max(later.span[1]);
+    }
 }
 
 fn may_agree<T: PartialEq>(one: Option<T>, other: Option<T>) -> bool {
     one.zip(other).is_none_or(|(one, other)| one == other)
 }
 
+/// A job that an array's task submits inherits the task's variables. Its own number is the higher.
+pub fn drop_inherited_claims<'a>(all: impl Iterator<Item = &'a mut Header>) {
+    let mut tasks = HashMap::<_, Vec<_>>::new();
+    for header in all.filter(|it| it.submission.array_task_id.is_some()) {
+        let task = (header.uid, header.node.cluster.clone(), header.submission.part_id());
+        tasks.entry(task).or_default().push(header);
+    }
+    for claims in tasks.into_values() {
+        let number = |it: &Header| it.number().parse::<u64>().ok();
+        let least = claims.iter().filter_map(|it| number(it)).min();
+        let others = claims.into_iter().filter(|it| number(it) > least);
+        others.for_each(|it| it.submission.leave_array());
+    }
+}
+
 /// A job over all its nodes. What is of one node is that of the first.
 pub fn joined(records: &[&Summary]) -> Option<Summary> {
     let mut all = Summary::clone(records.first()?);
     let mut nodes = HashSet::from([&records[0].header.node.name]);
-    for Summary { header, totals, complete } in &records[1..] {
+    for Summary { header, totals, complete, marked } in &records[1..] {
         if nodes.insert(&header.node.name) {
             all.header.node.name.extend([",", &header.node.name]);
         }
-        all.header.learn_owner(header.uid, &header.user);
-        all.header.end_us = all.header.end_us.max(header.end_us);
+        all.header.learn_from(header);
         all.header.running |= header.running;
         all.header.memory_measure = all.header.memory_measure.and(header.memory_measure);
         all.totals += totals;
         all.complete &= complete;
+        all.marked |= marked;
     }
     Some(all)
-}
-
-/// The latest job; or if there is none, the latest container. Any user can give a container a job's id as its name.
-pub fn latest<'a, 'b>(groups: &'b [Vec<&'a Summary>]) -> Option<&'b Vec<&'a Summary>> {
-    groups.iter().max_by_key(|group| group[0].header.kind == Kind::Job)
 }
 
 #[cfg(test)]
@@ -100,7 +137,6 @@ mod tests {
 
         let groups = by_job(all.iter());
         assert_eq!(Vec::from_iter(groups.iter().map(Vec::len)), [3, 1, 1, 1]);
-        assert_eq!(latest(&groups), Some(&vec![&all[4]]));
     }
 
     #[test]

@@ -31,6 +31,9 @@ impl Header {
             "its start or end is impossible"
         );
         ensure!((1..=LATEST_US).contains(&self.resolution_us), "its resolution is impossible");
+        let mut names =
+            self.submission.texts().into_iter().chain([&self.id, &self.name, &self.user]);
+        ensure!(names.all(|name| name.len() <= MOST_NAME_BYTES), "one of its names is too long");
         Ok(())
     }
 }

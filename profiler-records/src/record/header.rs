@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
-use super::{memory::MemoryMeasure, time::Micros};
+use super::{memory::MemoryMeasure, submission::Submission, time::Micros};
 use crate::{
     names::ROOT,
     word::{NotAWord, Word, goes_by_name},
@@ -91,9 +91,40 @@ pub struct Header {
     pub tags: Tags,
     #[serde(default)]
     pub memory_measure: MemoryMeasure,
+    #[serde(flatten)]
+    pub submission: Submission,
 }
 
 impl Header {
+    /// Its name, or the number of a job that has a SLUID for that.
+    pub fn number(&self) -> &str {
+        if self.submission.job_number.is_empty() { &self.name } else { &self.submission.job_number }
+    }
+
+    /// As its scheduler shows it, such as `4711_2.0`.
+    pub fn job_id(&self) -> String {
+        // PBS and LSF have the task in the id.
+        let part = self.submission.part_id().filter(|_| !self.name.ends_with(']'));
+        let id = part.unwrap_or_else(|| self.number().into());
+        if self.submission.step.is_empty() { id } else { format!("{id}.{}", self.submission.step) }
+    }
+
+    /// Whether that is its own id or name, or the id of its family.
+    pub fn answers_to(&self, id: &str) -> bool {
+        [&self.name, self.number()].contains(&id)
+            || self.submission.family() == Some(id)
+            || self.submission.part_id().is_some_and(|own| own == id)
+    }
+
+    /// The owner's name, or else their number, or else a dash.
+    pub fn owner(&self) -> String {
+        match (self.user_name(), self.uid) {
+            ("", Some(uid)) => uid.to_string(),
+            ("", None) => "-".into(),
+            (name, _) => name.into(),
+        }
+    }
+
     /// The owner, if that can no longer change. A job looks like root's while only its scheduler has run.
     pub fn settled_owner(&self) -> Option<u32> {
         self.uid.filter(|&uid| uid != 0 || self.kind != Kind::Job)
@@ -104,6 +135,17 @@ impl Header {
     pub fn user_name(&self) -> &str {
         let is_roots = self.uid.map_or(self.kind == Kind::Job, |uid| uid == 0);
         if is_roots && self.user.is_empty() { ROOT } else { &self.user }
+    }
+
+    /// Takes in what another record of its job tells of the job.
+    pub fn learn_from(&mut self, other: &Self) {
+        self.learn_owner(other.uid, &other.user);
+        self.submission.learn(&other.submission);
+        if self.node.cluster.is_empty() {
+            self.node.cluster.clone_from(&other.node.cluster);
+        }
+        self.start_us = self.start_us.min(other.start_us);
+        self.end_us = self.end_us.max(other.end_us);
     }
 
     /// Takes the owner that a part of it has.

@@ -15,6 +15,8 @@ mod rest;
 mod rows;
 mod shed;
 mod shed_rows;
+mod step;
+mod submission;
 mod summary;
 #[cfg(any(test, feature = "testing"))]
 pub mod testing;
@@ -32,6 +34,7 @@ pub use self::{
     memory::MemoryMeasure,
     points::{Flow, Key, NodeMemory, Point, coarsen},
     rows::{FileRow, FolderRow, ProgramRow, RankRow, Row, Rows, listed},
+    submission::{Submission, family_of, split_step},
     summary::{Summary, Totals},
     time::{Micros, micros},
     usage::Usage,

@@ -36,7 +36,7 @@ fn roll_up(above: &mut FolderRow, row: &FolderRow) {
 }
 
 impl Rows {
-    pub(super) fn count(&self) -> usize {
+    pub fn count(&self) -> usize {
         self.files.len() + self.folders.len() + self.programs.len() + self.ranks.len()
     }
 

@@ -21,6 +21,9 @@ pub struct Summary {
     /// Whether nothing is known to be missing. A daemon of format 1 does not say.
     #[serde(default)]
     pub complete: bool,
+    /// Whether it has marks.
+    #[serde(default)]
+    pub marked: bool,
 }
 
 /// Sums over a whole record.

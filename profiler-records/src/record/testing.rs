@@ -64,11 +64,24 @@ impl Record {
             node: Node { name: node.into(), ..Node::default() },
             tags: Default::default(),
             memory_measure: MemoryMeasure::Needed,
+            submission: Default::default(),
         });
         record.workloads.push(Workload { job_id: job.into(), ..Workload::plain("/job") });
         let filesystem = format!("local:{node}:8:1");
         record.mounts.push(Mounted { mount: Mount::new("/scratch", "ext4"), filesystem });
         record
+    }
+
+    /// What `work` adds is of this step.
+    pub fn in_step(&mut self, step: &str, work: impl FnOnce(&mut Self)) {
+        let (earlier, points) = (std::mem::take(&mut self.totals), self.points.len());
+        work(self);
+        let workload = self.workloads.len() as u32;
+        self.workloads.push(Workload { step: step.into(), ..self.workloads[0].clone() });
+        let flows = self.points[points..].iter_mut().flat_map(|point| &mut point.flows);
+        flows.for_each(|flow| flow.key.workload = workload);
+        let own = std::mem::replace(&mut self.totals, earlier);
+        self.totals.extend(own.into_iter().map(|(key, it)| (Key { workload, ..key }, it)));
     }
 
     /// Begins a phase at the record's present end.

@@ -101,6 +101,17 @@ impl Record {
         self.gaps.is_empty() && self.losses.is_empty()
     }
 
+    /// As a route gives it.
+    pub fn shown(self) -> impl Serialize {
+        #[derive(Serialize)]
+        struct Shown {
+            #[serde(flatten)]
+            record: Record,
+            complete: bool,
+        }
+        Shown { complete: self.is_complete(), record: self }
+    }
+
     /// Writes a loss into it. Returns whether that is news.
     pub fn lose(&mut self, what: Lack, since_us: Micros) -> bool {
         let since_us = since_us.clamp(self.header.start_us, self.header.end_us);
@@ -135,7 +146,13 @@ impl Record {
         let mut totals = Totals::default();
         self.totals.iter().for_each(|(key, counters)| totals.add(key.op, counters));
         self.points.iter().for_each(|point| totals.add_usage(&point.usage));
-        Summary { header: self.header.clone(), totals, complete: self.is_complete() }
+        self.summary_with(totals)
+    }
+
+    /// For one that has let go of some of its points.
+    pub fn summary_with(&self, totals: Totals) -> Summary {
+        let (complete, marked) = (self.is_complete(), !self.marks.is_empty());
+        Summary { header: self.header.clone(), totals, complete, marked }
     }
 
     /// The most that the whole record needed in the time of these readings, also between them. Gross

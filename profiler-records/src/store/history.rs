@@ -45,8 +45,10 @@ impl Store {
         self.atomically(|db| {
             for Change { record, sums, unsaved, holder, steady_end_us } in changes {
                 let row = save(db, record, sums, unsaved)?;
-                db.prepare_cached("INSERT OR REPLACE INTO keeping VALUES (?, ?, ?, NULL, NULL)")?
-                    .execute(params![row, holder, steady_end_us])?;
+                db.prepare_cached(
+                    "INSERT OR REPLACE INTO keeping VALUES (?, ?, ?, NULL, NULL, random())",
+                )?
+                .execute(params![row, holder, steady_end_us])?;
             }
             for (Outage { start_us, end_us, cause }, steady_end_us) in outages {
                 db.execute(
@@ -91,7 +93,7 @@ impl Store {
     /// is `ahead_us` ahead of theirs.
     pub fn adopt(&self, ahead_us: Micros) -> Result<(), Error> {
         let statement = "INSERT INTO keeping
-            SELECT record, coalesce(uid, 0), end_us + ?, NULL, NULL FROM records
+            SELECT record, coalesce(uid, 0), end_us + ?, NULL, NULL, 0 FROM records
             WHERE record NOT IN (SELECT record FROM keeping)";
         self.atomically(|db| Ok(db.execute(statement, [ahead_us]).map(drop)?))
     }

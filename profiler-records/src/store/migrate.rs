@@ -3,11 +3,12 @@
 use rusqlite::Connection;
 
 /// The one at position N makes version N + 1 of version N. A released one never changes.
-const MIGRATIONS: [&str; 4] = [
+const MIGRATIONS: [&str; 5] = [
     include_str!("migrations/1.sql"),
     include_str!("migrations/2.sql"),
     include_str!("migrations/3.sql"),
     include_str!("migrations/4.sql"),
+    include_str!("migrations/5.sql"),
 ];
 
 /// The format's version, kept in `PRAGMA user_version`.

@@ -4,6 +4,7 @@ mod error;
 mod history;
 mod migrate;
 mod open;
+mod outbox;
 mod read;
 mod room;
 mod rows;
@@ -17,6 +18,7 @@ pub use self::{
     history::{Change, Progress},
     migrate::VERSION,
     open::{NewFile, Store, holds_records},
+    outbox::{Backlog, Unsent},
     read::Listed,
     write::Unsaved,
 };

@@ -132,6 +132,11 @@ impl NewFile {
         Ok(Self { store, draft })
     }
 
+    /// Its size so far.
+    pub fn bytes(&self) -> u64 {
+        self.draft.as_file().metadata().map_or(0, |it| it.len())
+    }
+
     pub fn finish(self) -> Result<(), Error> {
         let Store { db, path } = self.store;
         let closed = db.close().map_err(|(_, error)| Fault::from(error));

@@ -22,13 +22,17 @@ impl Store {
     /// Those of some ids or names are found by an index.
     pub fn list(&self, filter: &Filter) -> Result<Listed, Error> {
         let hidden = Vec::from_iter(Kind::ALL.into_iter().filter(|&it| !filter.admits_kind(it)));
+        let among = |column| format!("{column} IN (SELECT value FROM json_each(?1))");
         let (indexed, keys) = match (&filter.ids[..], &filter.names[..]) {
-            ([], []) => ("?1 = '[]'", &filter.names),
-            ([], _) => ("name IN (SELECT value FROM json_each(?1))", &filter.names),
-            _ => ("id IN (SELECT value FROM json_each(?1))", &filter.ids),
+            ([], []) => ("?1 = '[]'".into(), Vec::new()),
+            ([], _) => {
+                let columns = ["name", "job_number", "array_job_id", "het_job_id"];
+                (columns.map(among).join(" OR "), filter.stems())
+            }
+            _ => (among("id"), filter.ids.iter().map(String::as_str).collect()),
         };
         let query = format!(
-            "SELECT {} FROM records WHERE {indexed} AND (?2 IS NULL OR uid = ?2)
+            "SELECT {} FROM records WHERE ({indexed}) AND (?2 IS NULL OR uid = ?2)
              AND kind NOT IN (SELECT value FROM json_each(?3))",
             Summary::COLUMNS
         );
@@ -37,7 +41,7 @@ impl Store {
             each(
                 db,
                 &query,
-                params![to_string(keys)?, filter.reader, to_string(&hidden)?],
+                params![to_string(&keys)?, filter.reader, to_string(&hidden)?],
                 |row| {
                     match summary(row) {
                         Ok(found) => {

@@ -1,5 +1,6 @@
 //! Keeping a history within its age and its size. Room is taken from the user who holds most: the
 //! detail of their oldest records first, and whole records once little of what they hold is detail.
+//! What a site server still lacks never expires, and gives nothing while any other record can.
 
 use std::collections::{HashMap, VecDeque};
 
@@ -18,13 +19,16 @@ use crate::record::Micros;
 const DETAIL_PARTS: u64 = 4;
 /// This part of the room is freed beyond the need, so that the next save need not do it all again.
 const SLACK_PARTS: u64 = 50;
+const IS_AWAITED: &str = "(unsent NOT NULL AND EXISTS (SELECT 1 FROM site))";
 
 impl Store {
     /// Removes the finished records and the outages that ended before a steady time.
     pub fn expire(&self, before_steady_us: Micros) -> Result<(), Error> {
         self.atomically(|db| {
-            let records = "DELETE FROM records WHERE record IN
-                (SELECT record FROM keeping WHERE steady_end_us < ?) AND NOT running";
+            let records = &*format!(
+                "DELETE FROM records WHERE record IN
+                (SELECT record FROM keeping WHERE steady_end_us < ? AND NOT {IS_AWAITED}) AND NOT running"
+            );
             let mut removed = 0;
             for statement in [records, "DELETE FROM outages WHERE steady_end_us < ?"] {
                 removed += db.prepare_cached(statement)?.execute([before_steady_us])?;
@@ -42,11 +46,19 @@ impl Store {
             if used_bytes(db)? <= most_bytes {
                 return Ok(None);
             }
-            let (mut holdings, mut running) = (holdings(db, bare)?, None);
-            while running.is_none() && used_bytes(db)? > most_bytes - most_bytes / SLACK_PARTS {
-                let able = holdings.values_mut().filter(|it| it.can_give());
-                let Some(most) = able.max_by_key(|it| it.bytes) else { break };
-                running = most.give(db)?;
+            let is_full =
+                || Ok::<_, Fault>(used_bytes(db)? > most_bytes - most_bytes / SLACK_PARTS);
+            let mut running = None;
+            for spares_awaited in [true, false] {
+                if running.is_some() || !is_full()? {
+                    break;
+                }
+                let mut holdings = holdings(db, bare, spares_awaited)?;
+                while running.is_none() && is_full()? {
+                    let able = holdings.values_mut().filter(|it| it.can_give());
+                    let Some(most) = able.max_by_key(|it| it.bytes) else { break };
+                    running = most.give(db)?;
+                }
             }
             shrink(db)?;
             Ok(running)
@@ -92,6 +104,10 @@ impl Holding {
         let is_lean = self.detail_bytes < self.bytes / DETAIL_PARTS || self.detailed.is_empty();
         if let Some(oldest) = self.bare.pop_front_if(|_| is_lean) {
             self.bytes -= oldest.bytes;
+            db.prepare_cached(
+                "UPDATE site SET dropped = dropped + (SELECT unsent NOT NULL FROM keeping WHERE record = ?)",
+            )?
+            .execute([oldest.record])?;
             db.prepare_cached("DELETE FROM records WHERE record = ?")?.execute([oldest.record])?;
             return Ok(None);
         }
@@ -120,22 +136,29 @@ impl Holding {
     }
 }
 
-fn holdings(db: &Connection, bare: &[String]) -> Result<HashMap<u32, Holding>, Fault> {
-    let query = "SELECT record, holder, running, bytes, detail_bytes, iif(running, id, NULL)
-        FROM keeping JOIN records USING (record) ORDER BY running, steady_end_us";
-    type Row = (i64, u32, bool, Option<u64>, Option<u64>, Option<String>);
+fn holdings(
+    db: &Connection,
+    bare: &[String],
+    spares_awaited: bool,
+) -> Result<HashMap<u32, Holding>, Fault> {
+    let query = &format!(
+        "SELECT record, holder, running, bytes, detail_bytes, iif(running, id, NULL), {IS_AWAITED}
+        FROM keeping JOIN records USING (record) ORDER BY running, steady_end_us"
+    );
+    type Row = (i64, u32, bool, Option<u64>, Option<u64>, Option<String>, bool);
     let mut holdings = HashMap::<_, Holding>::new();
     for row in all(db, query, [], |row| Ok(Row::try_from(row)?))? {
         let held = match row {
-            (record, _, is_running, .., Some(ref id)) => {
+            (record, _, is_running, .., Some(ref id), _) => {
                 measure(db, record, is_running, !bare.contains(id))?
             }
-            (record, _, is_running, Some(bytes), Some(detail_bytes), _) => {
+            (record, _, is_running, Some(bytes), Some(detail_bytes), ..) => {
                 Held { record, is_running, bytes, detail_bytes }
             }
             (record, _, is_running, ..) => measure(db, record, is_running, true)?,
         };
-        holdings.entry(row.1).or_default().add(held);
+        let holding = holdings.entry(row.1).or_default();
+        if spares_awaited && row.6 { holding.bytes += held.bytes } else { holding.add(held) }
     }
     Ok(holdings)
 }
@@ -307,6 +330,24 @@ mod tests {
             left.len()
         );
         assert!(left.iter().rev().take(50).all(|it| it.complete) && file_bytes(&store) <= MIB);
+    }
+
+    #[test]
+    fn what_the_site_lacks_never_expires_and_is_the_last_to_make_room() {
+        let (sent, flood) = ((0..300).map(|id| job(id, 1, 3)), (300..700).map(|id| job(id, 2, 3)));
+        let (store, _folder) = history(sent.chain(flood));
+        store.set_sending(true).unwrap();
+        store.unsent(300, [0; 2]).unwrap().iter().for_each(|it| store.was_sent(it).unwrap());
+        let whole = |uid| of_user(&store, uid).iter().filter(|it| it.complete).count();
+
+        store.make_room(file_bytes(&store), &[]).unwrap();
+        assert!(whole(1) < 300 && whole(2) == 400);
+        store.expire(Micros::MAX).unwrap();
+        assert_eq!([1, 2].map(whole), [0, 400]);
+
+        store.make_room(MIB / 2, &[]).unwrap();
+        let backlog = store.backlog().unwrap();
+        assert!(backlog.dropped > 0 && backlog.dropped + backlog.waiting == 400, "{backlog:?}");
     }
 
     #[test]

@@ -11,8 +11,8 @@ use crate::{
     counts::{Counts, OpCounters, Operation},
     names::{Mount, Workload},
     record::{
-        Flow, Gap, Header, Key, Loss, Mark, Mounted, Node, NodeMemory, Point, Summary, Totals,
-        Usage, usage::USUAL,
+        Flow, Gap, Header, Key, Loss, Mark, Mounted, Node, NodeMemory, Point, Submission, Summary,
+        Totals, Usage, usage::USUAL,
     },
 };
 
@@ -112,11 +112,12 @@ impl Stored for Summary {
     const TABLE: &str = "records";
     const COLUMNS: &str = "id, kind, name, uid, user, command, exit_status, start_us, end_us, running, \
         resolution_us, clock_offset_us, node, cluster, kernel, cpu, cpus, memory_bytes, version, attach, tags, \
-        memory_measure, reads, read_bytes, writes, write_bytes, metadata_calls, errors, io_ns, cpu_ns, peak_memory_bytes, \
-        peak_cache_bytes, allowed_millicpus, memory_limit_bytes, fetched_bytes_total, major_faults_total, complete";
+        memory_measure, job_name, account, partition, array_job_id, array_task_id, het_job_id, het_job_offset, attempt, job_number, step, \
+        reads, read_bytes, writes, write_bytes, metadata_calls, errors, io_ns, cpu_ns, peak_memory_bytes, \
+        peak_cache_bytes, allowed_millicpus, memory_limit_bytes, fetched_bytes_total, major_faults_total, complete, marked";
 
     fn put(&self, run: Run) -> Result<usize, Fault> {
-        let Self { header: it, totals: sums, complete } = self;
+        let Self { header: it, totals: sums, complete, marked } = self;
         Ok(run(params![
             it.id,
             it.kind,
@@ -140,6 +141,16 @@ impl Stored for Summary {
             it.node.attach,
             to_string(&it.tags)?,
             it.memory_measure,
+            it.submission.job_name,
+            it.submission.account,
+            it.submission.partition,
+            it.submission.array_job_id,
+            it.submission.array_task_id,
+            it.submission.het_job_id,
+            it.submission.het_job_offset,
+            it.submission.attempt,
+            it.submission.job_number,
+            it.submission.step,
             sums.reads,
             sums.read_bytes,
             sums.writes,
@@ -155,6 +166,7 @@ impl Stored for Summary {
             sums.fetched_bytes_total.map(capped),
             sums.major_faults_total.map(capped),
             complete,
+            marked,
         ])?)
     }
 
@@ -185,6 +197,18 @@ impl Stored for Summary {
             },
             tags: it.json()?,
             memory_measure: it.next()?,
+            submission: Submission {
+                job_name: it.next()?,
+                account: it.next()?,
+                partition: it.next()?,
+                array_job_id: it.next()?,
+                array_task_id: it.next()?,
+                het_job_id: it.next()?,
+                het_job_offset: it.next()?,
+                attempt: it.next()?,
+                job_number: it.next()?,
+                step: it.next()?,
+            },
         };
         header.check().map_err(Fault::damaged)?;
         let totals = Totals {
@@ -203,7 +227,7 @@ impl Stored for Summary {
             fetched_bytes_total: it.next()?,
             major_faults_total: it.next()?,
         };
-        Ok(Self { header, totals, complete: it.next()? })
+        Ok(Self { header, totals, complete: it.next()?, marked: it.next()? })
     }
 }
 

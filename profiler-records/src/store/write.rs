@@ -60,8 +60,7 @@ pub(super) fn save(
     sums: &Totals,
     unsaved: Unsaved,
 ) -> Result<i64, Fault> {
-    let (header, complete) = (record.header.clone(), record.is_complete());
-    let summary = Summary { header, totals: sums.clone(), complete };
+    let summary = record.summary_with(sums.clone());
     let known = find(db, &record.header.id)?;
     let (columns, holes) = (Summary::COLUMNS, holes::<Summary>());
     let statement = match known {

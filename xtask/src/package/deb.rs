@@ -33,7 +33,7 @@ pub fn pack(contents: &Contents, work: &Path, out: &Path) -> Result<PathBuf> {
     let debian = root.join("DEBIAN");
     tree::write(&debian.join("control"), control)?;
     tree::write(&debian.join("md5sums"), sums)?;
-    tree::write(&debian.join("conffiles"), "/etc/iolens/iolens.toml\n")?;
+    tree::write(&debian.join("conffiles"), "/etc/iolens/iolens.toml\n/etc/iolens/site.toml\n")?;
     for (name, script) in SCRIPTS {
         tree::write_with_mode(&debian.join(name), script.as_bytes(), 0o755)?;
     }

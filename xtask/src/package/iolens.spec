@@ -33,24 +33,26 @@ fi
 %preun
 if [ "$1" -eq 0 ]; then
   if [ -d /run/systemd/system ]; then
-    systemctl stop iolens.service || :
+    systemctl stop iolens.service iolens-site.service || :
   fi
-  systemctl --no-reload disable iolens.service || :
+  systemctl --no-reload disable iolens.service iolens-site.service || :
 fi
 
 %postun
 if [ -d /run/systemd/system ]; then
   systemctl daemon-reload || :
   if [ "$1" -ge 1 ]; then
-    systemctl try-restart iolens.service || :
+    systemctl try-restart iolens.service iolens-site.service || :
   fi
 fi
 
 %files
 %dir /etc/iolens
 %config(noreplace) /etc/iolens/iolens.toml
+%config(noreplace) /etc/iolens/site.toml
 /usr/bin/iolens
 /usr/lib/systemd/system/iolens.service
+/usr/lib/systemd/system/iolens-site.service
 /usr/lib/systemd/system-preset/80-iolens.preset
 /usr/lib/sysusers.d/iolens.conf
 /usr/share/bash-completion/completions/iolens

@@ -14,7 +14,7 @@ pub fn pack(contents: &Contents, work: &Path, out: &Path) -> Result<PathBuf> {
     contents.lay_out(&root, Layout::Rpm)?;
     // A site's own preset of a lower number wins.
     let preset = root.join("usr/lib/systemd/system-preset/80-iolens.preset");
-    tree::write(&preset, "enable iolens.service\n")?;
+    tree::write(&preset, "enable iolens.service\ndisable iolens-site.service\n")?;
     tree::write(&spec, fill(include_str!("iolens.spec")).replace("@DESCRIPTION@", DESCRIPTION))?;
 
     let name = format!("iolens-{VERSION}-1.{ARCH}.rpm");

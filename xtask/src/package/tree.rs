@@ -36,16 +36,22 @@ pub struct Contents {
 impl Contents {
     pub fn lay_out(&self, root: &Path, layout: Layout) -> Result<()> {
         let deploy = host::checkout().join("deploy");
-        let mut unit = fs::read_to_string(deploy.join("iolens.service"))?;
         let prefix = if layout == Layout::Tarball {
-            unit = unit.replace("/usr/bin/iolens", "/usr/local/bin/iolens");
             root.into()
         } else {
-            copy(&deploy.join("iolens.toml"), &root.join("etc/iolens/iolens.toml"))?;
+            for name in ["iolens.toml", "site.toml"] {
+                copy(&deploy.join(name), &root.join("etc/iolens").join(name))?;
+            }
             root.join("usr")
         };
         copy(&self.program, &prefix.join("bin/iolens"))?;
-        write(&prefix.join("lib/systemd/system/iolens.service"), unit)?;
+        for name in ["iolens.service", "iolens-site.service"] {
+            let mut unit = fs::read_to_string(deploy.join(name))?;
+            if layout == Layout::Tarball {
+                unit = unit.replace("/usr/bin/iolens", "/usr/local/bin/iolens");
+            }
+            write(&prefix.join("lib/systemd/system").join(name), unit)?;
+        }
         copy(&deploy.join("iolens.sysusers.conf"), &prefix.join("lib/sysusers.d/iolens.conf"))?;
 
         let share = prefix.join("share");

@@ -40,6 +40,7 @@ const PACKAGES: &[(&str, Need, &str)] = &[
     ("prometheus", Need::Tests, "a real scraper, and promtool"),
     ("openssl", Need::Tests, "makes certificates"),
     ("curl", Need::Tests, "a real TLS client"),
+    ("nginx-light", Need::Tests, "a real reverse proxy"),
     ("slurmctld", Need::Tests, "a real scheduler: its controller"),
     ("slurmd", Need::Tests, "its node daemon"),
     ("slurm-client", Need::Tests, "its commands"),

@@ -1,12 +1,15 @@
 //! The line of `iolens check` on the history's folder. It makes and opens nothing.
 
-use nix::unistd::{AccessFlags, eaccess};
+use nix::{
+    errno::Errno,
+    unistd::{AccessFlags, eaccess},
+};
 
 use super::report::{Report, Status};
 use crate::config::Config;
 
 pub fn add(report: &mut Report, config: &Config) {
-    let Some(storage) = config.history_settings().ok().and_then(|settings| settings.storage) else {
+    let Some(storage) = config.history_settings().storage else {
         return report.add("history", Status::Off, "jobs are not recorded");
     };
     let folder = storage.folder.display();
@@ -14,6 +17,14 @@ pub fn add(report: &mut Report, config: &Config) {
     let existing = storage.folder.ancestors().find(|path| path.exists()).unwrap_or(".".as_ref());
     match eaccess(&existing.join("."), AccessFlags::W_OK) {
         Ok(()) => report.add("history", Status::Ok, folder.to_string()),
+        Err(Errno::EROFS) => {
+            let spare = storage.spare_folder.unwrap_or_default();
+            let detail = format!(
+                "{folder} is read-only, so it is kept in {} until the node restarts",
+                spare.display()
+            );
+            report.add("history", Status::Warn, detail)
+        }
         Err(error) => {
             let cause = error.desc();
             let detail = format!("cannot write in {folder}: {cause}; choose another --state-dir");

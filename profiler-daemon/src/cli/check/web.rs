@@ -1,7 +1,9 @@
 //! The lines of `iolens check` on the HTTP port: its credentials' files, and what it gives away.
 
+use profiler_net::credentials::Credentials;
+
 use super::report::{Report, Status};
-use crate::{config::Config, http::access::Credentials};
+use crate::config::Config;
 
 pub fn add(report: &mut Report, config: &Config) {
     let files = config.web_files().and_then(|files| Credentials::load(&files).map(|_| files));
@@ -10,7 +12,7 @@ pub fn add(report: &mut Report, config: &Config) {
         Err(error) => return report.add("http", Status::Fail, format!("{error:#}")),
     };
     let is_local = config.http.ip().to_canonical().is_loopback();
-    let (status, detail) = match (files.authenticate(), files.tls.is_some()) {
+    let (status, detail) = match (files.operators.has_any(), files.tls.is_some()) {
         (false, _) if config.ldms_hides_sets() => (
             Status::Warn,
             "/metrics shows anyone the workloads that the LDMS port hides by munge; set `token_file` or `client_ca_file` under [web]",

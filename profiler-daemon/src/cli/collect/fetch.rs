@@ -1,25 +1,23 @@
 //! Fetches one job's record from many nodes at once.
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeSet, HashMap, HashSet},
     sync::Arc,
     time::Duration,
 };
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use indicatif::ProgressBar;
+use profiler_net::client::{escaped, with_query};
 use profiler_records::{
-    profile::{clock, groups::by_job},
+    profile::{clock, latest},
     record::{Filter, Header, Kind, Micros, Missing, Record, Summary},
     store::Store,
 };
 use tokio::{runtime, task::JoinSet, time::timeout};
 
 use super::remote::{Remote, Timed};
-use crate::{
-    cli::{client::escaped, source::listing_route},
-    http::records::{JOBS, Jobs},
-};
+use crate::http::records::{JOBS, Jobs};
 
 /// An exchange that took longer tells too little of the node's clock, and is tried again.
 const GOOD_ROUND_TRIP_US: Micros = 50_000;
@@ -29,6 +27,7 @@ pub struct Fetch {
     pub remote: Remote,
     /// It names the job.
     pub filter: Filter,
+    pub step: Option<String>,
     pub at_once: usize,
     pub patience: Duration,
 }
@@ -72,12 +71,12 @@ impl Fetch {
         progress.finish_and_clear();
         // A name's lookup that hangs holds one of its threads.
         runtime.shutdown_background();
-        missing.extend(keep_latest_job(store, &names.ids)?);
+        missing.extend(keep_latest_job(store, &own.filter.names[0], &names.ids)?);
         Ok(missing)
     }
 
     async fn records(&self, host: &str) -> Result<Vec<Record>> {
-        let route = listing_route(&self.filter);
+        let route = with_query(JOBS, &self.filter.pairs());
         let round_trip = |it: &Timed<Jobs>| it.answered_us - it.asked_us;
         let mut best: Timed<Jobs> = self.remote.get(host, &route).await?;
         for _ in 1..CLOCK_TRIES {
@@ -90,11 +89,13 @@ impl Fetch {
         if let Some(damage) = listing.damaged.first() {
             bail!("{}", damage.cause);
         }
-        let jobs = by_job(listing.jobs.iter().filter(|it| it.header.kind == Kind::Job));
+        let own = latest(
+            listing.jobs.iter().filter(|it| it.header.kind == Kind::Job),
+            &self.filter.names[0],
+        );
+        ensure!(!own.is_empty(), "it has no such job of yours{trouble}");
         let mut records = Vec::new();
-        for summary in
-            jobs.last().with_context(|| format!("it has no such job of yours{trouble}"))?
-        {
+        for summary in own {
             let route = format!("{JOBS}/{}", escaped(&summary.header.id));
             let mut record: Record = self.remote.get(host, &route).await?.answer;
             clock::correct(
@@ -102,7 +103,10 @@ impl Fetch {
                 clock::offset(best.asked_us, best.answer.time_us, best.answered_us),
             );
             record.check().context("its record does not hold together")?;
-            records.push(record);
+            match &self.step {
+                Some(step) => records.extend(record.of_step(step)),
+                None => records.push(record),
+            }
         }
         Ok(records)
     }
@@ -110,17 +114,24 @@ impl Fetch {
 
 /// A node that had no part in the job may remember an earlier one with its id. Returns those nodes,
 /// and notes the others. `hosts` has the host of each record's id.
-fn keep_latest_job(store: &Store, hosts: &HashMap<String, String>) -> Result<Vec<Missing>> {
+fn keep_latest_job(
+    store: &Store,
+    id: &str,
+    hosts: &HashMap<String, String>,
+) -> Result<Vec<Missing>> {
     let all = store.list(&Filter::default())?.summaries;
-    let mut jobs = by_job(all.iter());
-    for Summary { header, .. } in jobs.pop().unwrap_or_default() {
-        store.add_answered(&hosts[&header.id])?;
-    }
+    let own = HashSet::<_>::from_iter(latest(all.iter(), id).into_iter().map(|it| &it.header.id));
     let mut earlier = BTreeSet::new();
-    for Summary { header, .. } in jobs.into_iter().flatten() {
-        store.remove(&header.id)?;
-        earlier.insert(hosts[&header.id].clone());
+    for Summary { header, .. } in &all {
+        if own.contains(&header.id) {
+            store.add_answered(&hosts[&header.id])?;
+        } else {
+            store.remove(&header.id)?;
+            earlier.insert(hosts[&header.id].clone());
+        }
     }
+    let answered = store.answered()?;
+    earlier.retain(|host| !answered.contains(host));
     let missing = |node| Missing { node, cause: "it has only an earlier job of that id".into() };
     Ok(earlier.into_iter().map(missing).collect())
 }
@@ -159,7 +170,7 @@ mod tests {
             file.store.add(&record).unwrap();
         }
         let hosts = ["a", "b", "c"].map(|node| (format!("7@{node}"), format!("{node}:1")));
-        let missing = keep_latest_job(&file.store, &hosts.into()).unwrap();
+        let missing = keep_latest_job(&file.store, "7", &hosts.into()).unwrap();
         assert_eq!(file.store.answered().unwrap(), ["b:1", "c:1"]);
         assert_eq!(Vec::from_iter(missing.iter().map(|it| &it.node)), ["a:1"]);
         assert_eq!(file.store.list(&Filter::default()).unwrap().summaries.len(), 2);

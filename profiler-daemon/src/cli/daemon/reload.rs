@@ -3,13 +3,14 @@
 
 use std::sync::Arc;
 
+use profiler_net::credentials::Credentials;
 use tokio::{signal::unix::Signal, sync::mpsc, task};
 
 use super::systemd;
 use crate::{
     config::{Config, Flags},
     http::{
-        access::{Credentials, Gate},
+        gate::Gate,
         reload::{Reloaded, Request},
     },
     sampler::{Command, Commands, Tuning},
@@ -69,6 +70,7 @@ impl Reloader {
         // What would stop the next start is better found now.
         new.ldms_settings()?;
         new.web_files()?;
+        new.sender_settings()?;
         let needs_restart = self.started_with.needs_restart(&new);
         // The credentials must be enough for the port that is open, not only for the one to come.
         new.http = self.started_with.http;

@@ -9,9 +9,9 @@ use std::{
 use anyhow::Context;
 use profiler_records::text::terminal;
 use sd_notify::NotifyState;
-use tokio::{task, time};
+use tokio::time;
 
-use crate::snapshot::Snapshots;
+use crate::{cli::service::notify, snapshot::Snapshots};
 
 const SOCKET_LINK: &str = "IOLENS_SOCKET_LINK";
 
@@ -57,11 +57,4 @@ pub async fn report_progress(mut snapshots: Snapshots) {
 /// Sets the line that `systemctl status` shows.
 pub fn show_status(status: &str) {
     notify(&[NotifyState::Status(&terminal::inert(status))]);
-}
-
-fn notify(states: &[NotifyState]) {
-    // The socket blocks while systemd is behind.
-    if let Err(error) = task::block_in_place(|| sd_notify::notify(states)) {
-        tracing::warn!("cannot notify systemd through NOTIFY_SOCKET: {error}");
-    }
 }

@@ -4,6 +4,11 @@
 use std::{fs, os::unix::fs::PermissionsExt, sync::Arc, time::Duration};
 
 use anyhow::Context;
+use profiler_net::{
+    credentials::Credentials,
+    listen::{Limits, Service},
+    socket_file::{self, SocketFile},
+};
 use tempfile::TempDir;
 use tokio::{
     net::UnixListener,
@@ -16,12 +21,7 @@ use crate::{
     config::Flags,
     heap,
     history::{self, History},
-    http::{
-        self,
-        access::{Credentials, Gate},
-        listen::{Limits, Service},
-        socket::{self, SocketFile},
-    },
+    http::{self, gate::Gate},
     sampler::{self, Sampler},
     snapshot::Snapshot,
 };
@@ -51,14 +51,14 @@ impl OwnDaemon {
         let folder = (TempDir::with_prefix_in("iolens-", "/tmp"))
             .and_then(|it| fs::set_permissions(&it, PermissionsExt::from_mode(0o711)).map(|()| it))
             .context("cannot make a folder in /tmp")?;
-        let (listener, _socket) = socket::bind(&folder.path().join("socket"))?;
+        let (listener, _socket) = socket_file::bind(&folder.path().join("socket"))?;
         let runtime =
             runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
         let entered = runtime.enter();
 
         let (publish, snapshots) = watch::channel(Snapshot::empty(settings.tuning.interval).into());
         let (commands, inbox) = sampler::channel()?;
-        let only_runs = history::Settings { storage: None, ..config.history_settings()? };
+        let only_runs = history::Settings { storage: None, ..config.history_settings() };
         let (history, recorder) = History::start(only_runs, commands)?;
         let router = http::router(config.http_settings(), snapshots);
         let router = router.merge(http::records::routes(history));

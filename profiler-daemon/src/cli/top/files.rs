@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use profiler_net::client::{self, escaped};
 use profiler_records::{
     counts::{Activity, Class},
     names::Workload,
@@ -10,11 +11,7 @@ use profiler_records::{
 };
 use ratatui::{style::Stylize, text::Line};
 
-use crate::{
-    cli::client::{Client, escaped},
-    history::BusiestFiles,
-    http::{client, records::FILES},
-};
+use crate::{cli::client::Client, history::BusiestFiles, http::records::FILES};
 
 /// Figures give way, from the right, until a path has this many columns.
 const PATH_WIDTH: usize = 40;

@@ -111,7 +111,7 @@ impl Files {
                 files.rest += &row.work;
                 continue;
             }
-            let actor = |(program, ns)| (Actor { program, rank: None }.into(), ns);
+            let actor = |(program, ns)| (Actor { program, ..Actor::default() }.into(), ns);
             let mut more = File {
                 place: Place::new(row.mount, row.work.ns(), UNKNOWN_USER),
                 size_bytes: row.size_bytes,

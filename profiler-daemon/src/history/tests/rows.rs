@@ -135,6 +135,7 @@ fn paths(record: &Record) -> Vec<&str> {
 
 fn by(program: &str, rank: Option<(u32, u8)>) -> Arc<Actor> {
     Actor {
+        variables: Default::default(),
         program: program.into(),
         rank: rank.map(|(number, tier)| Rank { number, tier, floor: tier }),
     }
@@ -489,8 +490,7 @@ fn of_a_steps_processes_only_those_of_the_highest_tier_are_ranks() {
 fn a_child_that_has_its_parents_number_from_another_launcher_is_the_same_rank() {
     let mut bench = Bench::new();
     let write = |tier, bytes| Detail {
-        actor: Actor { program: String::new(), rank: Some(Rank { number: 3, tier, floor: 0 }) }
-            .into(),
+        actor: Actor { rank: Some(Rank { number: 3, tier, floor: 0 }), ..Actor::default() }.into(),
         ..bench.write("/a/file", bytes, 1)
     };
     let details = [write(0, 100), write(8, 20), write(0, 3)];

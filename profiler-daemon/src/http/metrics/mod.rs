@@ -6,6 +6,7 @@ mod families;
 mod gpus;
 mod labels;
 mod options;
+mod sending;
 
 use std::io;
 
@@ -15,5 +16,6 @@ use crate::snapshot::Snapshot;
 pub fn write(snapshot: &Snapshot, options: Options, out: &mut dyn io::Write) -> io::Result<()> {
     let mut out = encoder::Encoder::new(out, options.format);
     families::encode(snapshot, options, &mut out)?;
+    options.sending.into_iter().try_for_each(|counts| sending::encode(counts, &mut out))?;
     out.finish()
 }

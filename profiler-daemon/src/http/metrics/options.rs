@@ -7,6 +7,7 @@ pub struct Options {
     pub format: Format,
     pub detail: Detail,
     pub all_buckets: bool,
+    pub sending: Option<crate::sender::Counts>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -36,7 +36,7 @@ fn path(hierarchy: u32, path: &str) -> CgroupPath {
 }
 
 fn task(uid: u32, cgroup: &str) -> OriginSighting {
-    OriginSighting { uid, cgroups: vec![path(0, cgroup)], namespace: None }
+    OriginSighting { uid, pid: 0, cgroups: vec![path(0, cgroup)], namespace: None }
 }
 
 struct Host {

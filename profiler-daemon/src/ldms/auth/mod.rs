@@ -7,9 +7,10 @@ mod exchange;
 mod munge;
 mod ovis;
 
+use profiler_net::munge::Munge;
+
 pub use self::ovis::Secret;
 use super::wire::{Link, LinkError};
-use crate::munge::Munge;
 
 #[derive(Clone, Debug, Default)]
 pub enum Auth {

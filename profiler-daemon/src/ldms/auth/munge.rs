@@ -1,14 +1,12 @@
 //! Auth `munge`: each side sends a credential whose payload is its own socket address.
 
+use profiler_net::munge::{Decoded, Munge};
 use std::net::{IpAddr, SocketAddr};
 
 use super::exchange::{denied, receive, send};
-use crate::{
-    ldms::{
-        bytes::{View, c_text},
-        wire::{Link, LinkError},
-    },
-    munge::{Decoded, Munge},
+use crate::ldms::{
+    bytes::{View, c_text},
+    wire::{Link, LinkError},
 };
 
 /// Gives the client's uid.

@@ -10,6 +10,7 @@ mod view;
 
 use std::{sync::Arc, time::Duration};
 
+use profiler_net::{log_limit::LogLimit, sockets::Port};
 use tokio::{net::TcpListener, time::timeout};
 
 use self::seats::Seats;
@@ -18,7 +19,7 @@ use super::{
     sets::{Catalog, Settings},
     wire::LinkError,
 };
-use crate::{log_limit::LogLimit, snapshot::Snapshots, sockets::Port};
+use crate::snapshot::Snapshots;
 
 static LOG: LogLimit = LogLimit::new();
 

@@ -1,4 +1,4 @@
-//! A real Slurm cluster of one node. It starts on first use, serves every test, and ends with the guest.
+//! A real Slurm cluster of one node, or two. It starts on first use, serves every test, and ends with the guest.
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
@@ -23,14 +23,20 @@ impl Slurm {
 
     fn start() -> Self {
         assert!(in_guest(), "Slurm takes over the node: move the test into a guest");
-        for folder in ["/etc/slurm", "/run/munge", "/run/slurm/state", "/run/slurm/spool"] {
+        for folder in [
+            "/etc/slurm",
+            "/run/munge",
+            "/run/slurm/state",
+            "/run/slurm/spool/node01",
+            "/run/slurm/spool/node02",
+        ] {
             fs::create_dir_all(folder).unwrap();
         }
         fs::set_permissions(FOLDER, Permissions::from_mode(0o1777)).unwrap();
         fs::write("/etc/slurm/slurm.conf", include_str!("slurm.conf")).unwrap();
         fs::write("/etc/slurm/cgroup.conf", prepare_cgroups()).unwrap();
         Self::set_epilog(":");
-        append("/etc/hosts", "127.0.0.1 node01\n");
+        append("/etc/hosts", "127.0.0.1 node01 node02\n");
         // Slurm resolves no name on a node whose only address is 127.0.0.1.
         command("busybox", &["ip", "address", "add", "127.0.0.2/8", "dev", "lo"]).succeeds();
 
@@ -45,20 +51,28 @@ impl Slurm {
         controller.wait_for("slurmctld runs", |own| {
             (own.stdout() + &own.stderr()).contains("Running as primary").then_some(())
         });
+        Self { servers: [munge, controller, Self::start_node("node01")] }
+    }
+
+    /// `node02` is in the partition `both`.
+    pub fn start_node(name: &str) -> Background {
         let mut node = if has_systemd() {
             // As in Slurm's own unit, which gives it every controller.
-            command(
-                "systemd-run",
-                &["--quiet", "--pipe", "--property=Delegate=yes", "slurmd", "-D"],
-            )
+            command("systemd-run", &["--quiet", "--pipe", "--property=Delegate=yes", "slurmd"])
         } else {
-            command("slurmd", &["-D"])
+            command("slurmd", &[])
         }
+        .args(["-D", "-N", name])
         .in_background();
         node.wait_for("the node is idle", |_| {
-            (command("sinfo", &["--noheader", "--format=%T"]).succeeds() == "idle\n").then_some(())
+            let state = command(
+                "sinfo",
+                &["--noheader", "--partition=both", "--format=%T", "--nodes", name],
+            )
+            .succeeds();
+            (state == "idle\n").then_some(())
         });
-        Self { servers: [munge, controller, node] }
+        node
     }
 
     /// Sets the line of shell that root runs after each job.

@@ -1,5 +1,6 @@
 //! One thing to fix, where it is, and what it costs.
 
+use clap::ValueEnum;
 use serde::Serialize;
 
 use crate::{
@@ -7,8 +8,9 @@ use crate::{
     text::format::{duration, percent},
 };
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, ValueEnum)]
 #[serde(rename_all = "snake_case")]
+#[value(rename_all = "snake_case")]
 pub enum Kind {
     FailedCalls,
     FailedLookups,
@@ -32,6 +34,15 @@ pub enum Kind {
 }
 
 impl Kind {
+    pub fn all() -> impl Iterator<Item = Self> {
+        Self::value_variants().iter().copied()
+    }
+
+    /// As in JSON.
+    pub fn name(self) -> String {
+        self.to_possible_value().map(|it| it.get_name().into()).unwrap_or_default()
+    }
+
     pub fn title(self) -> &'static str {
         match self {
             Self::FailedCalls => "Failed calls",

@@ -10,6 +10,7 @@ mod nodes;
 mod outline;
 pub mod resources;
 mod rows;
+mod tasks;
 
 use self::outline::Outline;
 use super::{
@@ -27,18 +28,20 @@ use crate::{
 };
 
 const PHASES: &str = "Phases";
+const SHARED: &str = "; files, folders and programs that other steps may share are in the rest";
 const COMMAND_COLUMNS: usize = 200;
 
 pub fn describe(report: &Report) -> Document {
     let outline = Outline::of(report);
     let parts = outline.labelled();
-    let mut sections = vec![
-        findings::section(report, &outline),
-        costliest::section(report, &outline),
+    let mut sections =
+        vec![findings::section(report, &outline), costliest::section(report, &outline)];
+    sections.extend(report.family.iter().flat_map(tasks::sections));
+    sections.extend([
         charts::of_calls(report),
         phases(report, &outline),
         outline.nest(gpus::section(&parts)),
-    ];
+    ]);
     sections.extend(nodes::sections(report));
     sections.extend(rows::sections(report));
     sections.extend([
@@ -49,11 +52,20 @@ pub fn describe(report: &Report) -> Document {
         charts::of_resources(report),
     ]);
     Document {
-        title: format!("{} {}", report.kind.name(), report.name),
+        title: title(report),
         lacks: report.lacks.clone(),
         verdict: report.verdict.text.clone(),
         facts: facts(report),
         sections,
+    }
+}
+
+fn title(Report { kind, job_id, submission, family, .. }: &Report) -> String {
+    let is_array = family.is_some() && !submission.array_job_id.is_empty();
+    let kind = if is_array { "array" } else { kind.name() };
+    match &*submission.job_name {
+        "" => format!("{kind} {job_id}"),
+        name => format!("{kind} {job_id} ({name})"),
     }
 }
 
@@ -65,11 +77,15 @@ fn facts(report: &Report) -> Vec<(&'static str, String)> {
     let nodes = |text: fn(&Node) -> String| some_of(report.nodes.iter().map(text));
     let end = if report.running { "now (still running)".into() } else { local_time(report.end_us) };
     let uid = report.uid.map(|uid| uid.to_string()).unwrap_or_default();
-    let [cpu, memory] = resources::facts(report);
+    let ([cpu, memory], own) = (resources::facts(report), &report.submission);
     let mut facts = vec![
         ("Command", elide(&command_line(&report.command), COMMAND_COLUMNS)),
         ("Status", report.exit_status.map(|status| status.to_string()).unwrap_or_default()),
         ("User", if report.user.is_empty() { uid } else { report.user.clone() }),
+        ("Account", own.account.clone()),
+        ("Partition", own.partition.clone()),
+        ("Attempt", own.attempt.filter(|&it| it > 1).map(|it| it.to_string()).unwrap_or_default()),
+        ("Step", if own.step.is_empty() { String::new() } else { format!("{}{SHARED}", own.step) }),
         (
             "Time",
             format!("{} to {end}, {}", local_time(report.start_us), duration(report.total.seconds)),

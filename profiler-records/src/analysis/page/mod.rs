@@ -24,18 +24,35 @@ const MODULES: [&str; 9] = [
 /// Further notices are folded.
 const NOTICES_OPEN: usize = 4;
 
-pub fn render(document: &Document) -> Result<String, fmt::Error> {
-    let main = main(document)?;
+/// A document's page in pieces, for a frame of another's.
+pub struct Parts {
+    /// These two are HTML.
+    pub title: String,
+    pub main: String,
+    pub script: String,
+}
+
+pub const STYLE: &str = include_str!("style.css");
+
+pub fn parts(document: &Document) -> Result<Parts, fmt::Error> {
     let lines = MODULES.iter().flat_map(|module| module.split_inclusive('\n'));
     let script = String::from_iter(lines.filter(|line| !line.starts_with("import ")));
-    // Only this script can run, whatever else should find its way into the page.
-    let nonce = format!("{:016x}", getrandom::u64().map_err(|_| fmt::Error)?);
+    Ok(Parts { title: text(&document.title), main: main(document)?, script })
+}
+
+/// Only the script that has it can run, whatever else should find its way into a page.
+pub fn nonce() -> Result<String, fmt::Error> {
+    Ok(format!("{:016x}", getrandom::u64().map_err(|_| fmt::Error)?))
+}
+
+pub fn render(document: &Document) -> Result<String, fmt::Error> {
+    let (Parts { title, main, script }, nonce) = (parts(document)?, nonce()?);
     // In one pass, so that a user's text is never searched for a slot.
     let fill = |(at, piece): (usize, &str)| match (at % 2, piece) {
         (0, _) => piece.into(),
-        (_, "title") => text(&document.title),
+        (_, "title") => title.clone(),
         (_, "nonce") => nonce.clone(),
-        (_, "style") => include_str!("style.css").into(),
+        (_, "style") => STYLE.into(),
         (_, "script") => script.clone(),
         _ => main.clone(),
     };

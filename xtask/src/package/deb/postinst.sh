@@ -1,5 +1,6 @@
 #!/bin/sh
-# Enables and starts the service, unless the operator has disabled it or policy-rc.d forbids.
+# Enables and starts the daemon, unless the operator has disabled it or policy-rc.d forbids.
+# The site server is for one host, whose operator enables it.
 set -e
 case $1 in configure | abort-upgrade | abort-remove | abort-deconfigure) ;; *) exit 0 ;; esac
 
@@ -15,4 +16,5 @@ if [ -d /run/systemd/system ]; then
   # A kernel that refuses the probes must not leave the package half installed.
   deb-systemd-invoke restart iolens.service ||
     echo 'iolens did not start: "iolens check" and "journalctl -u iolens" say why' >&2
+  deb-systemd-invoke try-restart iolens-site.service || true
 fi

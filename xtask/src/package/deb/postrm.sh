@@ -1,5 +1,5 @@
 #!/bin/sh
-# The account stays, so that its number goes to no other.
+# The accounts stay, so that their numbers go to no other. So does a site server's database.
 set -e
 if [ "$1" = purge ]; then
   rm -rf /var/lib/iolens

@@ -1,5 +1,5 @@
 #!/bin/sh
 set -e
 if [ "$1" = remove ] && [ -d /run/systemd/system ]; then
-  deb-systemd-invoke stop iolens.service || true
+  deb-systemd-invoke stop iolens.service iolens-site.service || true
 fi

@@ -1,0 +1,153 @@
+//! Sends the history's records to the site server. The history is the outbox, so nothing waits here.
+
+mod link;
+mod status;
+
+use std::{
+    collections::HashMap,
+    time::{Duration, Instant, SystemTime},
+};
+
+use anyhow::Result;
+use profiler_net::log_limit::LogLimit;
+use profiler_records::store::Unsent;
+use tokio::{
+    sync::{oneshot, watch},
+    task::JoinHandle,
+    time::{sleep, timeout},
+};
+
+pub use self::{
+    link::{Link, Settings},
+    status::{Counts, Status, Statuses},
+};
+use crate::history::History;
+
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+/// The nodes of a large job end at one moment.
+const SPREAD: Duration = Duration::from_millis(500);
+/// For the last round of a daemon that stops.
+const FAREWELL: Duration = Duration::from_secs(5);
+/// Sessions and services are many, and nobody waits for their reports.
+const BACKGROUND_INTERVALS: u32 = 8;
+
+static LOG: LogLimit = LogLimit::new();
+
+pub struct Sender {
+    stop: oneshot::Sender<()>,
+    task: JoinHandle<()>,
+}
+
+struct Rounds {
+    settings: Settings,
+    history: History,
+    status: watch::Sender<Status>,
+    /// When each running record was last sent.
+    sent: HashMap<String, Instant>,
+    /// When the server last said who it is.
+    met: Option<Instant>,
+}
+
+impl Sender {
+    pub fn start(settings: Settings, history: History) -> (Self, Statuses) {
+        let (status, statuses) = watch::channel(Status::new(&settings.url));
+        let mut rounds = Rounds { settings, history, status, sent: HashMap::new(), met: None };
+        let (stop, stopped) = oneshot::channel();
+        let task = tokio::spawn(async move {
+            tokio::select! {
+                () = rounds.repeat() => {}
+                _ = stopped => {}
+            }
+            rounds.sent.clear();
+            let last = async { while rounds.round().await.is_ok_and(|more| more) {} };
+            // The next daemon sends what is left.
+            let _ = timeout(FAREWELL, last).await;
+        });
+        (Self { stop, task }, statuses)
+    }
+
+    /// Sends what it still can, for a node that is about to lose its history.
+    pub async fn stop(self) {
+        drop(self.stop);
+        // A panic has ended the process.
+        let _ = self.task.await;
+    }
+}
+
+impl Rounds {
+    async fn repeat(&mut self) {
+        let mut pause = SPREAD;
+        self.history.next_save().await;
+        loop {
+            sleep(pause.mul_f64(f64::from(getrandom::u32().unwrap_or(0)) / f64::from(u32::MAX)))
+                .await;
+            let outcome = self.round().await.map_err(|error| format!("{error:#}"));
+            let url = &self.settings.url;
+            self.status.send_modify(|status| match (&outcome, status.trouble.take()) {
+                (Ok(_), None) => {}
+                (Ok(_), Some(_)) => tracing::info!("records are being sent to {url} again"),
+                (Err(cause), before) => {
+                    if before.as_ref() != Some(cause) {
+                        LOG.warn(format_args!(
+                            "cannot send to {url}, so records wait in the history: {cause}"
+                        ));
+                    }
+                    (status.counts.failures, status.trouble) =
+                        (status.counts.failures + 1, Some(cause.clone()));
+                }
+            });
+            pause = if outcome.is_ok() { SPREAD } else { (2 * pause).min(LONGEST_PAUSE) };
+            if outcome == Ok(false) {
+                self.history.next_save().await;
+            }
+        }
+    }
+
+    async fn due(&mut self) -> Result<Vec<Unsent>> {
+        let (mut all, backlog) = self.history.unsent().await?;
+        self.status.send_modify(|it| {
+            (it.counts.waiting, it.counts.dropped) = (backlog.waiting, backlog.dropped)
+        });
+        let interval = self.settings.interval;
+        self.sent.retain(|_, then| then.elapsed() < interval * BACKGROUND_INTERVALS);
+        all.retain(|it| match self.sent.get(&it.id).filter(|_| it.is_running) {
+            Some(then) => !it.kind.is_background() && then.elapsed() >= interval,
+            None => true,
+        });
+        Ok(all)
+    }
+
+    /// Returns whether it has sent any finished record, after which there may be more.
+    async fn round(&mut self) -> Result<bool> {
+        // Even an idle node must hear of a server that needs its records again.
+        let is_fresh = self.met.is_some_and(|it| it.elapsed() < self.settings.interval);
+        if self.due().await?.is_empty() && is_fresh {
+            return Ok(false);
+        }
+        self.met = None;
+        let mut link = Link::open(&self.settings).await?;
+        self.history.meet_server(link.server.clone()).await?;
+        let mut has_finished = false;
+        for unsent in self.due().await? {
+            let refusal = match self.history.to_send(unsent.id.clone()).await? {
+                Some(record) => link.send(record, unsent.ahead_us).await?,
+                None => Some("it is damaged".into()),
+            };
+            refusal.iter().for_each(|cause| {
+                LOG.warn(format_args!("the record {} is not sent: {cause}", unsent.id))
+            });
+            self.status.send_modify(|Status { counts, .. }| {
+                *if refusal.is_some() { &mut counts.refused } else { &mut counts.sent } += 1;
+            });
+            if unsent.is_running {
+                self.sent.insert(unsent.id.clone(), Instant::now());
+            }
+            has_finished |= !unsent.is_running;
+            self.history.was_sent(unsent).await?;
+        }
+        self.met = Some(Instant::now());
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+        self.status.send_modify(|it| it.counts.last_success = now);
+        Ok(has_finished)
+    }
+}

@@ -1,0 +1,73 @@
+//! What nodes send, good and bad.
+
+use std::{
+    io::Write,
+    process::{Command, Stdio},
+};
+
+use flate2::{Compression, write::GzEncoder};
+use profiler_records::counts::Op;
+
+use super::{AS_NODE, Site, job, printed, user};
+use crate::pki::TOKEN;
+
+fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut out = GzEncoder::new(Vec::new(), Compression::fast());
+    out.write_all(bytes).unwrap();
+    out.finish().unwrap()
+}
+
+#[test]
+fn a_record_counts_once_by_its_fullest_copy_and_a_bad_or_huge_one_costs_only_itself() {
+    let site = Site::new("", &[]);
+    let mut early = job("1", user(), 5);
+    let mut whole = early.clone();
+    early.header.running = true;
+    whole.use_file("/scratch/more", ("sh", None), &[(Op::Write, 1, 60, 1)]);
+    let receipts = [&early, &whole, &whole, &early].map(|it| site.send(it).contains("true"));
+    assert_eq!(receipts, [true, true, false, false]);
+
+    let json = serde_json::to_string(&job("2", user(), 5)).unwrap();
+    let mut stolen = whole.clone();
+    (stolen.header.uid, stolen.header.end_us) = (Some(9), whole.header.end_us + 1);
+    for (body, status, cause) in [
+        (b"junk".to_vec(), 422, "not gzip"),
+        (gzip(json.as_bytes())[..100].to_vec(), 422, "not gzip"),
+        (gzip(b"{}"), 422, "not a record"),
+        (gzip(json.replace(r#""mount":0"#, r#""mount":7"#).as_bytes()), 422, "does not list"),
+        (
+            gzip(json.replace(r#""syscall":5"#, &format!(r#""syscall":{}"#, u64::MAX)).as_bytes()),
+            422,
+            "out of range",
+        ),
+        (gzip(&serde_json::to_vec(&stolen).unwrap()), 422, "another user"),
+        (gzip(&vec![b' '; 49 << 20]), 422, "over 48 MiB"),
+        (vec![0; (16 << 20) + 1], 413, "at most 16777216 bytes"),
+    ] {
+        let (found, text) = site.post(&body, &AS_NODE);
+        assert!(found == status && text.contains(cause), "{cause}: {found} {text}");
+    }
+    site.send(&job("3", user(), 700));
+    let listed =
+        printed(&mut site.client(&["jobs", "-nP", "--sort=jobid", "-o", "jobid,state,writebytes"]));
+    assert_eq!(listed, "1|finished|65\n3|finished|700\n");
+
+    let metrics = site.curl("/metrics", &["-H", &format!("Authorization: Bearer {TOKEN}")]).1;
+    for sample in [
+        r#""stored"} 3"#,
+        r#""known"} 2"#,
+        r#""refused"} 7"#,
+        "iolens_site_jobs 2",
+        "iolens_site_nodes 1",
+    ] {
+        assert!(metrics.contains(&format!("{sample}\n")), "{sample} in {metrics}");
+    }
+    let manual = include_str!("../../../../docs/server.md");
+    for name in metrics.lines().filter_map(|it| it.strip_prefix("# TYPE ")?.split(' ').next()) {
+        assert!(manual.contains(&format!("| `{name}` |")), "{name}");
+    }
+    let mut promtool =
+        Command::new("promtool").args(["check", "metrics"]).stdin(Stdio::piped()).spawn().unwrap();
+    promtool.stdin.take().unwrap().write_all(metrics.as_bytes()).unwrap();
+    assert!(promtool.wait().unwrap().success());
+}

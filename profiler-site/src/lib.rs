@@ -1,0 +1,22 @@
+//! The site server: it takes in every node's records, answers clients, and has the portal. It needs
+//! no probes. Nothing here is a public interface.
+
+mod access;
+mod api;
+mod chores;
+mod failure;
+pub mod import;
+mod intake;
+mod metrics;
+mod portal;
+pub mod protocol;
+mod server;
+mod settings;
+mod state;
+pub mod store;
+mod workers;
+
+pub use self::{
+    server::Server,
+    settings::{Operators, Proxy, Retention, Settings},
+};
