@@ -1,6 +1,10 @@
-//! `cargo xtask demo`: profiles a slow job and its mended twin, and shows what iolens says of each.
+//! `cargo xtask demo`: profiles a slow job and its mended twin, shows what iolens says of each,
+//! and ends with a link to both in the portal.
+
+mod portal;
 
 use std::fs;
+use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Instant;
@@ -8,6 +12,7 @@ use std::time::Instant;
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
+use self::portal::Portal;
 use crate::host::{self, Run};
 use crate::{cargo, setup};
 
@@ -21,7 +26,9 @@ const MOST_ROWS: u32 = 50_000;
 
 pub fn run() -> Result<()> {
     setup::for_demo()?;
-    Demo::new(&cargo::build_iolens()?)?.show()
+    let demo = Demo::new(&cargo::build_iolens()?)?;
+    demo.show()?;
+    demo.show_portal(io::stdin().is_terminal() && io::stdout().is_terminal())
 }
 
 /// Runs it, and checks its profiles against what the jobs do.
@@ -40,7 +47,7 @@ pub fn test(iolens: &Path) -> Result<()> {
         let page = fs::read_to_string(demo.folder.join(format!("{form}.html")))?;
         ensure!(page.contains(&format!("{form}.db")), "{form}.html does not name the database");
     }
-    Ok(())
+    demo.show_portal(false)
 }
 
 struct Demo {
@@ -94,6 +101,24 @@ impl Demo {
         for page in ["slow", "mended", "both"] {
             println!("{}/{page}.html", self.folder.display());
         }
+        Ok(())
+    }
+
+    /// Without a person to open the link, it does so itself, and stops the server.
+    fn show_portal(&self, has_person: bool) -> Result<()> {
+        println!("\n# Both jobs in the portal, from {}", self.folder.display());
+        let mut portal = Portal::start(self)?;
+        let link = portal.new_link()?;
+        println!("$ iolens {}\n{link}", portal.login());
+        if has_person {
+            println!(
+                "\nOpen that link within five minutes. It works once. Enter or Ctrl-C stops the server."
+            );
+            return portal.keep_serving();
+        }
+        portal.check(&link, &FORMS.map(|(form, _)| format!("{form}.db")))?;
+        drop(portal);
+        println!("\nThat link showed both jobs. The server has stopped; in a terminal it stays.");
         Ok(())
     }
 
