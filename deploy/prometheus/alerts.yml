@@ -93,3 +93,64 @@ groups:
           severity: warning
         annotations:
           summary: The hook {{ $labels.hook }} is not attached on {{ $value }} node(s); `iolens check` there says why.
+
+  # These are silent at a site without a server.
+  - name: iolens-site-alerts
+    rules:
+      # One alert for all nodes, since they mostly fail together. A node that fails tries again within
+      # half a minute, but a try can take over a minute. The second half ends the alert once it has sent.
+      - alert: IolensCannotSend
+        expr: |
+          count(
+            increase(iolens_send_failures_total[5m]) > 0
+            and time() - iolens_send_last_success_timestamp_seconds > 300
+          )
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $value }} node(s) cannot send records to the site server; `iolens check` there says why."
+
+      - alert: IolensRecordsLost
+        expr: increase(iolens_send_lost_records_total[1h]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: Records of {{ $labels.instance }} will never reach the site server, which refused them or was away for too long.
+
+      - alert: IolensSiteDown
+        expr: up{job="iolens-site"} == 0
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: The site server {{ $labels.instance }} cannot be scraped. If it is down, records wait on their nodes.
+
+      - alert: IolensSiteNotStoring
+        expr: iolens_site_storing == 0
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: The site server {{ $labels.instance }} cannot store records, so they wait on their nodes; its log says why.
+
+      # A database at its limit uses its own freed room again, but its journal and downloads need some too.
+      - alert: IolensSiteDiskLow
+        expr: |
+          iolens_site_disk_free_bytes < 2 ^ 30
+          or iolens_site_disk_free_bytes < 0.1 * iolens_site_database_bytes
+            < iolens_site_database_limit_bytes - iolens_site_database_bytes
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: The site server {{ $labels.instance }} has {{ humanize1024 $value }}B of disk left; free some, or lower history.max_size.
+
+      # Each copy of a running job makes it unjudged for a moment, and an import makes many so.
+      - alert: IolensSiteJudgingBehind
+        expr: iolens_site_unjudged_jobs > 1000
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: The lists of the site server {{ $labels.instance }} are behind on the sums and verdicts of {{ $value }} jobs.

@@ -29,6 +29,17 @@ scrape_configs:
         action: keep
         regex: "0" # SHARD
 
+  # The site server, on one of the ten only. IolensSiteDown goes by this job's name.
+  # The token is that of `web.token_file` in site.toml: a node's credential reads nothing.
+  # - job_name: iolens-site
+  #   scheme: https
+  #   tls_config:
+  #     ca_file: ca.crt
+  #   authorization:
+  #     credentials_file: site-token
+  #   static_configs:
+  #     - targets: ["iolens.example.org:9479"]
+
 # The dashboards need one store that holds all the shards.
 # remote_write:
 #   - url: https://metrics.example.org/api/v1/push

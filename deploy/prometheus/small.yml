@@ -24,3 +24,14 @@ scrape_configs:
   #     credentials_file: /etc/prometheus/iolens/token
   #   static_configs:
   #     - targets: ["nid001:9478", "nid002:9478"]
+
+  # The site server; docs/server.md has its side. IolensSiteDown goes by this job's name.
+  # The token is that of `web.token_file` in site.toml: a node's credential reads nothing.
+  # - job_name: iolens-site
+  #   scheme: https
+  #   tls_config:
+  #     ca_file: /etc/prometheus/iolens/ca.crt
+  #   authorization:
+  #     credentials_file: /etc/prometheus/iolens/site-token
+  #   static_configs:
+  #     - targets: ["iolens.example.org:9479"]

@@ -2,7 +2,7 @@
 # Each alert has a case where it fires and one where it stays quiet. The series that are missing
 # from a firing case are those that must not fire either.
 rule_files: [../rules.yml, ../alerts.yml]
-group_eval_order: [iolens-totals, iolens-mounts, iolens-alerts]
+group_eval_order: [iolens-totals, iolens-mounts, iolens-alerts, iolens-site-alerts]
 evaluation_interval: 1m
 
 tests:
@@ -160,3 +160,124 @@ tests:
       - eval_time: 8m
         alertname: IolensHookMissing
         exp_alerts: []
+
+  - name: two nodes cannot send for 20 minutes, while others fail now and then or are idle
+    interval: 1m
+    input_series:
+      - { series: 'iolens_send_failures_total{instance="a"}', values: 0+4x20 80x9 }
+      - { series: 'iolens_send_last_success_timestamp_seconds{instance="a"}', values: 0x20 1260+60x9 }
+      - { series: 'iolens_send_failures_total{instance="b"}', values: 0+1x20 20x9 }
+      - { series: 'iolens_send_last_success_timestamp_seconds{instance="b"}', values: 0x20 1260+60x9 }
+      - { series: 'iolens_send_failures_total{instance="flaky"}', values: 0+1x30 }
+      - { series: 'iolens_send_last_success_timestamp_seconds{instance="flaky"}', values: 0+60x30 }
+      - { series: 'iolens_send_failures_total{instance="idle"}', values: 7x30 }
+      - { series: 'iolens_send_last_success_timestamp_seconds{instance="idle"}', values: 0x30 }
+    alert_rule_test:
+      - eval_time: 12m
+        alertname: IolensCannotSend
+        exp_alerts: []
+      - eval_time: 18m
+        alertname: IolensCannotSend
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: 2 node(s) cannot send records to the site server; `iolens check` there says why.
+      - eval_time: 22m
+        alertname: IolensCannotSend
+        exp_alerts: []
+
+  - name: a node loses records once, while another lost some long ago
+    interval: 1m
+    input_series:
+      - { series: 'iolens_send_lost_records_total{instance="a"}', values: 0x5 3x70 }
+      - { series: 'iolens_send_lost_records_total{instance="b"}', values: 9x76 }
+    alert_rule_test:
+      - eval_time: 10m
+        alertname: IolensRecordsLost
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a }
+            exp_annotations:
+              summary: Records of a will never reach the site server, which refused them or was away for too long.
+      - eval_time: 70m
+        alertname: IolensRecordsLost
+        exp_alerts: []
+
+  - name: the server restarts and later stays down, while a node is down throughout
+    interval: 1m
+    input_series:
+      - { series: 'up{job="iolens-site", instance="s"}', values: 1 0 0 1 0x10 }
+      - { series: 'up{job="iolens", instance="a"}', values: 0x14 }
+    alert_rule_test:
+      - eval_time: 7m
+        alertname: IolensSiteDown
+        exp_alerts: []
+      - eval_time: 10m
+        alertname: IolensSiteDown
+        exp_alerts:
+          - exp_labels: { severity: critical, job: iolens-site, instance: s }
+            exp_annotations:
+              summary: The site server s cannot be scraped. If it is down, records wait on their nodes.
+
+  - name: the server cannot store until room is made
+    interval: 1m
+    input_series:
+      - { series: 'iolens_site_storing{instance="s"}', values: 1 0x7 1x3 }
+    alert_rule_test:
+      - eval_time: 7m
+        alertname: IolensSiteNotStoring
+        exp_alerts:
+          - exp_labels: { severity: critical, instance: s }
+            exp_annotations:
+              summary: The site server s cannot store records, so they wait on their nodes; its log says why.
+      - eval_time: 10m
+        alertname: IolensSiteNotStoring
+        exp_alerts: []
+
+  - name: one disk is nearly full and one too small for its database, while others have room or hold one at its limit
+    interval: 1m
+    input_series:
+      # 512 MiB free, with 1 GiB of 100 used.
+      - { series: 'iolens_site_disk_free_bytes{instance="full"}', values: 536870912x12 }
+      - { series: 'iolens_site_database_bytes{instance="full"}', values: 1073741824x12 }
+      - { series: 'iolens_site_database_limit_bytes{instance="full"}', values: 107374182400x12 }
+      # 4 GiB free, with 50 used.
+      - { series: 'iolens_site_disk_free_bytes{instance="small"}', values: 4294967296x12 }
+      - { series: 'iolens_site_database_bytes{instance="small"}', values: 53687091200x12 }
+      - { series: 'iolens_site_database_limit_bytes{instance="small"}', values: 107374182400x12 }
+      # 4 GiB free, with 99 used.
+      - { series: 'iolens_site_disk_free_bytes{instance="steady"}', values: 4294967296x12 }
+      - { series: 'iolens_site_database_bytes{instance="steady"}', values: 106300440576x12 }
+      - { series: 'iolens_site_database_limit_bytes{instance="steady"}', values: 107374182400x12 }
+      # 4 GiB free, with 1 used.
+      - { series: 'iolens_site_disk_free_bytes{instance="young"}', values: 4294967296x12 }
+      - { series: 'iolens_site_database_bytes{instance="young"}', values: 1073741824x12 }
+      - { series: 'iolens_site_database_limit_bytes{instance="young"}', values: 107374182400x12 }
+    alert_rule_test:
+      - eval_time: 5m
+        alertname: IolensSiteDiskLow
+        exp_alerts: []
+      - eval_time: 11m
+        alertname: IolensSiteDiskLow
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: full }
+            exp_annotations:
+              summary: The site server full has 512MiB of disk left; free some, or lower history.max_size.
+          - exp_labels: { severity: warning, instance: small }
+            exp_annotations:
+              summary: The site server small has 4GiB of disk left; free some, or lower history.max_size.
+
+  - name: judging stays behind on one server, while another catches up after an import
+    interval: 1m
+    input_series:
+      - { series: 'iolens_site_unjudged_jobs{instance="s"}', values: 5000x40 }
+      - { series: 'iolens_site_unjudged_jobs{instance="imported"}', values: 20000-1000x19 200x20 }
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: IolensSiteJudgingBehind
+        exp_alerts: []
+      - eval_time: 35m
+        alertname: IolensSiteJudgingBehind
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: s }
+            exp_annotations:
+              summary: The lists of the site server s are behind on the sums and verdicts of 5000 jobs.
