@@ -1,7 +1,10 @@
 //! What one cell counted between two samples. Few of its counters are not zero, so only those are kept.
 
 use profiler_common::errnos;
-use profiler_records::counts::{BUCKETS, Errno, ErrorsByNumber, OpCounters, Source};
+use profiler_records::{
+    counts::{BUCKETS, Errno, ErrorsByNumber, OpCounters, Source},
+    record::load::Counted,
+};
 use smallvec::SmallVec;
 
 /// One of the counters of an [`OpCounters`]. Those with a number are of a list.
@@ -94,6 +97,23 @@ impl Calls {
             sums[at] = sums[at].saturating_add(amount);
         }
         sums
+    }
+
+    /// As a record's load takes them.
+    pub fn counted(&self, pending_ns: u64) -> Counted {
+        let mut it = Counted { pending_ns, ..Counted::default() };
+        for (counter, amount) in self.iter() {
+            let sum = match counter {
+                Counter::Ns => &mut it.ns,
+                Counter::Errors => &mut it.errors,
+                Counter::Interface(_) => &mut it.bytes,
+                Counter::Source(at) => &mut it.by_source[at],
+                Counter::Latency(at) => &mut it.latency[at],
+                _ => continue,
+            };
+            *sum = sum.saturating_add(amount);
+        }
+        it
     }
 
     /// `moves_data` gives the counters their transfers, even if every call failed.

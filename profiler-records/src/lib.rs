@@ -4,11 +4,13 @@
 pub mod analysis;
 pub mod assets;
 pub mod atomic_file;
+pub mod blame;
 pub mod counts;
 pub mod export;
 pub mod names;
 pub mod profile;
 pub mod record;
+pub mod stats;
 pub mod store;
 pub mod text;
 mod word;

@@ -18,7 +18,7 @@ use super::{
     answers::Error,
     disk::Disk,
     entry::Entry,
-    live::{Live, MOST_ROWS},
+    live::{Live, MOST_ROWS, Saved},
     settings::Storage,
 };
 use crate::{increments::Sample, uptime::Uptime};
@@ -205,14 +205,20 @@ impl Archive {
     }
 
     pub fn whole(&mut self, live: &mut Live) -> Record {
-        let saved = self.disk.read(|store| store.points(&live.header().id));
-        live.whole(saved.unwrap_or_default())
+        let saved = self.saved(live);
+        live.whole(saved)
     }
 
     pub fn take_back(&mut self, live: &mut Live) {
+        let saved = self.saved(live);
+        live.take_back(saved);
+    }
+
+    fn saved(&mut self, live: &Live) -> Saved {
         let id = &live.header().id;
-        let saved = (!live.has_all_points()).then(|| self.disk.read(|store| store.points(id)));
-        live.take_back(saved.flatten().unwrap_or_default());
+        let read =
+            |store: &Store| Ok(Saved { points: store.points(id)?, load: store.load_of(id)? });
+        (!live.has_all_points()).then(|| self.disk.read(read)).flatten().unwrap_or_default()
     }
 
     /// Whether a new file has taken the place of a damaged one since this was last asked.

@@ -168,8 +168,7 @@ impl Entries {
         has_archive: bool,
         add: impl Fn(&mut Entry),
     ) {
-        let is_open =
-            |entry: &&mut Entry| entry.state != State::Finished && !entry.kind().is_background();
+        let is_open = |entry: &&mut Entry| entry.state != State::Finished;
         for &run in runs {
             if let Some(entry) = self.newest(&Subject::Run(run)).filter(is_open) {
                 add(entry);

@@ -147,6 +147,9 @@ impl Entry {
     }
 
     pub fn add_effort(&mut self, effort: &Effort) {
+        if self.kind().is_background() {
+            return;
+        }
         self.live.add_effort(effort);
         self.learn_submission(effort);
         let workload = self.meet(&effort.scope);

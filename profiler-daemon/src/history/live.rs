@@ -7,6 +7,8 @@ use profiler_records::{
     record::{
         Course, FileRow, Flow, Gap, Header, Key, Lack, Mark, Micros, Mounted, NodeMemory, Point,
         Record, Rows, Summary, Totals, Usage,
+        load::{self, Hour, hour_of},
+        path::parent,
     },
     store::Unsaved,
 };
@@ -14,7 +16,8 @@ use profiler_records::{
 use super::rows::{Setting, Tables};
 use crate::{
     identity::Filesystem,
-    increments::{Detail, Effort, Increment, Volume},
+    increments::{Detail, Effort, Increment, Volume, WAIT_NS},
+    sighting::Target,
     uptime::Uptime,
 };
 
@@ -27,6 +30,13 @@ pub const MOST_POINTS: usize = 1024;
 /// Flows and readings, in all points.
 pub const MOST_ROWS: usize = 65_536;
 
+/// The parts of a record that are let go once they are in the file.
+#[derive(Default)]
+pub struct Saved {
+    pub points: Vec<Point>,
+    pub load: Vec<Hour>,
+}
+
 pub struct Live {
     pub record: Record,
     pub sums: Totals,
@@ -36,6 +46,9 @@ pub struct Live {
     boot_us: Micros,
     /// The points and their rows that are in the file alone.
     let_go: [usize; 2],
+    /// Whether some of its load is too.
+    has_let_go_load: bool,
+    load: load::Writer,
     /// What the sample at hand has shown.
     next: Point,
     /// The serials of the volumes that it has met lately, with their places in its list.
@@ -51,7 +64,9 @@ pub struct Live {
 
 impl Live {
     /// Goes on with a record that has all its points, and that ends at `end`.
-    pub fn new(record: Record, end: Uptime) -> Self {
+    pub fn new(mut record: Record, end: Uptime) -> Self {
+        record.estimate_load();
+        record.header.wait_ns = *WAIT_NS;
         let tables = || Tables::resume(record.rows.clone(), ordinary_owner(&record.header)).into();
         Self {
             tables: (!record.header.kind.is_background()).then(tables),
@@ -62,6 +77,8 @@ impl Live {
             record,
             unsaved: Some(Unsaved::Lists),
             let_go: [0; 2],
+            has_let_go_load: false,
+            load: load::Writer::default(),
             next: Point::default(),
             volumes: Vec::new(),
             is_cut: true,
@@ -133,7 +150,11 @@ impl Live {
     pub fn workload(&mut self, workload: &Workload) -> u32 {
         let is_same =
             |it: &Workload| it.cgroup == workload.cgroup && it.container == workload.container;
+        let owner = ordinary_owner(&self.record.header);
         self.record.header.learn_owner(workload.uid, &workload.user);
+        if owner != ordinary_owner(&self.record.header) {
+            self.load.forget_folders(&mut self.record.load);
+        }
         if let Some((tables, owner)) = self.tables.as_mut().zip(ordinary_owner(&self.record.header))
             && tables.keep_for(owner)
         {
@@ -200,6 +221,7 @@ impl Live {
             Key { workload, phase: self.phase(), mount: self.mount(volume), op: (*op).into() };
         let sums @ [calls, errors, bytes, ns] = counted.sums();
         self.next.add_flow(Flow { key, calls, errors, bytes, ns, pending_ns: *pending_ns });
+        increment.demand().inspect(|it| self.load.add(key.mount, it));
         if !counted.is_empty() {
             let total = self.record.totals.entry(key).or_default();
             counted.add_to(total, op.moves_data());
@@ -219,8 +241,20 @@ impl Live {
             last_us,
             sample_us,
         };
-        self.tables.iter_mut().for_each(|tables| tables.add(detail, setting));
-        self.change_rows();
+        let folder = match &detail.target {
+            Target::File(path) => Some(parent(path)),
+            Target::Folder(path) | Target::Within(path) => Some(&**path),
+            Target::Unlisted | Target::Nameless => None,
+        };
+        let Header { wait_ns, .. } = *self.header();
+        let folder =
+            folder.filter(|_| ordinary_owner(self.header()).is_none_or(|it| it == detail.uid));
+        let size_bytes = if let Target::File(_) = detail.target { detail.size_bytes } else { 0 };
+        self.load.locate(setting.mount, folder, &detail.work, size_bytes, wait_ns);
+        if let Some(tables) = &mut self.tables {
+            tables.add(detail, setting);
+            self.change_rows();
+        }
     }
 
     pub fn add_effort(&mut self, effort: &Effort) {
@@ -303,6 +337,8 @@ impl Live {
         if !self.has_news() {
             return;
         }
+        let Record { header, load, .. } = &mut self.record;
+        self.load.close(load, start_us..end_us, header.start_us);
         let flows = Vec::with_capacity(self.next.flows.len());
         let news = std::mem::replace(&mut self.next, Point { flows, ..Point::default() });
         let (point, resolution_us) =
@@ -338,6 +374,8 @@ impl Live {
             + 32 * (marks.len() + gaps.len())
             + 900 * totals.len()
             + rows.sum::<usize>()
+            + 2 * self.record.load_bytes()
+            + self.load.weight()
             + self.weight_of_rows()
     }
 
@@ -347,13 +385,15 @@ impl Live {
     }
 
     pub fn has_all_points(&self) -> bool {
-        self.let_go[0] == 0
+        self.let_go[0] == 0 && !self.has_let_go_load
     }
 
-    /// The file has it all now, so only a point that can still grow is kept.
+    /// The file has it all now, so only the point and the hours that can still grow are kept.
     pub fn was_saved(&mut self) {
         self.unsaved = None;
-        let Record { header, points, .. } = &mut self.record;
+        let Record { header, points, load, .. } = &mut self.record;
+        self.has_let_go_load |=
+            load.extract_if(.., |it| it.start_us < hour_of(header.end_us)).count() > 0;
         let grows = |last: &Point| last.shares_window(header.end_us, header.resolution_us);
         let kept = usize::from(points.last().is_some_and(grows));
         for point in points.drain(..points.len() - kept) {
@@ -362,21 +402,23 @@ impl Live {
         points.shrink_to(16);
     }
 
-    /// The whole record, given the points in the file.
-    pub fn whole(&mut self, saved: Vec<Point>) -> Record {
+    /// The whole record, given what is in the file.
+    pub fn whole(&mut self, saved: Saved) -> Record {
         let mut record = self.with_rows().clone();
-        if !self.has_all_points() {
-            record.put_first(saved);
+        if self.let_go[0] > 0 {
+            record.put_first(saved.points);
         }
+        record.add_load(saved.load);
         record
     }
 
-    /// Takes back the points that were let go: those in the file, or none if they were lost.
-    pub fn take_back(&mut self, saved: Vec<Point>) {
-        if !self.has_all_points() {
-            self.record.put_first(saved);
+    /// Takes back what was let go: that in the file, or nothing if it was lost.
+    pub fn take_back(&mut self, saved: Saved) {
+        if self.let_go[0] > 0 {
+            self.record.put_first(saved.points);
         }
-        self.let_go = [0; 2];
+        self.record.add_load(saved.load);
+        (self.let_go, self.has_let_go_load) = ([0; 2], false);
         self.change(Unsaved::All);
     }
 

@@ -9,7 +9,7 @@ use nix::unistd::{SysconfVar, sysconf};
 use profiler_records::record::{Header, Kind, MemoryMeasure, Micros, Node, Tags};
 
 use super::settings::Settings;
-use crate::{gauges, identity};
+use crate::{gauges, identity, increments::WAIT_NS};
 
 pub struct Template {
     pub node: Node,
@@ -63,6 +63,7 @@ impl Template {
             node: self.node.clone(),
             tags: self.tags.clone(),
             memory_measure: MemoryMeasure::Needed,
+            wait_ns: *WAIT_NS,
             submission: Default::default(),
         }
     }

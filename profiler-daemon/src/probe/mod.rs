@@ -283,6 +283,13 @@ impl Probe {
         self.control.advance_epoch();
     }
 
+    /// Takes that back.
+    pub fn tally(&mut self, origin: Token) {
+        // If this fails, its load has no folder.
+        self.tokens.put(origin, verdict::ANNOUNCED, 0);
+        self.control.advance_epoch();
+    }
+
     /// For the tallies that are made from now on.
     pub fn set_file_names(&self, are_wanted: bool) {
         self.control.set_hides_names(!are_wanted);

@@ -1,9 +1,13 @@
 //! From the kernel's tokens to workloads and mounts.
 
-use std::{collections::HashSet, sync::Arc};
+use std::{collections::HashSet, mem::replace, sync::Arc};
 
 use anyhow::Context;
-use profiler_records::names::{Mount, OVERFLOW, UNKNOWN};
+use foldhash::HashMap;
+use profiler_records::{
+    blame::LEAST_LOAD,
+    names::{Mount, OVERFLOW, UNKNOWN},
+};
 
 use super::{
     settings::Tuning,
@@ -11,7 +15,7 @@ use super::{
 };
 use crate::{
     identity::{self, Anchor, Filesystem, Lineage, MountFilter, Mounts, Naming, Workloads},
-    increments::{Scope, Volume},
+    increments::{Sample, Scope, Volume},
     probe::{Audience, Token, token},
     series::Survey,
     sighting::{MountSighting, OriginSighting},
@@ -104,6 +108,28 @@ impl Names {
             }
         });
         self.may_have_details(token)
+    }
+
+    /// Sessions and services get details once they load storage, so that a slow spell can be traced
+    /// to their folders. Returns the origins that do so first in this sample.
+    pub fn find_heavy(&mut self, sample: &Sample) -> Vec<Token> {
+        let mut weights = HashMap::<u64, f64>::default();
+        let is_plain =
+            |it: &Scope| it.workload.job_id.is_empty() && it.workload.container.is_empty();
+        for it in sample.increments.iter().filter(|it| is_plain(&it.scope)) {
+            if let Some(demand) = it.demand().filter(|it| !it.is_idle()) {
+                *weights.entry(it.scope.serial).or_default() += demand.weight();
+            }
+        }
+        let least = LEAST_LOAD * (sample.end - sample.start).as_secs_f64().max(1.0);
+        weights.retain(|_, weight| *weight >= least);
+        if weights.is_empty() {
+            return Vec::new();
+        }
+        let heavy = self.origins.iter_mut().filter(|(_, it)| weights.contains_key(&it.serial));
+        heavy
+            .filter_map(|(token, it)| (!replace(&mut it.has_details, true)).then_some(token))
+            .collect()
     }
 
     pub fn lineage(&mut self, origin: Token) -> Option<Lineage> {

@@ -329,6 +329,7 @@ impl Worker {
             let Some(Held { sample, replies, took, .. }) = held.pop_front_if(is_named) else {
                 return;
             };
+            names.find_heavy(&sample).into_iter().for_each(|origin| probe.tally(origin));
             readers.hand_out(sample, |snapshot| {
                 (snapshot.hooks, snapshot.lost, snapshot.took) =
                     (probe.hooks(), probe.lost(), took);

@@ -131,6 +131,12 @@ impl Verdict {
         match self.io_matters {
             _ if has(Kind::FailedWrites) => "Writes failed, so check the output first.".into(),
             _ if has(Kind::FailedCalls) => "Calls failed, so check the results first.".into(),
+            _ if findings.first().is_some_and(|it| it.kind == Kind::SlowFilesystem) => {
+                let lost = percent(findings[0].share);
+                format!(
+                    "A slow filesystem cost {lost} of the time, which was not this job's doing."
+                )
+            }
             Some(true) if findings.is_empty() => {
                 "I/O matters, but shows no fault: only less data or faster storage would help."
                     .into()

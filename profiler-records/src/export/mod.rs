@@ -1,8 +1,10 @@
 //! Records as tidy tables, as a trace, or in the formats of other profilers. They are loaded one at a time.
 
+pub mod costs;
 mod darshan;
 mod gpus;
 mod hatchet;
+mod load;
 mod parquet;
 pub mod partitions;
 mod perfetto;

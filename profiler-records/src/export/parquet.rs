@@ -26,10 +26,15 @@ pub struct Parquet<W: Write + Send> {
     file: SerializedFileWriter<W>,
     /// Each column's values, and for each row whether it has one.
     group: Vec<(Values, Vec<i16>)>,
+    most_rows: usize,
 }
 
 impl<W: Write + Send> Parquet<W> {
     pub fn new(columns: &[Column], out: W) -> Result<Self> {
+        Self::in_groups_of(GROUP, columns, out)
+    }
+
+    pub fn in_groups_of(most_rows: usize, columns: &[Column], out: W) -> Result<Self> {
         let declare = |Column { name, kind }: &Column| match kind {
             Type::Text => (format!("optional binary {name} (STRING);"), Values::Texts(Vec::new())),
             Type::Count => (format!("optional int64 {name};"), Values::Integers(Vec::new())),
@@ -49,6 +54,7 @@ impl<W: Write + Send> Parquet<W> {
         Ok(Self {
             file: SerializedFileWriter::new(out, Arc::new(schema), Arc::new(properties))?,
             group,
+            most_rows,
         })
     }
 
@@ -101,7 +107,7 @@ impl<W: Write + Send> Sink for Parquet<W> {
                 _ => bail!("{value:?} is not of its column's type"),
             }
         }
-        if self.rows() == GROUP { self.write_group() } else { Ok(()) }
+        if self.rows() == self.most_rows { self.write_group() } else { Ok(()) }
     }
 
     fn finish(mut self: Box<Self>) -> Result<()> {

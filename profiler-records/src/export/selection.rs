@@ -17,7 +17,8 @@ pub struct Selection {
 impl Selection {
     /// The record without the other mounts and operations. Its rows cannot be cut by operation.
     pub fn apply(&self, mut record: Record) -> Record {
-        let Record { mounts, totals, points, rows, .. } = &mut record;
+        record.estimate_load();
+        let Record { mounts, totals, points, rows, load, .. } = &mut record;
         let is_wanted = |key: &Key| {
             (self.mounts.is_empty() || self.mounts.contains(&mounts[key.mount as usize].mount.path))
                 && (self.ops.is_empty() || self.ops.iter().any(|op| key.op == *op))
@@ -29,6 +30,7 @@ impl Selection {
             let is_chosen = |mount: Option<u32>| {
                 mount.is_some_and(|at| self.mounts.contains(&mounts[at as usize].mount.path))
             };
+            load.retain(|hour| is_chosen(Some(hour.mount)));
             rows.files.retain(|row| !row.is_rest() && is_chosen(row.mount));
             rows.folders.retain(|row| !row.is_rest() && is_chosen(row.mount));
         }

@@ -20,6 +20,15 @@ pub struct Column {
 /// Columns of each type, with blanks between their names.
 pub type Names = &'static [(Type, &'static str)];
 
+impl Column {
+    pub fn all(parts: &[Names]) -> Vec<Self> {
+        let columns = |&(kind, names): &(Type, &'static str)| {
+            names.split(' ').map(move |name| Self { name, kind })
+        };
+        parts.iter().copied().flatten().flat_map(columns).collect()
+    }
+}
+
 /// A cell. Its column's type says which it is.
 #[derive(Clone, Copy, Debug)]
 pub enum Value<'a> {

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 
 use super::{
-    gpus, rows,
+    gpus, load, rows,
     selection::Selection,
     sink::{
         Column, Emit, Names, Type,
@@ -44,6 +44,8 @@ pub enum Table {
     Programs,
     /// The ranks of each record
     Ranks,
+    /// What reached storage and how long it waited, by the minute or finer
+    Load,
 }
 
 const INTERVAL: Names = &[(Type::Time, "time"), (Type::Number, "interval_seconds")];
@@ -90,14 +92,24 @@ fn interval(point: &Point) -> [Value<'static>; 2] {
 
 impl Table {
     pub(super) fn name(self) -> &'static str {
-        ["io", "histograms", "resources", "jobs", "errors", "files", "folders", "programs", "ranks"]
-            [self as usize]
+        [
+            "io",
+            "histograms",
+            "resources",
+            "jobs",
+            "errors",
+            "files",
+            "folders",
+            "programs",
+            "ranks",
+            "load",
+        ][self as usize]
     }
 
     /// Refuses a selection that its rows cannot be cut by.
     pub fn check(self, selection: &Selection) -> Result<()> {
         let (has_ops, has_mounts) = match self {
-            Self::Files | Self::Folders => (false, true),
+            Self::Files | Self::Folders | Self::Load => (false, true),
             Self::Programs | Self::Ranks => (false, false),
             _ => (true, true),
         };
@@ -174,11 +186,9 @@ impl Table {
             Self::Folders => &rows::FOLDERS,
             Self::Programs => &rows::PROGRAMS,
             Self::Ranks => &rows::RANKS,
+            Self::Load => &[load::COLUMNS],
         };
-        let columns = |&(kind, names): &(Type, &'static str)| {
-            names.split(' ').map(move |name| Column { name, kind })
-        };
-        parts.iter().copied().flatten().flat_map(columns).collect()
+        Column::all(parts)
     }
 
     pub(super) fn rows<'r>(
@@ -198,6 +208,7 @@ impl Table {
             Self::Folders => rows::folders(record, emit),
             Self::Programs => rows::programs(record, emit),
             Self::Ranks => rows::ranks(record, emit),
+            Self::Load => load::rows(record, selection, emit),
         }
     }
 }

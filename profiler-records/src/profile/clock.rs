@@ -13,7 +13,7 @@ pub fn offset(asked: Micros, theirs: Micros, answered: Micros) -> Micros {
 
 /// Takes `offset_us` off every time, for a node whose clock is that far ahead.
 pub fn correct(record: &mut Record, offset_us: Micros) {
-    let Record { header, marks, gaps, losses, points, rows, .. } = record;
+    let Record { header, marks, gaps, losses, points, rows, load, setbacks, .. } = record;
     ([&mut header.start_us, &mut header.end_us].into_iter())
         .chain(marks.iter_mut().map(|mark| &mut mark.time_us))
         .chain(losses.iter_mut().map(|loss| &mut loss.since_us))
@@ -21,6 +21,8 @@ pub fn correct(record: &mut Record, offset_us: Micros) {
         .chain(points.iter_mut().flat_map(|it| [&mut it.start_us, &mut it.end_us]))
         .chain(rows.files.iter_mut().flat_map(|it| it.first_us.iter_mut().chain(&mut it.last_us)))
         .chain(rows.ranks.iter_mut().filter_map(|it| Some(&mut it.over_time.as_mut()?.start_us)))
+        .chain(load.iter_mut().map(|hour| &mut hour.start_us))
+        .chain(setbacks.iter_mut().flat_map(|it| [&mut it.start_us, &mut it.end_us]))
         .for_each(|time| *time = time.saturating_sub(offset_us));
     header.clock_offset_us = header.clock_offset_us.saturating_add(offset_us);
 }

@@ -61,6 +61,8 @@ pub struct Profile {
     /// What has been passed over so far.
     pub damaged: Vec<Damage>,
     pub outages: Vec<Outage>,
+    /// The files and folders of a spool that are another user's.
+    pub private: usize,
 }
 
 impl Profile {
@@ -138,7 +140,7 @@ impl Profile {
                     .filter_map(|id| Some((id.clone(), self.asked.get(id)?.clone())))
                     .collect(),
                 damaged: self.damaged.clone(),
-                outages: Vec::new(),
+                ..Self::default()
             }
         };
         groups::by_job(self.summaries()).into_iter().map(part).collect()

@@ -7,7 +7,8 @@ use anyhow::{Result, bail};
 use super::{gathered::Profile, groups};
 use crate::{
     analysis::{Analysis, Report, Tasks},
-    record::{Header, Kind, Summary},
+    record::{Header, Kind, Record, Summary},
+    stats::{Costs, Tally},
     text::terminal::inert,
 };
 
@@ -67,9 +68,21 @@ impl Profile {
         Ok(report)
     }
 
+    /// For one job: its report, and what it cost.
+    pub fn costs(&mut self) -> Result<(Report, Costs)> {
+        let mut tally = Tally::default();
+        let report = self.merged_with(|record| tally.add(record))?;
+        let costs = tally.finish(&report);
+        Ok((report, costs))
+    }
+
     fn merged(&mut self) -> Result<Report> {
+        self.merged_with(|_| {})
+    }
+
+    fn merged_with(&mut self, mut visit: impl FnMut(&Record)) -> Result<Report> {
         let mut headers = Vec::from_iter(self.summaries().map(|summary| summary.header.clone()));
-        let mut records = self.records();
+        let mut records = self.records().inspect(|it| it.iter().for_each(&mut visit));
         let Some(first) = records.next().transpose()? else {
             drop(records);
             bail!(self.damaged.pop().map_or("it holds no record".into(), |it| inert(it.cause)));

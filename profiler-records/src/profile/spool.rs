@@ -60,10 +60,15 @@ pub fn read(top: &Path, filter: &Filter) -> anyhow::Result<Profile> {
 fn read_all(folders: &[PathBuf], filter: &Filter) -> anyhow::Result<Profile> {
     let mut profile = Profile::default();
     for folder in folders {
-        for path in files(folder)?.flatten() {
-            if let Err(error) = profile.add_file(&path, filter)
-                && !matches!(&error.fault, Fault::Io(it) if it.kind() == io::ErrorKind::PermissionDenied)
+        for path in files(folder)? {
+            let Err(error) = path.and_then(|path| profile.add_file(&path, filter)) else {
+                continue;
+            };
+            let path = &error.path;
+            if matches!(&error.fault, Fault::Io(it) if it.kind() == io::ErrorKind::PermissionDenied)
             {
+                profile.private += 1;
+            } else if !path.is_dir() && path.extension() == Some(EXTENSION.as_ref()) {
                 let [job, node] = [path.parent().and_then(Path::file_name), path.file_stem()]
                     .map(|name| name.unwrap_or_default().to_string_lossy().into_owned());
                 // The epilog puts the time after the node's name.

@@ -5,6 +5,7 @@ use anyhow::ensure;
 use super::{
     course::{Course, MOST_STEPS},
     header::Header,
+    load::HOUR_US,
     points::Key,
     rows::{Row, Rows},
     time::Micros,
@@ -70,6 +71,17 @@ impl Record {
                 && usage.all(|usage| has_workload(usage.workload) && has_phase(usage.phase))
                 && self.marks.iter().all(|mark| has_phase(mark.phase)),
             "it speaks of a workload, mount or phase that it does not list"
+        );
+        let has_mount = |index| (index as usize) < self.mounts.len();
+        let is_time = |it| (-HOUR_US..=LATEST_US).contains(&it);
+        ensure!(
+            self.load
+                .iter()
+                .all(|it| has_mount(it.mount) && is_time(it.start_us) && it.is_possible())
+                && self.load.is_sorted_by(|a, b| (a.start_us, a.mount) < (b.start_us, b.mount))
+                && (self.setbacks.iter())
+                    .all(|it| has_mount(it.mount) && is_time(it.start_us) && is_time(it.end_us)),
+            "its load is impossible"
         );
         self.rows.check(self.mounts.len(), self.phases.len())
     }

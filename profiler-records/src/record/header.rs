@@ -91,6 +91,9 @@ pub struct Header {
     pub tags: Tags,
     #[serde(default)]
     pub memory_measure: MemoryMeasure,
+    /// On its node, a small call that took so long has waited for storage. 0 in a record that has no load.
+    #[serde(default)]
+    pub wait_ns: u32,
     #[serde(flatten)]
     pub submission: Submission,
 }

@@ -3,10 +3,12 @@
 
 mod check;
 mod course;
+mod estimate;
 mod file_count;
 mod filter;
 pub mod gpus;
 mod header;
+pub mod load;
 mod losses;
 mod memory;
 pub mod path;

@@ -14,6 +14,9 @@ use crate::names::{OVERFLOW, Workload};
 const FLOWS_PER_ROW: usize = 6;
 /// A table's last rows are worth more than the other detail.
 const FEW_ROWS: usize = 16;
+/// So are the last hours of its load.
+const FEW_HOURS: usize = 48;
+const BYTES_PER_FLOW: usize = 48;
 
 impl Record {
     /// Takes one step, and writes any loss into the record. It must have all its points.
@@ -23,12 +26,21 @@ impl Record {
         // However few the points, each total needs a flow. So merging them cannot help for long.
         let is_long = rows > 2 * self.totals.len();
         let is_wide = FLOWS_PER_ROW * self.rows.count() > rows / 4;
-        is_wide && self.rows.shed(FEW_ROWS)
+        let is_mostly_load =
+            self.load_bytes() > BYTES_PER_FLOW * (rows + FLOWS_PER_ROW * self.rows.count());
+        is_mostly_load && self.load.len() > FEW_HOURS && self.shed_load()
+            || is_wide && self.rows.shed(FEW_ROWS)
             || is_long && self.merge_points()
             || self.merge_phases()
             || self.merge_points()
             || self.merge_workloads()
             || self.rows.shed(0)
+            || self.shed_load()
+    }
+
+    /// The earlier half goes.
+    fn shed_load(&mut self) -> bool {
+        self.load.drain(..self.load.len().div_ceil(2)).count() > 0
     }
 
     /// Doubles the length of the points until `fit` holds, or one is left.

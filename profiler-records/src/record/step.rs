@@ -44,6 +44,13 @@ impl Record {
         programs.retain(|_| others.is_empty());
         ranks.retain(|it| !it.is_rest() && it.step == step);
 
+        // Load is not kept by step.
+        self.load.clear();
+        self.setbacks.retain(|it| {
+            let is_apart = |&[from, to]: &[Micros; 2]| to <= it.start_us || from >= it.end_us;
+            others.get(&it.mount).is_none_or(|all| all.iter().all(is_apart))
+        });
+
         let earlier = self.marks.iter().rfind(|mark| mark.time_us <= start_us).copied();
         self.marks.retain(|mark| start_us < mark.time_us && mark.time_us < end_us);
         self.marks.splice(..0, earlier.map(|it| Mark { time_us: start_us, ..it }));

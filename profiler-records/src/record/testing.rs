@@ -64,6 +64,7 @@ impl Record {
             node: Node { name: node.into(), ..Node::default() },
             tags: Default::default(),
             memory_measure: MemoryMeasure::Needed,
+            wait_ns: 0,
             submission: Default::default(),
         });
         record.workloads.push(Workload { job_id: job.into(), ..Workload::plain("/job") });

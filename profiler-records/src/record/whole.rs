@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     header::Header,
+    load::{Hour, Setback},
     losses::{Gap, Lack, Loss},
     memory::MemoryMeasure,
     points::{Flow, Key, Point},
@@ -39,6 +40,12 @@ pub struct Record {
     pub points: Vec<Point>,
     #[serde(flatten)]
     pub rows: Rows,
+    /// In the order of time, and then of mounts.
+    #[serde(default)]
+    pub load: Vec<Hour>,
+    /// A daemon or a server finds these as it gives the record out, since only it has the others.
+    #[serde(default)]
+    pub setbacks: Vec<Setback>,
 }
 
 /// A mount, and what is mounted there.
@@ -79,6 +86,8 @@ impl Record {
             totals: BTreeMap::new(),
             points: Vec::new(),
             rows: Rows::default(),
+            load: Vec::new(),
+            setbacks: Vec::new(),
         }
     }
 
@@ -165,6 +174,17 @@ impl Record {
     /// What no sum of its workloads' memory can truly exceed. Those of one point need not have been at one time.
     pub fn memory_ceiling(&self) -> u64 {
         self.peak_memory(self.points.iter().flat_map(|point| &point.usage)).unwrap_or(u64::MAX)
+    }
+
+    /// Takes in the hours of load that it does not have at hand.
+    pub fn add_load(&mut self, saved: Vec<Hour>) {
+        self.load.extend(saved);
+        self.load.sort_by_key(|it| (it.start_us, it.mount));
+        self.load.dedup_by_key(|it| (it.start_us, it.mount));
+    }
+
+    pub fn load_bytes(&self) -> usize {
+        self.load.iter().map(Hour::bytes).sum()
     }
 
     /// Puts earlier points before those at hand. If some were lost, one point stands for them, so

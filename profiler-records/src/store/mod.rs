@@ -2,6 +2,7 @@
 
 mod error;
 mod history;
+mod load;
 mod migrate;
 mod open;
 mod outbox;

@@ -143,7 +143,7 @@ fn head(db: &Connection, record: i64) -> Result<Summary, Fault> {
         .ok_or_else(|| Fault::damaged("a record's row is lost"))
 }
 
-fn parts<T: Stored>(db: &Connection, record: i64, order: &str) -> Result<Vec<T>, Fault> {
+pub(super) fn parts<T: Stored>(db: &Connection, record: i64, order: &str) -> Result<Vec<T>, Fault> {
     let query =
         format!("SELECT {} FROM {} WHERE record = ? ORDER BY {order}", T::COLUMNS, T::TABLE);
     all(db, &query, [record], T::take)
@@ -178,6 +178,8 @@ pub(super) fn load(db: &Connection, row: i64) -> Result<Record, Fault> {
             },
             totals: parts(db, row, "workload")?.into_iter().map(Total::parts).collect(),
             points: parts(db, row, "start_us")?,
+            load: parts(db, row, "start_us, mount")?,
+            setbacks: parts(db, row, "setback")?,
         };
         record.losses.sort_by_key(|loss| loss.what);
         record.check().map_err(Fault::damaged)?;

@@ -173,7 +173,8 @@ fn measure(db: &Connection, record: i64, is_running: bool, can_shed: bool) -> Re
         (SELECT count(*), total(70 + length(flows) + length(usage)) FROM points WHERE record = ?1),
         (SELECT count(*), total(60 + length(cgroup) + length(image)) FROM workloads WHERE record = ?1),
         (SELECT total(15 + length(name)) FROM phases WHERE record = ?1 AND phase > 0),
-        (SELECT total(25) FROM marks WHERE record = ?1)";
+        (SELECT total(25) + (SELECT total(60 + length(folders) + length(beats)) FROM load WHERE record = ?1)
+            FROM marks WHERE record = ?1)";
     let (
         totals,
         least,
@@ -183,14 +184,19 @@ fn measure(db: &Connection, record: i64, is_running: bool, can_shed: bool) -> Re
         workloads,
         workloads_bytes,
         phases,
-        marks,
+        marks_and_load,
     ) = db.prepare_cached(query)?.query_row([record], |row| {
         <(f64, f64, f64, f64, f64, f64, f64, f64, f64)>::try_from(row)
     })?;
     const HEADER_BYTES: f64 = 500.0;
     let (rows_bytes, rests_bytes) = measure_rows(db, record)?;
-    let all =
-        HEADER_BYTES + totals_bytes + points_bytes + workloads_bytes + phases + marks + rows_bytes;
+    let all = HEADER_BYTES
+        + totals_bytes
+        + points_bytes
+        + workloads_bytes
+        + phases
+        + marks_and_load
+        + rows_bytes;
     let kept = least / totals.max(1.0);
     let bare = HEADER_BYTES
         + rests_bytes

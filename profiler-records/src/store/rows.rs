@@ -112,7 +112,7 @@ impl Stored for Summary {
     const TABLE: &str = "records";
     const COLUMNS: &str = "id, kind, name, uid, user, command, exit_status, start_us, end_us, running, \
         resolution_us, clock_offset_us, node, cluster, kernel, cpu, cpus, memory_bytes, version, attach, tags, \
-        memory_measure, job_name, account, partition, array_job_id, array_task_id, het_job_id, het_job_offset, attempt, job_number, step, \
+        memory_measure, wait_ns, job_name, account, partition, array_job_id, array_task_id, het_job_id, het_job_offset, attempt, job_number, step, \
         reads, read_bytes, writes, write_bytes, metadata_calls, errors, io_ns, cpu_ns, peak_memory_bytes, \
         peak_cache_bytes, allowed_millicpus, memory_limit_bytes, fetched_bytes_total, major_faults_total, complete, marked";
 
@@ -141,6 +141,7 @@ impl Stored for Summary {
             it.node.attach,
             to_string(&it.tags)?,
             it.memory_measure,
+            it.wait_ns,
             it.submission.job_name,
             it.submission.account,
             it.submission.partition,
@@ -197,6 +198,7 @@ impl Stored for Summary {
             },
             tags: it.json()?,
             memory_measure: it.next()?,
+            wait_ns: it.next()?,
             submission: Submission {
                 job_name: it.next()?,
                 account: it.next()?,

@@ -247,7 +247,7 @@ fn a_bad_file_gets_a_message_that_names_the_cause() {
         (&good[..good.len() - 1], "", "truncated"),
         (b"time,bytes\n", "", "not an SQLite file"),
         (&good, "PRAGMA application_id = 5", "another program's"),
-        (&good, "PRAGMA user_version = 5", "format version 5, from a newer iolens"),
+        (&good, "PRAGMA user_version = 99", "format version 99, from a newer iolens"),
         (&good, "DROP TABLE totals", "damaged"),
         (&good, "DELETE FROM mounts", "does not list"),
         (&good, "UPDATE marks SET time_us = 0", "out of order"),

@@ -14,21 +14,20 @@ use super::{
     read::find,
     rows::{Stored, Total},
 };
-use crate::record::{Loss, Missing, Point, Record, Rows, Summary, Totals};
+use crate::record::{Loss, Missing, Point, Record, Rows, Summary, Totals, load::Hour};
 
 /// How much of a record has changed since it was last saved.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Unsaved {
-    /// Its header, its rows, the points at hand, and the totals that those add to.
+    /// Its header, its rows, the points and the load at hand, and the totals that those add to.
     Counts,
     /// Its lists have grown too.
     Lists,
-    /// The points at hand are all that it has, and anything may have changed.
+    /// The points and the load at hand are all that it has, and anything may have changed.
     All,
 }
 
-const PARTS: &str =
-    "workloads mounts phases marks gaps losses totals points files folders programs ranks digests";
+const PARTS: &str = "workloads mounts phases marks gaps losses totals points files folders programs ranks digests load setbacks";
 
 impl Store {
     /// Adds a whole record, in place of any with its id.
@@ -86,6 +85,7 @@ pub(super) fn save(
         extend(db, row, "phase", &record.phases)?;
         extend(db, row, "mark", &record.marks)?;
         extend(db, row, "gap", &record.gaps)?;
+        extend(db, row, "setback", &record.setbacks)?;
         put::<Loss>(db, row, &record.losses)?;
     }
     if unsaved == Unsaved::All {
@@ -100,6 +100,7 @@ pub(super) fn save(
         put::<Total>(db, row, changed.map(Total::new))?;
     }
     put::<Point>(db, row, &record.points)?;
+    put::<Hour>(db, row, &record.load)?;
     let (Rows { files, folders, programs, ranks }, goes_on) = (&record.rows, record.header.running);
     revise(db, row, "file", files, goes_on)?;
     revise(db, row, "folder", folders, goes_on)?;

@@ -42,6 +42,8 @@ pub struct Row {
 pub enum Entry {
     /// A page sorts a column of figures by the first that each cell shows, with its unit.
     Text(String),
+    /// To another page of the portal.
+    Link { label: String, url: String },
     /// From 0 to 1. A page draws a bar beside it.
     Share(f64),
     /// Only a page shows these, and their columns.
@@ -83,7 +85,7 @@ impl<T: Into<String>> From<T> for Entry {
 impl Entry {
     pub fn text(&self) -> Option<String> {
         match self {
-            Self::Text(text) => Some(text.clone()),
+            Self::Text(text) | Self::Link { label: text, .. } => Some(text.clone()),
             Self::Share(share) => Some(percent(*share)),
             Self::Bars(..) => None,
         }

@@ -38,6 +38,10 @@ pub fn write(out: &mut String, title: &str, grid: &Grid) -> fmt::Result {
         above.truncate(row.depth);
         let own = above.last().and_then(|it| name.strip_prefix(it)?.strip_prefix('/'));
         let own = text(own.unwrap_or(&name));
+        let own = match &row.cells[grid.name] {
+            Entry::Link { label, url } => link(label, url),
+            _ => own,
+        };
         let own = row.stretch.map(|it| to_timeline(it, &own)).unwrap_or(own);
         write!(out, "<tr id=\"{id}-{place}\"")?;
         if row.depth > 0 {
@@ -59,9 +63,14 @@ pub fn write(out: &mut String, title: &str, grid: &Grid) -> fmt::Result {
     }
 }
 
+fn link(label: &str, url: &str) -> String {
+    format!("<a href=\"{}\"><bdi>{}</bdi></a>", text(url), text(label))
+}
+
 fn cell(out: &mut String, entry: &Entry) -> fmt::Result {
     match entry {
         Entry::Text(own) => out.write_str(&text(own)),
+        Entry::Link { label, url } => out.write_str(&link(label, url)),
         Entry::Share(share) => {
             write!(out, "{}<i style=\"--share:{share:.6}\"></i>", text(&percent(*share)))
         }

@@ -1,4 +1,5 @@
--- Format version 5: jobs have the names that their scheduler's users know, and a history is an outbox.
+-- Format version 5: jobs have the names that their scheduler's users know, records have their load, and a
+-- history is an outbox.
 
 ALTER TABLE records ADD COLUMN job_name TEXT NOT NULL DEFAULT '';
 ALTER TABLE records ADD COLUMN account TEXT NOT NULL DEFAULT '';
@@ -11,12 +12,38 @@ ALTER TABLE records ADD COLUMN attempt INTEGER;
 ALTER TABLE records ADD COLUMN job_number TEXT NOT NULL DEFAULT '';
 ALTER TABLE records ADD COLUMN step TEXT NOT NULL DEFAULT '';
 ALTER TABLE records ADD COLUMN marked BOOLEAN NOT NULL DEFAULT FALSE;
+ALTER TABLE records ADD COLUMN wait_ns INTEGER NOT NULL DEFAULT 0;
 
 UPDATE records SET marked = TRUE WHERE record IN (SELECT record FROM marks);
 
 CREATE INDEX by_array ON records (array_job_id);
 CREATE INDEX by_het_job ON records (het_job_id);
 CREATE INDEX by_job_number ON records (job_number);
+
+CREATE TABLE load (
+    record INTEGER NOT NULL REFERENCES records ON DELETE CASCADE,
+    mount INTEGER NOT NULL,
+    start_us INTEGER NOT NULL,
+    folders JSON TEXT NOT NULL,
+    beats BLOB NOT NULL,
+    PRIMARY KEY (record, start_us, mount)
+);
+
+CREATE INDEX load_by_time ON load (start_us);
+CREATE INDEX without_load ON records (end_us) WHERE wait_ns = 0;
+
+CREATE TABLE setbacks (
+    record INTEGER NOT NULL REFERENCES records ON DELETE CASCADE,
+    setback INTEGER NOT NULL,
+    mount INTEGER NOT NULL,
+    start_us INTEGER NOT NULL,
+    end_us INTEGER NOT NULL,
+    need TEXT NOT NULL,
+    calls INTEGER NOT NULL,
+    usual_us INTEGER NOT NULL,
+    lost_us INTEGER NOT NULL,
+    PRIMARY KEY (record, setback)
+) WITHOUT ROWID;
 
 -- The rest is empty but in a history.
 

@@ -12,6 +12,7 @@ mod ranks;
 mod reopening;
 mod rereading;
 mod rewriting;
+mod slow_filesystem;
 mod small_calls;
 mod small_files;
 mod stalls;
@@ -23,6 +24,7 @@ use super::{clues::Clues, scene::Scene};
 /// The first that explains some calls has their time. So a cause comes before its symptoms.
 pub const ALL: &[fn(&mut Scene, &Clues)] = &[
     errors::find,
+    slow_filesystem::find,
     stalls::find,
     locks::find,
     stragglers::find_slow,

@@ -50,6 +50,14 @@ pub fn find(scene: &mut Scene, clues: &Clues) {
     };
     for (mount, each) in by_mount(slow.finished.iter().filter(|it| !is_of_syncing(&it.0.0, it.1))) {
         let Some(all) = sum(&each) else { continue };
+        let is_told =
+            |it: &Finding| it.kind == Kind::SlowFilesystem && it.mount.as_deref() == Some(mount);
+        let delays = clues.setbacks.0.get(mount).filter(|_| scene.found.iter().any(is_told));
+        if delays
+            .is_some_and(|it| it.windows.iter().map(|it| it.1).sum::<f64>() >= all.seconds / 2.0)
+        {
+            continue;
+        }
         let claims = each.iter().flat_map(|&(activity, it)| claims(scene, mount, activity, it));
         let mut case = scene.case(claims.collect());
         let cost = |&(activity, it): &(_, &Slow)| {

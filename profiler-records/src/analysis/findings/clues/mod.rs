@@ -2,6 +2,7 @@
 
 mod errors;
 mod rhythm;
+mod setbacks;
 mod slow_calls;
 
 pub use self::{errors::Failure, rhythm::Rhythm, slow_calls::Slow};
@@ -13,6 +14,7 @@ use crate::{
 #[derive(Default)]
 pub struct Clues {
     pub errors: errors::Errors,
+    pub setbacks: setbacks::Setbacks,
     pub slow_calls: slow_calls::SlowCalls,
     pub writes: rhythm::Writes,
 }
@@ -20,6 +22,7 @@ pub struct Clues {
 impl Clues {
     pub fn add(&mut self, record: &Record) {
         self.errors.add(record);
+        self.setbacks.add(record);
         self.slow_calls.add(record);
         self.writes.add(record);
     }
