@@ -1,7 +1,7 @@
 //! The series as of one sample. Plain data, which /metrics, LDMS and the live views read.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     sync::Arc,
     time::{Duration, SystemTime},
 };
@@ -30,6 +30,8 @@ pub struct Snapshot {
     pub interval: Duration,
     /// In the order of their ids. No two have the same labels.
     pub series: Vec<Arc<Series>>,
+    /// The series whose workloads have been found gone.
+    pub ended: BTreeSet<SeriesId>,
     /// In the order of their mounts.
     pub mounts: Vec<Arc<MountTotals>>,
     /// In the order of their ids, and otherwise like `series`.
@@ -57,6 +59,7 @@ impl Snapshot {
             took: Duration::ZERO,
             interval,
             series: Vec::new(),
+            ended: BTreeSet::new(),
             mounts: Vec::new(),
             probes: Vec::new(),
             gpus: None,

@@ -103,10 +103,11 @@ async fn serve(flags: Flags, config: Config, holder: Holder) -> anyhow::Result<(
         .context("cannot start the history's thread")?;
     let (reloader, reloads) = mpsc::channel(1);
     let (sender, sending) = sending.map(|it| Sender::start(it, history.clone())).unzip();
-    let router =
-        http::router(http::Settings { sending, ..config.http_settings() }, snapshots.clone())
-            .merge(http::reload::routes(reloader))
-            .merge(http::records::routes(history.clone()));
+    let outputs =
+        http::Settings { sending, history: Some(history.clone()), ..config.http_settings() };
+    let router = http::router(outputs, snapshots.clone())
+        .merge(http::reload::routes(reloader))
+        .merge(http::records::routes(history.clone()));
     let service = Service::new(router, gate.clone(), Limits::default());
     // These retry a failed accept, and end only with the runtime.
     tokio::spawn(Arc::clone(&service).serve_tcp(http));

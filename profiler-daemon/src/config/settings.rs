@@ -55,7 +55,7 @@ impl Config {
     }
 
     pub fn http_settings(&self) -> http::Settings {
-        http::Settings { all_buckets: self.metrics.all_buckets, sending: None }
+        http::Settings { all_buckets: self.metrics.all_buckets, ..Default::default() }
     }
 
     pub fn history_settings(&self) -> history::Settings {

@@ -75,6 +75,10 @@ impl Archive {
         Self { disk, boot, steady_boot_us: None, outages: Vec::new(), has_unsaved_outages: false }
     }
 
+    pub fn steady_boot_us(&self) -> Option<Micros> {
+        self.steady_boot_us
+    }
+
     pub fn trouble(&self) -> Option<&str> {
         self.disk.trouble.as_deref()
     }

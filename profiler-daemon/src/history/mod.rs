@@ -15,6 +15,7 @@ mod live;
 mod marks;
 mod node;
 mod outbox;
+mod recent;
 mod recorder;
 mod rows;
 mod settings;
@@ -26,5 +27,6 @@ pub use self::{
     answers::{BusiestFiles, Error, Here, RunRecord},
     caller::Process,
     handle::History,
+    recent::{Recent, Row as RecentRow},
     settings::{Settings, Storage},
 };

@@ -38,7 +38,7 @@ const MOST_ROUTES: usize = 16_384;
 const FELL_BEHIND: &str = "the history did not keep up, as when its disk hangs";
 const NO_HISTORY: &str = "this node keeps no history: `enabled` is false under [history]";
 const OUTSIDE: &str = "this process is in no job, container or run of yours that is recorded";
-const UNNAMED: &str = "some calls could not be counted or named";
+pub const UNNAMED: &str = "some calls could not be counted or named";
 const DROPPED: &str = "finished records could not be saved, and there was no room to hold them";
 
 pub struct Recorder {
@@ -56,6 +56,14 @@ pub struct Recorder {
     tidied: Option<Uptime>,
     /// Set whenever it has.
     pub has_saved: bool,
+}
+
+/// For a reader that needs less than whole records.
+pub struct Contents<'a> {
+    pub entries: &'a Entries,
+    pub archive: &'a mut Archive,
+    pub began: Uptime,
+    pub now: Moment,
 }
 
 impl Recorder {
@@ -312,6 +320,12 @@ impl Recorder {
 
     pub fn archive(&mut self) -> Result<&mut Archive, Error> {
         self.archive.as_mut().ok_or(Error::NotRecorded(NO_HISTORY))
+    }
+
+    pub fn contents(&mut self) -> Result<Contents<'_>, Error> {
+        let archive = self.archive.as_mut().ok_or(Error::NotRecorded(NO_HISTORY))?;
+        let began = self.began.unwrap_or_default().uptime;
+        Ok(Contents { entries: &self.entries, archive, began, now: self.now })
     }
 
     pub fn list(&mut self, filter: &Filter) -> Listing {

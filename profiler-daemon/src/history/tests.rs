@@ -1,5 +1,6 @@
 //! The recorder with samples made by hand, on a node whose cgroups are plain folders.
 
+mod recent;
 mod rows;
 
 use std::{fs, path::PathBuf, sync::Arc, time::Duration};

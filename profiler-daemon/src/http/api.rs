@@ -16,9 +16,10 @@ use profiler_records::{
     names::{Mount, Workload},
 };
 
-use crate::snapshot::{self, Snapshot};
+use crate::snapshot::Snapshot;
 
 pub const SERIES: &str = "/api/v1/series";
+pub const RECENT: &str = "/api/v1/recent";
 pub const MOUNTS: &str = "/api/v1/mounts";
 pub const PROBES: &str = "/api/v1/probes";
 pub const HOOKS: &str = "/api/v1/hooks";
@@ -51,13 +52,20 @@ pub struct MountTotals {
 
 /// The document at [`SERIES`].
 #[derive(Serialize)]
-struct AllSeries<'a> {
+pub(super) struct AllSeries<'a> {
     #[serde(flatten)]
     sample: Sample,
     /// The class of each operation.
     classes: BTreeMap<&'static str, &'static str>,
     #[serde(serialize_with = "one_at_a_time")]
-    series: &'a [Arc<snapshot::Series>],
+    series: &'a Snapshot,
+}
+
+impl<'a> AllSeries<'a> {
+    pub fn of(snapshot: &'a Snapshot) -> Self {
+        let classes = Op::ALL.map(|op| (op.name(), op.class().name())).into();
+        Self { sample: sample(snapshot), classes, series: snapshot }
+    }
 }
 
 #[derive(Serialize)]
@@ -65,6 +73,7 @@ struct Series<'a> {
     id: u64,
     workload: &'a Workload,
     mount: &'a Mount,
+    ended: bool,
     ops: Ops,
     pending: Pending,
 }
@@ -111,9 +120,7 @@ pub type Pending = BTreeMap<String, f64>;
 pub type Ops = BTreeMap<Operation, Counts>;
 
 pub(super) fn write_series(snapshot: &Snapshot, out: impl io::Write) -> io::Result<()> {
-    let classes = Op::ALL.map(|op| (op.name(), op.class().name())).into();
-    let document = AllSeries { sample: sample(snapshot), classes, series: &snapshot.series };
-    Ok(serde_json::to_writer(out, &document)?)
+    Ok(serde_json::to_writer(out, &AllSeries::of(snapshot))?)
 }
 
 pub(super) fn write_mounts(snapshot: &Snapshot, out: impl io::Write) -> io::Result<()> {
@@ -155,11 +162,12 @@ pub(super) fn write_hooks(snapshot: &Snapshot, out: impl io::Write) -> io::Resul
 }
 
 /// Converts each series as it is written, so that no second copy of the snapshot is made.
-fn one_at_a_time<S: Serializer>(all: &[Arc<snapshot::Series>], out: S) -> Result<S::Ok, S::Error> {
-    out.collect_seq(all.iter().map(|series| Series {
+fn one_at_a_time<S: Serializer>(snapshot: &Snapshot, out: S) -> Result<S::Ok, S::Error> {
+    out.collect_seq(snapshot.series.iter().map(|series| Series {
         id: series.id.0,
         workload: &series.workload,
         mount: &series.mount,
+        ended: snapshot.ended.contains(&series.id),
         ops: ops(&series.counters),
         pending: oldest(&series.pending),
     }))

@@ -48,7 +48,7 @@ impl<K: Copy + Eq + Send + 'static> Bodies<K> {
     pub async fn get(
         &self,
         key: K,
-        render: fn(K, Arc<Snapshot>, &mut dyn io::Write) -> io::Result<()>,
+        render: impl FnOnce(K, Arc<Snapshot>, &mut dyn io::Write) -> io::Result<()> + Send + 'static,
     ) -> io::Result<Body> {
         let wanted = self.snapshots.borrow().sequence;
         let mut live = Arc::clone(&self.live).lock_owned().await;

@@ -53,6 +53,7 @@ impl Readers {
             (snapshot.started, snapshot.time) = (self.started.0, sample.time);
             snapshot.elapsed = sample.end - self.started.1;
             snapshot.series = self.ledger.all_series();
+            snapshot.ended = self.ledger.ended();
             snapshot.mounts = self.ledger.all_mounts();
             snapshot.probes = self.ledger.all_probe_series();
             snapshot.tables = self.ledger.tables().into();

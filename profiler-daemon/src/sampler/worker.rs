@@ -70,6 +70,10 @@ pub struct Worker {
     sampled: (Uptime, usize),
     /// When finished series and unused names were last looked for.
     swept: Uptime,
+    /// Whether a last sample has been taken since, as for a job that has ended.
+    has_ending: bool,
+    /// When finished series alone were last looked for.
+    surveyed: Uptime,
     /// The calls that the kernel had not counted, at the last sample.
     lost: u64,
 }
@@ -100,6 +104,8 @@ impl Worker {
             closing: Default::default(),
             sampled: (Uptime::now(), 0),
             swept: Uptime::now(),
+            has_ending: false,
+            surveyed: Uptime::now(),
             lost: 0,
         })
     }
@@ -203,6 +209,7 @@ impl Worker {
             return Ok(());
         }
         let replies = std::mem::take(replies);
+        self.has_ending = true;
         self.sample(false, replies)
     }
 
@@ -256,11 +263,16 @@ impl Worker {
     fn sweep(&mut self) {
         let (now, shortest) = (Uptime::now(), Duration::from_secs(1));
         let usual = (self.tuning.keep_finished / 8).clamp(shortest, Duration::from_secs(30));
-        if now - self.swept < if self.names.are_short() { shortest } else { usual } {
+        let is_due = now - self.swept >= if self.names.are_short() { shortest } else { usual };
+        // So that the live views soon mark a job that has ended.
+        if is_due || self.has_ending && now - self.surveyed >= shortest {
+            (self.has_ending, self.surveyed) = (false, now);
+            self.readers.ledger.expire(now, &mut self.names.survey());
+        }
+        if !is_due {
             return;
         }
         self.swept = now;
-        self.readers.ledger.expire(now, &mut self.names.survey());
         let mut in_use = self.probe.tokens_in_use();
         in_use.extend(self.held.iter().flat_map(Held::tokens));
         in_use.extend(self.labels.tokens().chain(self.processes.origins()));

@@ -1,7 +1,7 @@
 //! The totals of every series and mount, from their first call until some time after they end.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     hash::{Hash, Hasher},
     sync::Arc,
     time::Duration,
@@ -59,6 +59,12 @@ struct WorkloadEntry {
     anchors: HashSet<Anchor>,
     series: HashMap<Arc<Mount>, SeriesId>,
     probes: HashMap<Arc<str>, SeriesId>,
+}
+
+impl WorkloadEntry {
+    fn is_stand_in(&self) -> bool {
+        [OVERFLOW, UNKNOWN].contains(&self.labels.cgroup.as_str())
+    }
 }
 
 /// What a series gets if it does not exist yet.
@@ -236,7 +242,7 @@ impl Ledger {
             let before = (entry.anchors.len(), entry.series.len());
             entry.anchors.retain(&mut survey.is_alive);
             let is_anchored = !entry.anchors.is_empty();
-            let alive = is_anchored || [OVERFLOW, UNKNOWN].contains(&entry.labels.cgroup.as_str());
+            let alive = is_anchored || entry.is_stand_in();
             entry.series.retain(|mount, id| {
                 let alive = match is_private(mount) {
                     true => is_anchored,
@@ -271,6 +277,12 @@ impl Ledger {
     /// The labels of each workload that may be alive, with each of its anchors.
     pub fn anchored(&self) -> impl Iterator<Item = (&Arc<Workload>, &Anchor)> {
         self.workloads.values().flat_map(|it| it.anchors.iter().map(|anchor| (&it.labels, anchor)))
+    }
+
+    /// The series of the workloads that the last survey found gone.
+    pub fn ended(&self) -> BTreeSet<SeriesId> {
+        let gone = self.workloads.values().filter(|it| it.anchors.is_empty() && !it.is_stand_in());
+        gone.flat_map(|it| it.series.values().copied()).collect()
     }
 
     pub fn all_series(&self) -> Vec<Arc<Series>> {

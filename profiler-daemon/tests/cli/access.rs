@@ -18,8 +18,8 @@ use crate::{
     support::{Server, calls, no_munge, snapshot},
 };
 
-const CLOSED: [&str; 6] =
-    ["/metrics", api::SERIES, api::MOUNTS, api::PROBES, api::HOOKS, "/assets/other"];
+const CLOSED: [&str; 7] =
+    ["/metrics", api::SERIES, api::RECENT, api::MOUNTS, api::PROBES, api::HOOKS, "/assets/other"];
 
 /// TLS, the token, and the client certificates of `ca`.
 pub fn credentials(pki: &Pki, ca: &str) -> Credentials {

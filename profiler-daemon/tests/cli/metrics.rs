@@ -224,7 +224,8 @@ fn boundaries_are_the_powers_of_four() {
 
 #[test]
 fn all_buckets_shows_32_of_each_histogram() {
-    let page = Server::with(Settings { all_buckets: true, sending: None }, node()).text("/metrics");
+    let page = Server::with(Settings { all_buckets: true, ..Settings::default() }, node())
+        .text("/metrics");
     for name in ["latency_seconds", "request_size_bytes", "throughput_bytes_per_second"] {
         assert_eq!(bounds(&page, &format!("iolens_{name}")).len(), 32);
     }

@@ -1,6 +1,7 @@
 //! The SQLite file that holds records: a profile file, or the daemon's history.
 
 mod error;
+mod excerpt;
 mod history;
 mod migrate;
 mod open;
@@ -15,6 +16,7 @@ mod write;
 
 pub use self::{
     error::{Error, Fault},
+    excerpt::Excerpt,
     history::{Change, Progress},
     migrate::VERSION,
     open::{NewFile, Store, holds_records},
