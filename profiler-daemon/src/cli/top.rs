@@ -38,6 +38,10 @@ pub struct Args {
     #[arg(long, value_name = "WORDS")]
     filter: Option<String>,
 
+    /// Only this mount point (repeatable)
+    #[arg(long, value_name = "PATH")]
+    mount: Vec<String>,
+
     /// How long each measurement lasts
     #[arg(long, default_value = "2s", value_name = "TIME", value_parser = humantime::parse_duration)]
     duration: Duration,
@@ -64,7 +68,8 @@ struct Report {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let query = Query { sort: args.sort, reversed: false, filter: args.filter.unwrap_or_default() };
+    let (filter, mounts) = (args.filter.unwrap_or_default(), args.mount);
+    let query = Query { sort: args.sort, reversed: false, filter, mounts };
     let first = Reading::get(&args.client)?;
     if !args.once && !args.json && has_terminal() {
         return live::run(args.client, first, args.duration, query);

@@ -1,9 +1,12 @@
 //! Lists and paths as people type them.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{self, Component, Path, PathBuf};
 
 use anyhow::{Result, bail};
-use profiler_records::text::{format::some_of, terminal::inert};
+use profiler_records::{
+    names::Workload,
+    text::{format::some_of, terminal::inert},
+};
 
 /// Slurm's own limit on an array.
 const MOST_IN_RANGE: u32 = 4_000_001;
@@ -74,6 +77,21 @@ pub fn tidy(path: &str) -> String {
     }
 }
 
+/// Whether this mount is meant. No link is followed, since the live views are for mounts that hang.
+pub fn is_mount(typed: &str, mount: &str) -> bool {
+    let (tidied, mount) = (tidy(typed), Path::new(mount));
+    Path::new(&tidied) == mount || path::absolute(&tidied).is_ok_and(|it| it == mount)
+}
+
+/// Whether this is the workload's job, or its step, as in `301.0`.
+pub fn is_job(typed: &str, Workload { job_id, step, .. }: &Workload) -> bool {
+    match typed.trim().strip_prefix(job_id.as_str()).filter(|_| !job_id.is_empty()) {
+        Some("") => true,
+        Some(rest) => !step.is_empty() && rest.strip_prefix('.') == Some(step),
+        None => false,
+    }
+}
+
 /// The one of `known` that is meant, also by a relative path or through a link.
 pub fn mount<'a>(typed: &str, known: impl Iterator<Item = &'a str> + Clone) -> Result<String> {
     let tidied = tidy(typed);
@@ -129,6 +147,14 @@ mod tests {
         assert!(
             mount("/proc/1", known).unwrap_err().to_string().ends_with("/, /proc, container:/")
         );
+    }
+
+    #[test]
+    fn a_job_is_meant_by_its_id_and_a_step_by_both() {
+        let step = Workload { job_id: "301".into(), step: "0".into(), ..Workload::default() };
+        let meant = ["301", " 301.0", "301.1", "301.", "30", "3010"].map(|it| is_job(it, &step));
+        assert_eq!(meant, [true, true, false, false, false, false]);
+        assert!(!is_job("", &Workload::default()));
     }
 
     proptest! {

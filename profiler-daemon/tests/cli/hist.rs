@@ -235,3 +235,15 @@ fn a_probe_that_is_unknown_or_failed_is_an_error() {
     assert_fails(&run("H5"), &["no probe \"H5\"", "H5Dwrite, H5Dread, gone"]);
     assert_fails(&run("gone"), &["not attached: no such symbol"]);
 }
+
+#[test]
+fn a_job_can_be_given_with_its_step() {
+    let mut node = node();
+    for (series, step) in node.series.iter_mut().zip(["0", "1"]) {
+        let workload = Arc::make_mut(&mut Arc::make_mut(series).workload);
+        (workload.job_id, workload.step) = ("301".into(), step.into());
+    }
+    let server = Server::start(node);
+    assert!(printed(&server, &["--job", "301.1"]).contains("calls = 10\n"));
+    assert!(printed(&server, &["--job", "301"]).contains("calls = 50\n"));
+}

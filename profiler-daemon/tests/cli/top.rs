@@ -165,3 +165,14 @@ fn a_restart_or_no_daemon_is_an_error() {
     let output = iolens(&["top", "--socket", "/dev/null/socket"]).output().unwrap();
     assert_fails(&output, &["/dev/null/socket", "iolens daemon"]);
 }
+
+#[test]
+fn a_mount_is_found_with_a_final_slash_and_an_ended_job_is_marked() {
+    for flag in ["--mount", "--filter"] {
+        assert_eq!(cgroups(&report(before(), after(), &[flag, "/home/"])), ["/walker"]);
+    }
+    let mut later = after();
+    later.ended.insert(later.series[2].id);
+    let text = printed(before(), later, &[]);
+    assert!(text.contains("job 42.0 ior (alice) (ended)") && text.matches("ended").count() == 1);
+}

@@ -154,7 +154,7 @@ mod on_host {
         daemon.restart(|| drop(tmux.shows_all(&["still trying: cannot reach", &old.path])));
         new.run(&mount, "printf 12345 >file");
 
-        let screen = tmux.shows_all(&["iolens top  last", &new.path]);
+        let screen = tmux.shows_all(&["iolens top  last", "The daemon restarted", &new.path]);
         assert!(!screen.contains(&old.path), "{screen}");
     }
 

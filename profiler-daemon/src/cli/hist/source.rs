@@ -1,7 +1,7 @@
 //! Fetches the counts to draw: each mount's totals, the series of some jobs and containers, or
 //! those of site probes.
 
-use std::{path::Path, sync::Arc};
+use std::sync::Arc;
 
 use anyhow::bail;
 use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
@@ -13,11 +13,14 @@ use profiler_records::{
 use serde::Deserialize;
 
 use super::report::{By, Subject};
-use crate::{cli::client::Client, http::api};
+use crate::{
+    cli::{client::Client, typed},
+    http::api,
+};
 
 #[derive(clap::Args)]
 pub struct Selection {
-    /// Only this job (repeatable)
+    /// Only this job, or a step such as 301.0 (repeatable)
     #[arg(long, value_name = "ID", value_parser = NonEmptyStringValueParser::new())]
     job: Vec<String>,
 
@@ -117,16 +120,15 @@ impl Selection {
     }
 
     fn shows(&self, mount: &Mount) -> bool {
-        // Compared as paths, so that the slash a shell's completion adds does not matter.
-        self.mount.is_empty() || self.mount.iter().any(|it| Path::new(it) == Path::new(&mount.path))
+        self.mount.is_empty() || self.mount.iter().any(|it| typed::is_mount(it, &mount.path))
     }
 
     fn holds(&self, workload: &Workload) -> bool {
-        let Workload { job_id, container, image, container_id: id, .. } = workload;
+        let Workload { container, image, container_id: id, .. } = workload;
         let names: [&str; 4] = [container, image, id, id.get(..12).unwrap_or(id)];
         // A container's monitor bears its id, but is not the container.
         let is_named = |name: &String| !container.is_empty() && names.contains(&name.as_str());
-        (self.job.is_empty() || self.job.contains(job_id))
+        (self.job.is_empty() || self.job.iter().any(|it| typed::is_job(it, workload)))
             && (self.container.is_empty() || self.container.iter().any(is_named))
     }
 }

@@ -4,7 +4,10 @@
 use profiler_records::text::{format, table::elide, terminal::inert};
 use ratatui::{
     Frame,
-    layout::{Constraint, Layout, Rect},
+    layout::{
+        Constraint::{Fill, Length},
+        Layout, Rect,
+    },
     style::{Style, Stylize},
     text::{Line, Span},
     widgets::{Paragraph, Row, Table},
@@ -22,12 +25,18 @@ use super::{
 const NAMES_WIDTH: u16 = 30;
 /// A window with fewer lines shows only the table that has the cursor.
 const BOTH_TABLES_HEIGHT: u16 = 9;
+const RESTART_LINES: usize = 3;
 
 pub fn everything(frame: &mut Frame, state: &mut State) {
-    let [top, body, bottom] =
-        Layout::vertical([Constraint::Length(1), Constraint::Fill(1), Constraint::Length(1)])
-            .areas(frame.area());
+    let restart = state.restart().map(inert).unwrap_or_default();
+    // Wrapped by hand, to know its height.
+    let restart = Vec::from_iter(restart.chars());
+    let restart = restart.chunks(frame.area().width.max(1).into()).take(RESTART_LINES);
+    let restart = Vec::from_iter(restart.map(|it| Line::from(String::from_iter(it)).yellow()));
+    let heights = [Length(1), Length(restart.len() as u16), Fill(1), Length(1)];
+    let [top, notice, body, bottom] = Layout::vertical(heights).areas(frame.area());
     frame.render_widget(status(state), top);
+    frame.render_widget(Paragraph::new(restart), notice);
     frame.render_widget(help(state), bottom);
     if let Mode::Opened(opened) = &mut state.mode {
         let lines = detail::lines(opened, state.query.matching(&state.window), body.width);
@@ -41,6 +50,9 @@ pub fn everything(frame: &mut Frame, state: &mut State) {
         frame.render_widget(Paragraph::new(lines), body);
     } else if state.tables[SERIES].is_empty() {
         let text = match &*state.query.filter {
+            "" if !state.query.mounts.is_empty() => {
+                "No I/O has been counted on the mounts of --mount."
+            }
             "" => "No I/O has been counted yet. `iolens check` shows what is watched.",
             _ => "Nothing matches the filter. Esc clears it.",
         };
@@ -49,9 +61,7 @@ pub fn everything(frame: &mut Frame, state: &mut State) {
         table(frame, state, state.focus, body);
     } else {
         let height = (state.tables[MOUNTS].len() + 1).min(usize::from(body.height) / 3) as u16;
-        let [mounts, series] = Layout::vertical([Constraint::Length(height), Constraint::Fill(1)])
-            .spacing(1)
-            .areas(body);
+        let [mounts, series] = Layout::vertical([Length(height), Fill(1)]).spacing(1).areas(body);
         table(frame, state, MOUNTS, mounts);
         table(frame, state, SERIES, series);
     }

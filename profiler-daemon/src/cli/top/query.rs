@@ -9,6 +9,7 @@ use super::{
     rows::{Row, Subject},
     source::{Activity, Window},
 };
+use crate::cli::typed;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Sort {
@@ -55,18 +56,26 @@ pub struct Query {
     pub sort: Sort,
     pub reversed: bool,
     pub filter: String,
+    /// As typed. None stand for all.
+    pub mounts: Vec<String>,
 }
 
 impl Query {
     /// The series that have each word of the filter in a name, as it is shown, in any case.
-    pub fn matching<'a>(&self, window: &'a Window) -> impl Iterator<Item = &'a Activity> {
+    pub fn matching<'a>(&'a self, window: &'a Window) -> impl Iterator<Item = &'a Activity> {
         let filter = self.filter.to_lowercase();
         window.series.iter().filter(move |Activity { workload, mount, .. }| {
+            let is_meant = |it: &String| typed::is_mount(it, &mount.path);
+            if !self.mounts.is_empty() && !self.mounts.iter().any(is_meant) {
+                return false;
+            }
+            // So that the slash which a shell's completion adds does not matter.
+            let folder = format!("{}/", mount.path.trim_end_matches('/'));
             filter.split_whitespace().all(|word| {
                 let Workload { cgroup, image, container_id, pod, namespace, .. } = &**workload;
                 let title = &workload.title();
                 let names = [title, cgroup, image, container_id, pod, namespace];
-                let mut names = names.into_iter().chain([&mount.path, &mount.fstype]);
+                let mut names = names.into_iter().chain([&folder, &mount.fstype]);
                 names.any(|name| inert(name).to_lowercase().contains(word))
             })
         })

@@ -33,6 +33,9 @@ impl Subject {
 pub struct Row {
     #[serde(flatten)]
     pub subject: Subject,
+    /// Whether the workload is gone. A mount's row never is.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub ended: bool,
     pub read_bytes: u64,
     pub write_bytes: u64,
     pub calls: u64,
@@ -66,6 +69,7 @@ impl Row {
             all.filter(|(op, _)| is_lock(op) == of_locks).map(|(_, &age)| age).reduce(f64::max)
         };
         Self {
+            ended: subject.workload.is_some() && series.iter().all(|it| it.has_ended),
             subject,
             read_bytes: bytes(Op::Read),
             write_bytes: bytes(Op::Write),
@@ -87,6 +91,7 @@ impl Row {
     pub fn names(&self) -> [String; 2] {
         let Mount { path, fstype } = (*self.subject.mount).clone();
         match &self.subject.workload {
+            Some(workload) if self.ended => [format!("{} (ended)", workload.title()), path],
             Some(workload) => [workload.title(), path],
             None => [path, fstype],
         }

@@ -23,6 +23,8 @@ struct Series {
     id: u64,
     workload: Arc<Workload>,
     mount: Arc<Mount>,
+    #[serde(default)]
+    ended: bool,
     ops: api::Ops,
     pending: api::Pending,
 }
@@ -44,6 +46,7 @@ pub struct Window {
 pub struct Activity {
     pub workload: Arc<Workload>,
     pub mount: Arc<Mount>,
+    pub has_ended: bool,
     /// In the window.
     pub recent: Counters,
     /// Since the series began.
@@ -60,6 +63,7 @@ impl Window {
             Activity {
                 workload: Arc::clone(&series.workload),
                 mount: Arc::clone(&series.mount),
+                has_ended: series.ended,
                 recent: total.since(&earlier),
                 total,
                 pending: series.pending.clone(),

@@ -1,6 +1,7 @@
 //! What the live view shows, and how readings and keys change it.
 
 use std::{
+    collections::BTreeSet,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -11,7 +12,7 @@ use ratatui::{termion::event::Key, widgets::TableState};
 use super::{
     files::Files,
     query::Query,
-    rows::{Row, Subject},
+    rows::{Row, Subject, is_lock},
     source::{Reading, Window},
 };
 use crate::history::BusiestFiles;
@@ -19,6 +20,8 @@ use crate::history::BusiestFiles;
 pub const MOUNTS: usize = 0;
 pub const SERIES: usize = 1;
 const PAGE_LINES: isize = 10;
+/// For how long a restart is told of, unless a call was stuck.
+const RESTART_SHOWN: Duration = Duration::from_secs(300);
 
 #[derive(PartialEq)]
 pub enum Flow {
@@ -58,6 +61,10 @@ pub struct State {
     arrived: Instant,
     pause: Duration,
     failure: Option<String>,
+    /// When the daemon was last found restarted.
+    restarted: Option<Instant>,
+    /// The mounts that had stuck calls then. The new daemon cannot see those.
+    left_stuck: BTreeSet<String>,
 }
 
 impl State {
@@ -75,6 +82,8 @@ impl State {
             arrived: Instant::now(),
             pause,
             failure: None,
+            restarted: None,
+            left_stuck: BTreeSet::new(),
         }
     }
 
@@ -82,6 +91,12 @@ impl State {
         self.failure = reading.as_ref().err().map(|error| format!("{error:#}"));
         let Ok(now) = reading else { return };
         let restarted = now.sample.started != self.last.sample.started;
+        if restarted {
+            let all = self.window.series.iter();
+            let stuck = all.filter(|it| it.pending.keys().any(|op| !is_lock(op)));
+            self.left_stuck.extend(stuck.map(|it| it.mount.path.clone()));
+            self.restarted = Some(Instant::now());
+        }
         if restarted || now.sample.sequence != self.last.sample.sequence {
             self.window = Window::between(if restarted { &now } else { &self.last }, &now);
             self.tables = self.query.tables(&self.window);
@@ -92,9 +107,21 @@ impl State {
     /// Why the figures are old, if they are.
     pub fn trouble(&self) -> Option<String> {
         let age = self.arrived.elapsed().as_secs_f64();
-        let due = 2.0 * (self.last.sample.interval + self.pause.as_secs_f64()) + 3.0;
+        let due = self.last.sample.interval + self.pause.as_secs_f64() + 3.0;
         let cause = self.failure.as_deref().or((age > due).then_some("the daemon is silent"))?;
         Some(format!("No sample for {}, still trying: {cause}", format::duration(age)))
+    }
+
+    /// What a restart has hidden, until Esc is pressed.
+    pub fn restart(&self) -> Option<String> {
+        let age = self.restarted?.elapsed();
+        let fact = format!("The daemon restarted {} ago", format::duration(age.as_secs_f64()));
+        if self.left_stuck.is_empty() {
+            return (age < RESTART_SHOWN)
+                .then(|| format!("{fact}, and sees no call that began before."));
+        }
+        let mounts = format::some_of(self.left_stuck.iter().map(String::as_str));
+        Some(format!("{fact}. Calls that it cannot see may still hang on {mounts}"))
     }
 
     pub fn cursor(&self) -> usize {
@@ -119,6 +146,11 @@ impl State {
             }
             (Mode::Opened(Opened { scroll, .. }) | Mode::Files(Files { scroll, .. }), key) => {
                 *scroll = scroll.saturating_add_signed(lines(key).unwrap_or(0));
+            }
+            (Mode::Tables, Key::Esc)
+                if self.query.filter.is_empty() && self.restarted.is_some() =>
+            {
+                (self.restarted, self.left_stuck) = Default::default();
             }
             (_, Key::Esc) => {
                 self.mode = Mode::Tables;
@@ -196,4 +228,31 @@ fn lines(key: Key) -> Option<isize> {
         Key::End | Key::Char('G') => isize::MAX,
         _ => return None,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::{super::query::Sort, *};
+
+    fn reading(started: u32, pending: Value) -> Reading {
+        let mount = json!({"path": "/nfs", "fstype": "nfs"});
+        let series = json!({"id": 1, "workload": Workload::plain("/a"), "mount": mount, "ops": {}, "pending": pending});
+        let sample = json!({"sequence": 1, "time": 9, "started": started, "interval": 1, "elapsed": 1, "series": [series]});
+        serde_json::from_value(sample).unwrap()
+    }
+
+    #[test]
+    fn a_call_that_was_stuck_at_a_restart_is_told_of_until_esc() {
+        let query = Query { sort: Sort::Ops, reversed: false, filter: "".into(), mounts: vec![] };
+        let mut state = State::new(reading(1, json!({"read": 30})), Duration::ZERO, query);
+        assert_eq!(state.restart(), None);
+        for started in [2, 3] {
+            state.update(Ok(reading(started, json!({}))));
+            assert!(state.restart().unwrap().ends_with("may still hang on /nfs"));
+        }
+        state.press(Key::Esc);
+        assert_eq!(state.restart(), None);
+    }
 }
