@@ -1,13 +1,19 @@
 // Lines over time. They are SVG that stretches with its frame, so a chart that is printed needs no redrawing.
 
-import { button, make, placed, shape } from "./dom.js";
+import { arrange, button, make, placed, shape } from "./dom.js";
 import { powerTicks, show, valueTicks } from "./format.js";
 import { framed, whenPointed, whenZoomed } from "./frame.js";
 import { indexAt } from "./view.js";
 
 /** @typedef {import("./view.js").View} View */
-/** @typedef {{label: string, colour: number, times: number[], values: (number | null)[]}} Line Each value holds from its time to the next. */
-/** @typedef {{title: string, unit: import("./format.js").Unit, lines: Line[]}} Chart Seconds have a logarithmic axis. */
+/** @typedef {{label: string, colour: number, times: number[], values: (number | null)[], id?: string}} Line Each value holds from its time to the next. */
+/**
+ * @typedef {object} Chart
+ * @property {string} title
+ * @property {import("./format.js").Unit} unit Seconds have a logarithmic axis.
+ * @property {Line[]} lines They may be replaced before the view is redrawn. A line with the same `id` keeps its key.
+ * @property {boolean} [isLive] While nothing is pointed at, the keys show the last values in view, not the peaks.
+ */
 
 /** The drawing's own width and height. */
 const EXTENT = 1000;
@@ -44,27 +50,62 @@ function paths(steps, topOf) {
 }
 
 /**
+ * A line's name, which hides it, and its value.
+ * @param {View} view
+ */
+function lineKey(view) {
+  const toggle = button("", "", () => {
+    toggle.setAttribute("aria-pressed", String((key.isOn = !key.isOn)));
+    view.redraw();
+  });
+  toggle.setAttribute("aria-pressed", "true");
+  const readout = make("output", "");
+  const element = make("span", "", toggle, " ", readout);
+  /** @type {(label: string, colour: number) => void} */
+  const describe = (label, colour) => {
+    element.className = `key colour-${colour}`;
+    if (toggle.textContent !== label) toggle.textContent = label;
+    toggle.setAttribute("aria-label", (toggle.title = `Hide or show ${label}`));
+  };
+  const key = { element, readout, describe, isOn: true };
+  return key;
+}
+
+/**
  * @param {Chart} chart
  * @param {View} view
  */
-export function lineChart({ title, unit, lines }, view) {
+export function lineChart(chart, view) {
+  const { title, unit, isLive } = chart;
   const drawing = shape("svg", { viewBox: `0 0 ${EXTENT} ${EXTENT}`, preserveAspectRatio: "none" });
   const [levels, isLogarithmic] = [make("div", "levels"), unit === "seconds"];
-  const readouts = lines.map(() => make("output", ""));
-  const isOn = lines.map(() => true);
-  const keys = lines.map(({ label, colour }, at) => {
-    const toggle = button(label, `Hide or show ${label}`, () => {
-      toggle.setAttribute("aria-pressed", String((isOn[at] = !isOn[at])));
-      view.redraw();
-    });
-    toggle.setAttribute("aria-pressed", "true");
-    return make("span", `key colour-${colour}`, toggle, " ", readouts[at]);
-  });
+  const heading = make("h3", "", title);
+  const caption = make("figcaption", "", heading);
+  /** @type {Line[]} */
+  let lines = [];
+  /** @type {ReturnType<typeof lineKey>[]} One for each line. */
+  let keys = [];
   /** @type {number[]} */
   let peaks = [];
+  /** @type {number[]} */
+  const changes = [];
+
+  const takeLines = () => {
+    const known = new Map(lines.map(({ id }, at) => [id ?? at, keys[at]]));
+    ({ lines } = chart);
+    keys = lines.map(({ id, label, colour }, at) => {
+      const key = known.get(id ?? at) ?? lineKey(view);
+      key.describe(label, colour);
+      return key;
+    });
+    arrange(caption, [heading, ...keys.map((it) => it.element)]);
+    changes.length = 0;
+    for (const time of [...new Set(lines.flatMap((line) => line.times))].sort((a, b) => a - b)) changes.push(time);
+  };
 
   whenZoomed(levels, view, (width) => {
-    const all = lines.map((line, at) => stepsInView(line, view).filter((it) => isOn[at] && (it.value > 0 || !isLogarithmic)));
+    if (lines !== chart.lines) takeLines();
+    const all = lines.map((line, at) => stepsInView(line, view).filter((it) => keys[at].isOn && (it.value > 0 || !isLogarithmic)));
     peaks = all.map((steps) => steps.reduce((most, it) => Math.max(most, it.value), -Infinity));
     const most = Math.max(...peaks, 0) || 1;
     const ticks = isLogarithmic ? powerTicks(all.flat().reduce((least, it) => Math.min(least, it.value), most), most) : valueTicks(most, unit);
@@ -84,10 +125,9 @@ export function lineChart({ title, unit, lines }, view) {
   });
   whenPointed(view, () => lines.forEach(({ times, values }, at) => {
     const time = view.moment;
-    const value = time === undefined ? peaks[at] : values[indexAt(times, Math.min(time, view.length - 0.5))];
-    readouts[at].value = value === null || !(value >= 0) ? "-" : `${time === undefined ? "peak " : ""}${show(value, unit)}`;
+    const [word, resting] = isLive ? ["", values[indexAt(times, view.to - 0.5)]] : ["peak ", peaks[at]];
+    const value = time === undefined ? resting : values[indexAt(times, Math.min(time, view.length - 0.5))];
+    keys[at].readout.value = value === null || !(value >= 0) ? "-" : `${time === undefined ? word : ""}${show(value, unit)}`;
   }));
-  const changes = [...new Set(lines.flatMap((line) => line.times))].sort((a, b) => a - b);
-  const frame = framed(view, title, changes, [levels, drawing]);
-  return make("figure", "lines", make("figcaption", "", make("h3", "", title), ...keys), frame);
+  return make("figure", "lines", caption, framed(view, title, changes, [levels, drawing]));
 }

@@ -45,3 +45,19 @@ export function shape(tag, attributes) {
   for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
   return made;
 }
+
+/**
+ * Gives `parent` these children. An element that is moved loses the keyboard's focus and a click
+ * that has begun, so those in their places stay, and the others move around the one with the focus.
+ * @param {Element} parent
+ * @param {Element[]} children
+ */
+export function arrange(parent, children) {
+  const wanted = new Set(/** @type {Node[]} */ (children));
+  for (const child of [...parent.childNodes]) if (!wanted.has(child)) child.remove();
+  let next = parent.firstChild;
+  for (const child of children) {
+    if (child === next || (child.parentNode === parent && child.contains(document.activeElement))) next = child.nextSibling;
+    else parent.insertBefore(child, next);
+  }
+}

@@ -53,6 +53,14 @@ export function elapsed(time, precision) {
   return `${Math.floor(seconds / 3600)}:${padded.join(":")}${tail}`;
 }
 
+/**
+ * The time of day where the browser is.
+ * @param {number} time Since 1970.
+ */
+export function timeOfDay(time) {
+  return new Date(time / 1000).toTimeString().slice(0, 8);
+}
+
 /** @type {(least: number) => number} */
 function roundStep(least) {
   const power = 10 ** Math.floor(Math.log10(least));
@@ -74,6 +82,19 @@ export function timeTicks(from, to, most) {
   const first = Math.ceil(from / step);
   const times = Array.from({ length: Math.floor(to / step) - first + 1 }, (_, at) => (first + at) * step);
   return times.map((time) => ({ time, label: elapsed(time, step) }));
+}
+
+/**
+ * The same for an axis that begins at `epoch`, at round times of day.
+ * @param {number} from
+ * @param {number} to
+ * @param {number} most
+ * @param {number} epoch
+ */
+export function clockTicks(from, to, most, epoch) {
+  const local = epoch - new Date(epoch / 1000).getTimezoneOffset() * 60e6;
+  const all = timeTicks(local + from, local + to, Math.min(most, (to - from) / 1e6));
+  return all.map(({ time }) => ({ time: time - local, label: timeOfDay(time - local + epoch) }));
 }
 
 /**

@@ -1,7 +1,7 @@
 // What all charts of a view have around them: its controls, its phases, its ticks and its cursor.
 
 import { button, make, placed } from "./dom.js";
-import { elapsed, timeTicks } from "./format.js";
+import { clockTicks, elapsed, timeOfDay, timeTicks } from "./format.js";
 import { steer } from "./steering.js";
 import { indexAt } from "./view.js";
 
@@ -34,6 +34,9 @@ export function whenPointed(view, draw) {
   draw();
 }
 
+/** @type {(view: View, time: number, precision: number) => string} */
+const timeIn = ({ epoch }, time, precision) => (epoch === undefined ? elapsed(time, precision) : timeOfDay(epoch + time));
+
 /**
  * The buttons that zoom, the time in view, and a band of the phases.
  * @param {View} view
@@ -50,7 +53,7 @@ export function controls(view) {
   whenZoomed(band, view, (width) => {
     const isWhole = view.span >= view.length;
     [false, isWhole, view.from <= 0, view.to >= view.length, isWhole].forEach((it, at) => buttons[at].setAttribute("aria-disabled", String(it)));
-    range.value = [view.from, view.to].map((time) => elapsed(time, view.span / 100)).join(" to ");
+    range.value = [view.from, view.to].map((time) => timeIn(view, time, view.span / 100)).join(" to ");
     band.replaceChildren(...view.phases().filter((it) => it.width * width >= PHASE_ROOM).map((phase) => {
       const hasRoom = phase.width * width >= NAME_ROOM;
       const made = button(hasRoom ? phase.name : "", phase.name, () => view.visit(phase.from, phase.to));
@@ -61,7 +64,7 @@ export function controls(view) {
   whenPointed(view, () => {
     const time = view.moment;
     const phase = time === undefined ? undefined : view.names[indexAt(view.marks, time)];
-    moment.value = time === undefined ? "" : `at ${elapsed(time, view.span / 1000)}${phase ? ` in ${phase}` : ""}`;
+    moment.value = time === undefined ? "" : `at ${timeIn(view, time, view.span / 1000)}${phase ? ` in ${phase}` : ""}`;
   });
   band.hidden = view.marks.length === 0;
   return make("div", "controls", make("div", "tools", ...buttons, range, moment), band);
@@ -81,7 +84,8 @@ export function framed(view, label, changes, content) {
   area.setAttribute("aria-label", label);
   steer(area, view, changes);
   whenZoomed(area, view, (width) => {
-    const all = timeTicks(view.from, view.to, Math.min(Math.max(width / TICK_ROOM, 3), MOST_TICKS));
+    const most = Math.min(Math.max(width / TICK_ROOM, 3), MOST_TICKS);
+    const all = view.epoch === undefined ? timeTicks(view.from, view.to, most) : clockTicks(view.from, view.to, most, view.epoch);
     ticks.replaceChildren(...all.map(({ time, label }) => {
       const left = view.shareOf(time);
       return placed(make("span", left < 0.03 ? "first" : left > 0.93 ? "last" : "", label), { left });

@@ -1,7 +1,7 @@
 // Makes a table sort, filter and fold. Its first column names its rows, and a row whose `--depth`
 // is greater than that of the one before is a part of it. Only the rows that are shown are in the page.
 
-import { button, make } from "./dom.js";
+import { arrange, button, make } from "./dom.js";
 import { figure } from "./format.js";
 
 /**
@@ -34,6 +34,7 @@ export class Table {
   /** @type {Row | undefined} The one that a link led to. It is shown wherever it comes. */
   #sought;
   #table;
+  #changes;
   #first;
   #limit;
   #filter = Object.assign(make("input", ""), { type: "search", placeholder: "Filter" });
@@ -42,13 +43,17 @@ export class Table {
   #all = button("Show all", "Show all rows", () => this.#setLimit(Infinity));
   #fewer = button("Show fewer", "Show fewer rows", () => this.#setLimit(this.#first));
 
-  /** @param {HTMLTableElement} table Within an element that scrolls sideways. */
-  constructor(table) {
+  /**
+   * @param {HTMLTableElement} table Within an element that scrolls sideways.
+   * @param {{changes?: boolean}} options Whether its rows will come from `update`.
+   */
+  constructor(table, { changes = false } = {}) {
     this.#table = table;
-    this.#read();
+    this.#changes = changes;
+    this.#read([...table.tBodies[0].rows]);
     this.#limit = this.#first = this.#rows.length > FEW_ROWS ? FIRST_ROWS : FEW_ROWS;
     const headings = [...table.rows[0].cells];
-    for (const heading of this.#rows.length > 1 ? headings : []) {
+    for (const heading of changes || this.#rows.length > 1 ? headings : []) {
       if (heading.matches(".bars")) continue;
       const text = heading.textContent ?? "";
       heading.replaceChildren(button(text, `Sort by ${text}`, () => this.#turn(heading)));
@@ -58,7 +63,7 @@ export class Table {
       this.#sought = undefined;
       this.#draw();
     });
-    if (this.#rows.length >= FILTERED_FROM) table.parentElement?.before(this.#filter);
+    if (changes || this.#rows.length >= FILTERED_FROM) table.parentElement?.before(this.#filter);
     table.parentElement?.after(make("div", "tools", this.#count, this.#more, this.#all, this.#fewer));
     table.classList.add("live");
     table.classList.toggle("tree", this.#rows.some((row) => row.whole));
@@ -79,10 +84,25 @@ export class Table {
     this.#draw();
   }
 
-  #read() {
+  /**
+   * Takes these rows, which have no parts, in place of its own. The order, the filter and the
+   * number shown stay as they were chosen, and the row with the keyboard's focus stays in the page.
+   * @param {HTMLTableRowElement[]} elements
+   */
+  update(elements) {
+    const hadFocus = this.#table.contains(document.activeElement);
+    this.#read(elements);
+    this.#sought = this.#rows.find((row) => row.element.contains(document.activeElement));
+    this.#sort([...this.#table.rows[0].cells].find((it) => it.hasAttribute("aria-sort")));
+    if (hadFocus && !this.#table.contains(document.activeElement)) this.#table.querySelector("button")?.focus({ preventScroll: true });
+  }
+
+  /** @param {HTMLTableRowElement[]} elements */
+  #read(elements) {
+    this.#rows = [];
     /** @type {Row[]} */
     const above = [];
-    for (const element of this.#table.tBodies[0].rows) {
+    for (const element of elements) {
       above.splice(Number(element.style.getPropertyValue("--depth")));
       const [whole, [name, ...others]] = [above.at(-1), [...element.cells]];
       const path = `${whole ? `${whole.path}/` : ""}${name.textContent}`;
@@ -164,12 +184,11 @@ export class Table {
     }
     /** @type {(rows: Row[]) => Row[]} */
     const nested = (rows) => rows.filter((it) => shown.has(it)).sort(byPlace).flatMap((it) => [it, ...nested(it.parts)]);
-    const body = document.createDocumentFragment();
-    for (const row of nested(this.#rows.filter((it) => !it.whole))) {
-      row.element.querySelector(".fold")?.setAttribute("aria-expanded", String(row.isOpen));
-      body.append(row.element);
-    }
-    this.#table.tBodies[0].replaceChildren(body);
+    const body = nested(this.#rows.filter((it) => !it.whole));
+    for (const row of body) row.element.querySelector(".fold")?.setAttribute("aria-expanded", String(row.isOpen));
+    // At once where it can be, since a report's table can have thousands of rows.
+    if (!this.#changes) this.#table.tBodies[0].replaceChildren();
+    arrange(this.#table.tBodies[0], body.map((row) => row.element));
 
     const count = wanted.filter((it) => shown.has(it)).length;
     const [isCut, of] = [count < wanted.length, words.length ? "that match" : "rows"];

@@ -1,7 +1,12 @@
 // The stretch of time that a page's charts show, and the moment that they read out.
 // Times are in microseconds from the start.
 
-/** @typedef {{length: number, phases: [number, string][]}} Axis Each phase lasts from its time to the next's. */
+/**
+ * @typedef {object} Axis
+ * @property {number} length
+ * @property {[number, string][]} phases Each lasts from its time to the next's.
+ * @property {number} [epoch] When it begins, since 1970. With that it is labelled in times of day.
+ */
 
 /** A view is no shorter than this, so that its ticks are whole microseconds. */
 const SHORTEST_VIEW = 20;
@@ -30,11 +35,26 @@ export class View extends EventTarget {
   marked;
 
   /** @param {Axis} axis */
-  constructor({ length, phases }) {
+  constructor({ length, phases, epoch }) {
     super();
     this.to = this.length = Math.max(length, 1);
     this.marks = phases.map(([time]) => time);
     this.names = phases.map(([, name]) => name);
+    this.epoch = epoch;
+  }
+
+  /**
+   * Goes on with a later axis. A zoomed view keeps its times of day, and the moment its place on the screen.
+   * @param {Axis} axis
+   */
+  advance({ length, phases, epoch }) {
+    const [isWhole, shift] = [this.span >= this.length, (epoch ?? 0) - (this.epoch ?? 0)];
+    const share = this.moment === undefined ? undefined : this.shareOf(this.moment);
+    [this.length, this.epoch] = [Math.max(length, 1), epoch];
+    [this.marks, this.names] = [phases.map(([time]) => time), phases.map(([, name]) => name)];
+    this.marked &&= [this.marked[0] - shift, this.marked[1] - shift];
+    this.show(isWhole ? 0 : this.from - shift, isWhole ? this.length : this.to - shift);
+    if (share !== undefined) this.point(this.timeAt(share));
   }
 
   get span() {
