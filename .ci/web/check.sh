@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Lints, type-checks and unit-tests the pages' JavaScript, and compares uPlot with its release.
+# Lints, type-checks and unit-tests the pages' JavaScript.
 # The tools are installed in the cache, and work there on a copy of the files.
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
@@ -18,15 +18,11 @@ mkdir -p "$tools"
   fi
 ) 9>"$tools/lock"
 
-for file in dist/uPlot.iife.min.js dist/uPlot.min.css LICENSE; do
-  cmp "$tools/node_modules/uplot/$file" "$top/profiler-records/src/assets/uplot/${file#dist/}"
-done
-
 copy=$(mktemp -d "$tools/copy-XXXXXX")
 trap 'rm -rf "$copy"' EXIT
 cp "$here"/{package.json,eslint.config.js,tsconfig.json} "$copy"
 for crate in profiler-daemon profiler-records profiler-site; do
-  (cd "$top/$crate" && find . -name '*.js' ! -name '*.min.js' -exec cp --parents -t "$copy" {} +)
+  (cd "$top/$crate" && find -L . -name '*.js' -exec cp --parents -t "$copy" {} +)
 done
 
 cd "$copy"

@@ -4,5 +4,5 @@ import globals from "globals";
 export default [
   js.configs.recommended,
   { rules: { eqeqeq: "error", "prefer-const": "error" } },
-  { files: ["src/**"], languageOptions: { globals: { ...globals.browser, uPlot: "readonly" } } },
+  { files: ["src/**"], languageOptions: { globals: globals.browser } },
 ];

@@ -2,7 +2,6 @@
 //! neither the probes nor a runtime. Nothing here is a public interface.
 
 pub mod analysis;
-pub mod assets;
 pub mod atomic_file;
 pub mod counts;
 pub mod export;

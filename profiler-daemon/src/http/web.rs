@@ -6,7 +6,6 @@ use axum::{
     response::IntoResponse,
     routing::get,
 };
-use profiler_records::assets;
 
 use super::refusal::{NO_SUCH_PAGE, Refusal};
 
@@ -27,24 +26,31 @@ macro_rules! own {
 /// Path, content type and content.
 const FILES: &[(&str, &str, &str)] = &[
     ("/", "text/html; charset=utf-8", include_str!("web/index.html")),
-    ("/assets/uplot.js", JS, assets::UPLOT_JS),
-    ("/assets/uplot.css", CSS, assets::UPLOT_CSS),
-    ("/assets/uplot-license.txt", "text/plain; charset=utf-8", assets::UPLOT_LICENSE),
     own!("icon.svg", "image/svg+xml"),
     own!("style.css", CSS),
     own!("api.js", JS),
     own!("bars.js", JS),
     own!("buckets.js", JS),
-    own!("dom.js", JS),
     own!("filters.js", JS),
-    own!("format.js", JS),
     own!("heatmap.js", JS),
     own!("main.js", JS),
-    own!("plot.js", JS),
+    own!("names.js", JS),
+    own!("notices.js", JS),
+    own!("page.js", JS),
     own!("rates.js", JS),
     own!("recording.js", JS),
     own!("summary.js", JS),
-    own!("table.js", JS),
+    own!("timeline.js", JS),
+    own!("workloads.js", JS),
+    // A link to the folder of the reports' and the portal's modules.
+    own!("shared/style.css", CSS),
+    own!("shared/chart.js", JS),
+    own!("shared/dom.js", JS),
+    own!("shared/format.js", JS),
+    own!("shared/frame.js", JS),
+    own!("shared/steering.js", JS),
+    own!("shared/table.js", JS),
+    own!("shared/view.js", JS),
 ];
 
 pub fn has(path: &str) -> bool {
@@ -52,7 +58,10 @@ pub fn has(path: &str) -> bool {
 }
 
 pub fn routes<S: Clone + Send + Sync + 'static>() -> Router<S> {
-    Router::new().route("/", get(file)).route("/assets/{name}", get(file))
+    Router::new()
+        .route("/", get(file))
+        .route("/assets/{name}", get(file))
+        .route("/assets/shared/{name}", get(file))
 }
 
 async fn file(uri: Uri) -> Result<impl IntoResponse, Refusal> {

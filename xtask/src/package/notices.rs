@@ -39,12 +39,6 @@ pub fn write(workspace: &Value) -> Result<String> {
             holders.entry(licence).or_default().insert(name.clone());
         }
     }
-    // A library that is kept among our own sources has its licence in a folder of its name.
-    for file in licence_files(&host::checkout().join("profiler-records/src"))? {
-        let name = file.parent().and_then(Path::file_name).unwrap_or_default().display();
-        notices += &format!("  {name}: see below\n");
-        holders.entry(read(&file)?).or_default().insert(name.to_string());
-    }
     let rule = "=".repeat(79);
     for (licence, names) in holders {
         notices +=

@@ -15,6 +15,7 @@
  * @property {number} id
  * @property {Record<"cgroup" | "container" | "job_id" | "step" | "unit" | "user", string>} workload
  * @property {{path: string, fstype: string}} mount
+ * @property {boolean} ended
  * @property {Record<string, Counts>} ops
  * @property {Record<string, number>} pending
  */
@@ -22,6 +23,12 @@
 /**
  * @typedef {Record<"sequence" | "time" | "started" | "elapsed" | "interval", number>} Sample
  * @typedef {Sample & {classes: Record<string, string>, series: Series[]}} Reading
+ */
+
+/**
+ * @typedef {Pick<Series, "workload" | "mount" | "ended"> & {counts: Record<string, Record<string, number[]>>, left_stuck: Record<string, number>}} Earlier
+ * @typedef {{start: number, end: number, restart: boolean}} Gap
+ * @typedef {Reading & {step: number, steps: number, gaps: Gap[], earlier: Earlier[]}} Recent
  */
 
 const TIMEOUT_MS = 30_000;
@@ -56,10 +63,16 @@ export function setToken(value) {
   withStorage((storage) => (value === null ? storage.removeItem(TOKEN_KEY) : storage.setItem(TOKEN_KEY, value)));
 }
 
-/** @returns {Promise<Reading>} */
-export async function read() {
+/** @type {() => Promise<Reading>} */
+export const series = () => read("series");
+
+/** @type {() => Promise<Recent>} */
+export const recent = () => read("recent");
+
+/** @param {string} name */
+async function read(name) {
   // Relative, so that the page also works below a proxy's prefix.
-  const response = await fetch("api/v1/series", {
+  const response = await fetch(`api/v1/${name}`, {
     headers: token === null ? {} : { Authorization: `Bearer ${token}` },
     cache: "no-store",
     signal: AbortSignal.timeout(TIMEOUT_MS),

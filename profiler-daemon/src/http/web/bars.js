@@ -1,51 +1,63 @@
-// The bar charts: request sizes, and where the bytes read came from.
+// The bars: request sizes, and where the bytes read came from.
 
 import { BUCKETS, total } from "./buckets.js";
-import { block, element, fill, find, legendEntry } from "./dom.js";
-import * as format from "./format.js";
+import { percent } from "./names.js";
+import { find, write } from "./page.js";
+import { make } from "./shared/dom.js";
+import { show } from "./shared/format.js";
 
 /** @import { Totals } from "./summary.js" */
 
-/** The last bucket of each column: up to 64 bytes, each power of four to 16 MiB, and the rest. */
-const COLUMNS = [6, 8, 10, 12, 14, 16, 18, 20, 22, 24, BUCKETS - 1];
-const TALLEST_PIXELS = 80;
-const SOURCES = { cache: "green", storage: "violet", direct: "pink", unknown: "grey" };
+/**
+ * A size bucket holds its upper end, which is what programs mostly ask for.
+ * @param {number} bucket
+ * @returns {[string, string]}
+ */
+export function sizeLabel(bucket) {
+  const [least, most] = [bucket - 1, bucket].map((it) => show(2 ** it, "bytes"));
+  if (bucket === BUCKETS - 1) return ["over ", least];
+  return [bucket === 0 ? "up to " : bucket === 1 ? "" : `over ${least}, up to `, most];
+}
 
 /**
- * @param {HTMLElement} card
- * @param {Totals} totals
+ * @param {Element} list
+ * @param {{label: (Node | string)[], value: number, text: string}[]} rows
  */
-export function showSizes(card, { size }) {
-  const columns = COLUMNS.map((last, at) => {
-    const first = at === 0 ? 0 : COLUMNS[at - 1] + 1;
-    const [reads, writes] = [size.read, size.write].map((it) => total(it.slice(first, last + 1)));
-    return { reads, writes, label: last === BUCKETS - 1 ? "more" : format.brief(format.bytes(2 ** last)) };
+function fillBars(list, rows) {
+  const most = Math.max(...rows.map((it) => it.value));
+  const items = rows.map(({ label, value, text }) => {
+    const item = make("li", "", make("span", "", ...label), make("span", "", text));
+    item.style.setProperty("--share", (value / most || 0).toFixed(3));
+    return item;
   });
-  const most = Math.max(...columns.map(({ reads, writes }) => reads + writes));
-  /** @type {(colour: string, calls: number) => HTMLElement} */
-  const bar = (colour, calls) => block(colour, { height: `${calls && Math.ceil((TALLEST_PIXELS * calls) / most)}px` });
-  const drawn = columns.map(({ reads, writes, label }) => {
-    const calls = element("span", {}, reads + writes > 0 ? format.count(reads + writes) : "");
-    const parts = [calls, bar("orange", writes), bar("blue", reads), element("span", {}, label.replace(/ |iB/g, ""))];
-    return element("div", { className: "column", title: `${reads} reads, ${writes} writes` }, ...parts);
-  });
-  fill(find(".columns", card), drawn);
-  fill(find(".legend", card), [
-    legendEntry("blue", "reads", format.count(total(size.read))),
-    legendEntry("orange", "writes", format.count(total(size.write))),
-  ]);
+  const isSame = items.length === list.children.length && items.every((it, at) => it.isEqualNode(list.children[at]));
+  if (!isSame) list.replaceChildren(...items);
 }
 
 /**
  * @param {HTMLElement} card
  * @param {Totals} totals
  */
-export function showSources(card, totals) {
+export function showSizes(card, { size, calls, detailed }) {
+  for (const kind of /** @type {const} */ (["read", "write"])) {
+    const [box, known, all] = [find(`.${kind}`, card), detailed[kind] ?? 0, calls[kind] ?? 0];
+    const part = known < all ? `, sizes known for ${percent(known / all)}` : "";
+    write(find("small", box), all > 0 ? `${show(all, "count")} ${all === 1 ? "call" : "calls"}${part}` : "none");
+    fillBars(find("ol", box), size[kind].flatMap((value, bucket) => {
+      const [range, most] = sizeLabel(bucket);
+      return value > 0 ? [{ label: [make("small", "", range), make("b", "", most)], value, text: show(value, "count") }] : [];
+    }));
+  }
+}
+
+/**
+ * @param {HTMLElement} box
+ * @param {Totals} totals
+ */
+export function showSources(box, totals) {
   const [share, { sources, bytes }] = [totals.cacheShare(), totals];
-  const none = bytes.read > 0 ? "not known on these filesystems" : "no bytes read by these calls";
-  const known = sources.unknown > 0 ? " whose source is known" : "";
-  find("h2 .note", card).textContent = share === null ? none : `${format.percent(share)} of the bytes read${known}`;
-  const all = Object.entries(SOURCES);
-  fill(find(".shares", card), all.map(([source, colour]) => block(colour, { flexGrow: `${sources[source]}` })));
-  fill(find(".legend", card), all.map(([source, colour]) => legendEntry(colour, source, format.bytes(sources[source]))));
+  const known = sources.unknown > 0 || total(Object.values(sources)) < bytes.read ? " where known" : "";
+  write(find("small", box), share === null ? (bytes.read > 0 ? "not known" : "none") : `${percent(share)} from the cache${known}`);
+  const used = Object.entries(sources).filter(([, value]) => value > 0);
+  fillBars(find("ol", box), used.map(([source, value]) => ({ label: [source], value, text: show(value, "bytes") })));
 }

@@ -56,6 +56,11 @@ export function latencyStart(bucket) {
   return bucket === 0 ? 0 : 2 ** bucket / 1e6;
 }
 
+/** @param {number} seconds */
+export function latencyBucket(seconds) {
+  return Math.min(Math.max(Math.floor(Math.log2(seconds * 1e6)), 0), BUCKETS - 1);
+}
+
 /**
  * The seconds within which the share `q` of the calls ended, estimated as `iolens top` does: a bucket's
  * calls are taken to be evenly spread, as far as the sum of all their times allows that.

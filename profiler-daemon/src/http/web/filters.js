@@ -1,7 +1,8 @@
 // The filters. They live in the URL's query, and the form only shows and changes that.
 
-import { element, fill, find } from "./dom.js";
-import { visible } from "./format.js";
+import { jobAndStep, shortened, tidy } from "./names.js";
+import { find, write } from "./page.js";
+import { arrange, make } from "./shared/dom.js";
 
 /** @import { Subject } from "./recording.js" */
 /** @import { Filters } from "./summary.js" */
@@ -12,7 +13,7 @@ const KEYS = /** @type {const} */ (["job", "container", "mount", "calls"]);
 export function current() {
   const query = new URLSearchParams(location.search);
   const [job, container, mount, calls] = KEYS.map((key) => query.get(key) ?? "");
-  return { job, container, mount, calls };
+  return { job: job.trim(), container, mount: tidy(mount), calls: calls.trim() };
 }
 
 export function any() {
@@ -53,15 +54,20 @@ export function listen(render) {
 export function show(subjects, classes) {
   const chosen = current();
   const offered = {
-    job: subjects.map((it) => it.job_id),
+    job: subjects.flatMap((it) => [it.job_id, jobAndStep(it)]),
     container: subjects.map((it) => it.container),
-    mount: subjects.map((it) => it.mount),
+    mount: subjects.map((it) => tidy(it.mount)),
     calls: classes,
   };
   const order = new Intl.Collator(undefined, { numeric: true }).compare;
   for (const key of KEYS) {
     const values = [...new Set(["", chosen[key], ...offered[key]])].sort(order);
-    fill(menu(key), values.map((value) => element("option", { value }, value ? visible(value) : "all")));
+    const [known, labels] = [new Map([...menu(key).options].map((it) => [it.value, it])), shortened(values)];
+    arrange(menu(key), values.map((value, at) => {
+      const option = known.get(value) ?? Object.assign(make("option", ""), { value });
+      write(option, labels[at] || "all");
+      return option;
+    }));
     if (menu(key).value !== chosen[key]) menu(key).value = chosen[key];
   }
   find("#clear").hidden = !any();

@@ -1,90 +1,117 @@
 // The latency heatmap: a cell for each frame and bucket, shaded by its calls per second.
 
-import { BUCKETS, extent, latencyStart, quantile } from "./buckets.js";
-import { find } from "./dom.js";
-import * as format from "./format.js";
-import { colour, pointedAt, timePlot } from "./plot.js";
+import { add, BUCKETS, empty, extent, growth, latencyStart, quantile } from "./buckets.js";
+import { make, placed, shape } from "./shared/dom.js";
+import { show, timeOfDay } from "./shared/format.js";
+import { framed, whenPointed, whenZoomed } from "./shared/frame.js";
+import { indexAt } from "./shared/view.js";
+import { Timeline } from "./timeline.js";
 
-/** @import { Frame } from "./recording.js" */
+/** @import { View } from "./shared/view.js" */
 /** @import { Summary } from "./summary.js" */
 
-const LEAST_ROWS = 10;
+const [LEAST_ROWS, MOST_LABELS, SHADES] = [10, 6, 8];
 /** The opacity of the fewest calls. One slow call must still show. */
-const FAINTEST = 0.12;
+const FAINTEST = 0.16;
 
 export class Heatmap {
-  /** @type {Frame[]} */
-  #frames = [];
+  #timeline = new Timeline([]);
   /** @type {number[][]} By frame and bucket. */
   #rates = [];
   #most = 0;
-  /** @type {[number, number]} */
   #rows = [0, LEAST_ROWS];
-  #card;
-  #plot;
+  /** @type {number[]} */
+  #changes = [];
+  /** @type {number | undefined} Where the pointer is, from 0 at the top to 1. */
+  #height;
+  #quantiles = make("span", "note");
+  #means = make("p", "note");
 
-  /** @param {HTMLElement} card */
-  constructor(card) {
-    this.#card = card;
-    this.#plot = timePlot(find(".plot", card), () => this.#frames, {
-      scale: { range: () => this.#rows },
-      axis: {
-        incrs: [1, 2, 4, 8],
-        space: 18,
-        values: (_, buckets) => buckets.map((it) => (it < BUCKETS ? format.brief(format.duration(latencyStart(it))) : "")),
-      },
-      // uPlot gives a scale a range only if a series uses it.
-      series: [{ paths: () => null, points: { show: false } }],
-      hooks: { draw: [(plot) => this.#draw(plot)], setCursor: [(plot) => this.#describe(plot)] },
-    });
-  }
-
-  /** @param {Summary} summary */
-  show({ frames, latencies, all }) {
-    this.#frames = frames;
-    this.#rates = frames.map(({ start, end }, at) => latencies[at].map((calls) => calls / (end - start)));
-    this.#most = Math.max(0, ...this.#rates.map((rates) => Math.max(...rates)));
-    this.#rows = extent(all.latency, LEAST_ROWS);
-    const [p50, p99] = [quantile(all, 0.5), quantile(all, 0.99)];
-    find("h2 .note", this.#card).textContent =
-      p50 === null || p99 === null ? "no finished calls" : `p50 ${format.duration(p50)}, p99 ${format.duration(p99)}`;
-    this.#plot.setData([frames.map(({ end }) => end), frames.map(() => 0)]);
-    this.#describe(this.#plot);
-  }
-
-  /** @param {uPlot} plot */
-  #draw(plot) {
-    const { ctx, bbox } = plot;
-    /** @type {(value: number, scale: string) => number} */
-    const pixel = (value, scale) => Math.round(plot.valToPos(value, scale, true));
-    ctx.save();
-    ctx.fillStyle = colour("heat");
-    for (const [at, { start, end }] of this.#frames.entries()) {
-      const [left, right] = [Math.max(pixel(start, "x"), bbox.left), pixel(end, "x")];
-      for (const [bucket, rate] of this.#rates[at].entries()) {
-        if (rate === 0) continue;
-        const [top, bottom] = [pixel(bucket + 1, "y"), pixel(bucket, "y")];
-        ctx.globalAlpha = FAINTEST + ((1 - FAINTEST) * Math.log1p(rate)) / Math.log1p(this.#most);
-        ctx.fillRect(left, top, right - left, bottom - top);
-      }
-    }
-    ctx.restore();
+  /**
+   * @param {HTMLElement} box
+   * @param {View} view
+   */
+  constructor(box, view) {
+    const [levels, drawing, readout] = [make("div", "levels"), shape("svg", { preserveAspectRatio: "none" }), make("output", "reading")];
+    const frame = framed(view, "Latency", this.#changes, [levels, drawing]);
+    frame.addEventListener("pointermove", ({ clientY }) => this.#aim(levels, clientY), { capture: true });
+    frame.addEventListener("pointerdown", ({ clientY }) => this.#aim(levels, clientY), { capture: true });
+    frame.addEventListener("pointerleave", ({ pointerType }) => pointerType === "touch" || (this.#height = undefined));
+    whenZoomed(levels, view, () => this.#draw(levels, drawing, view));
+    whenPointed(view, () => (readout.value = this.#describe(view.moment)));
+    const caption = make("figcaption", "", make("h3", "", "Latency"), this.#quantiles, readout);
+    box.append(Object.assign(make("figure", "lines", caption, frame, this.#means), { id: "latency" }));
   }
 
   /**
-   * Tells of the cell under the cursor, or else of the shades.
-   * @param {uPlot} plot
+   * The view draws them when it next moves.
+   * @param {Summary} summary
+   * @param {Timeline} timeline
    */
-  #describe(plot) {
-    const at = pointedAt(plot, this.#frames);
-    const bucket = Math.floor(plot.posToVal(plot.cursor.top ?? -1, "y"));
-    const rate = this.#rates[at]?.[bucket];
-    let text = `up to ${format.count(this.#most)} calls/s, on a log scale`;
-    if (rate !== undefined) {
-      const end = bucket + 1 < BUCKETS ? `to ${format.duration(latencyStart(bucket + 1))}` : "or more";
-      const range = `${format.duration(latencyStart(bucket))} ${end}`;
-      text = `${format.clock(this.#frames[at].end)}: ${format.count(rate)} calls/s took ${range}`;
+  take({ frames, latencies, all, liveSince }, timeline) {
+    this.#timeline = timeline;
+    this.#changes.splice(0, Infinity, ...timeline.times);
+    this.#rates = frames.map(({ start, end }, at) => latencies[at].map((calls) => calls / (end - start)));
+    this.#most = Math.max(0, ...this.#rates.map((rates) => Math.max(...rates)));
+    const used = empty();
+    for (const it of latencies) add(used, growth(it));
+    this.#rows = extent(used, LEAST_ROWS);
+    const [p50, p99] = [quantile(all.timed, 0.5), quantile(all.timed, 0.99)];
+    this.#quantiles.textContent = p50 === null || p99 === null ? "" : `p50 ${show(p50, "seconds")}, p99 ${show(p99, "seconds")}`;
+    this.#means.textContent = `Before ${timeOfDay(liveSince * 1e6)}, each workload's calls are drawn at their mean latency.`;
+    this.#means.hidden = !frames.some(({ start, end }, at) => start + end < 2 * liveSince && latencies[at].some(Boolean));
+  }
+
+  /**
+   * @param {HTMLElement} area
+   * @param {number} y
+   */
+  #aim(area, y) {
+    const { top, height } = area.getBoundingClientRect();
+    this.#height = (y - top) / height;
+  }
+
+  /**
+   * @param {HTMLElement} levels
+   * @param {Element} drawing
+   * @param {View} view
+   */
+  #draw(levels, drawing, view) {
+    const [[low, high], { times, places }] = [this.#rows, this.#timeline];
+    const step = Math.ceil((high - low) / MOST_LABELS);
+    const labelled = Array.from({ length: Math.floor((high - low) / step) + 1 }, (_, at) => low + at * step).filter((it) => it < BUCKETS);
+    levels.replaceChildren(...labelled.map((it) => {
+      const label = make("span", "", it === 0 ? "0" : show(latencyStart(it), "seconds"));
+      return placed(make("div", "", label), { top: (high - it) / (high - low) });
+    }));
+
+    const paths = Array(SHADES).fill("");
+    let gaps = "";
+    for (const [at, place] of places.entries()) {
+      const [left, right] = [times[at], times[at + 1]].map((it) => (1000 * Math.min(Math.max(view.shareOf(it ?? view.to), 0), 1)).toFixed(2));
+      if (left === right) continue;
+      if (place === null) gaps += `M${left} 0H${right}V${high - low}H${left}`;
+      for (const [bucket, rate] of place === null ? [] : this.#rates[place].entries()) {
+        if (rate > 0) paths[Math.round(((SHADES - 1) * Math.log1p(rate)) / Math.log1p(this.#most))] += `M${left} ${high - bucket}H${right}v-1H${left}`;
+      }
     }
-    find(".reading", this.#card).textContent = text;
+    drawing.setAttribute("viewBox", `0 0 1000 ${high - low}`);
+    const cells = paths.map((d, at) => shape("path", { class: "heat", d, opacity: String(FAINTEST + ((1 - FAINTEST) * at) / (SHADES - 1)) }));
+    drawing.replaceChildren(shape("path", { class: "shade", d: gaps }), ...cells);
+  }
+
+  /**
+   * Tells of the cell under the pointer, or of the moment's fullest, or else of the shades.
+   * @param {number | undefined} moment
+   */
+  #describe(moment) {
+    if (moment === undefined) return `strongest at ${show(this.#most, "rate")}`;
+    const [[low, high], { times, places }] = [this.#rows, this.#timeline];
+    const rates = this.#rates[places[indexAt(times, moment - 0.5)] ?? -1];
+    if (!rates) return "-";
+    const pointed = this.#height === undefined ? rates.indexOf(Math.max(...rates)) : Math.floor(high - this.#height * (high - low));
+    const bucket = Math.min(Math.max(pointed, low), high - 1);
+    const end = bucket + 1 < BUCKETS ? `to ${show(latencyStart(bucket + 1), "seconds")}` : "or more";
+    return `${show(rates[bucket], "rate")} took ${bucket === 0 ? "0" : show(latencyStart(bucket), "seconds")} ${end}`;
   }
 }

@@ -2,24 +2,32 @@
 
 import * as api from "./api.js";
 import { showSizes, showSources } from "./bars.js";
-import { find } from "./dom.js";
 import * as filters from "./filters.js";
-import * as format from "./format.js";
 import { Heatmap } from "./heatmap.js";
-import { RateChart } from "./rates.js";
+import { showNotices, showTrouble } from "./notices.js";
+import { find, say } from "./page.js";
+import { RateCharts } from "./rates.js";
 import { Recording } from "./recording.js";
+import { controls } from "./shared/frame.js";
+import { View } from "./shared/view.js";
 import { Summary } from "./summary.js";
-import { showWorkloads } from "./table.js";
+import { Timeline } from "./timeline.js";
+import { Workloads } from "./workloads.js";
 
 const SHORTEST_PAUSE_MS = 1000;
 const LONGEST_PAUSE_MS = 10_000;
 /** A pause is this many times as long as the work before it, so a full node is asked less often. */
 const PAUSE_FACTOR = 5;
+/** An answer or a sample may take this much longer than it should before the page says so. */
+const GRACE_MS = 2000;
 const VIEWS = /** @type {const} */ (["login", "measuring", "quiet", "unmatched", "charts"]);
 
-const byContainer = new RateChart(find("#by-container"), "container");
-const byJob = new RateChart(find("#by-job"), "job");
-const heatmap = new Heatmap(find("#latency"));
+const view = new View({ length: 1, phases: [], epoch: 0 });
+const plots = find("#plots");
+plots.before(controls(view));
+const [byJob, byContainer] = [new RateCharts(plots, "job_id", view), new RateCharts(plots, "container", view)];
+const heatmap = new Heatmap(plots, view);
+const workloads = new Workloads(/** @type {HTMLTableElement} */ (find("#workloads table")));
 let recording = new Recording();
 
 /** @param {typeof VIEWS[number]} view */
@@ -28,45 +36,31 @@ function reveal(view) {
   find("#filters").hidden = view === "login";
 }
 
-/**
- * Shows an element with this text, or hides it if there is none.
- * @param {string} selector
- * @param {string} text
- */
-function say(selector, text) {
-  const place = find(selector);
-  place.hidden = !text;
-  // A screen reader repeats an alert each time that it is set.
-  if (place.textContent !== text) place.textContent = text;
-}
-
 function render() {
   const { frames, subjects, last } = recording;
   if (!last) return;
   const summary = new Summary(recording, filters.current());
-  const rows = [...summary.rows.values()];
-  filters.show([...subjects.values(), ...rows.map(({ subject }) => subject)], Object.values(last.classes));
-  say("#period", frames.length > 0 ? `${format.clock(frames[0].start)} to ${format.clock(last.time)}` : "");
+  const shown = [...summary.rows.values()].map(({ subject }) => subject);
+  filters.show([...subjects.values(), ...shown], Object.values(last.classes));
+  showNotices(recording, summary);
 
-  const stuck = new Set(rows.filter(({ totals }) => totals.stuck > 0).map(({ subject }) => subject.mount));
-  const [mounts, age] = [format.visible([...stuck].join(", ")), format.duration(summary.all.stuck)];
-  say("#stuck", stuck.size > 0 ? `Calls have been stuck for up to ${age} on ${mounts}` : "");
-
-  if (rows.length === 0) return reveal(frames.length === 0 ? "measuring" : filters.any() ? "unmatched" : "quiet");
+  if (shown.length === 0) return reveal(frames.length === 0 ? "measuring" : filters.any() ? "unmatched" : "quiet");
   reveal("charts");
-  byContainer.show(summary, summary.byContainer);
-  byJob.show(summary, summary.byJob);
-  heatmap.show(summary);
+  const [timeline, hasContainers] = [new Timeline(frames), shown.some((it) => it.container)];
+  byJob.take(summary, timeline, !hasContainers || shown.some((it) => it.job_id));
+  byContainer.take(summary, timeline, hasContainers);
+  heatmap.take(summary, timeline);
+  view.advance(timeline.axis);
+  workloads.show(summary);
   showSizes(find("#sizes"), summary.all);
   showSources(find("#cache"), summary.all);
-  showWorkloads(find("#workloads"), summary);
 }
 
 /** Resolves once the user has given a token. Till then the daemon gets no request to refuse and log. */
 async function logIn() {
   const [form, input] = [find("#login"), /** @type {HTMLInputElement} */ (find("#token"))];
   recording = new Recording();
-  for (const selector of ["#period", "#stuck", "#trouble"]) say(selector, "");
+  for (const selector of ["#stuck", "#restart", "#trouble"]) say(selector, "");
   find("#refused").hidden = !api.hasToken();
   api.setToken(null);
   reveal("login");
@@ -77,33 +71,45 @@ async function logIn() {
   reveal("measuring");
 }
 
+/** Resolves to whether there is a new sample. */
+async function read() {
+  if (recording.last) return recording.add(await api.series());
+  recording.begin(await api.recent());
+  return true;
+}
+
 async function poll() {
-  let arrived = performance.now();
+  let [arrived, took] = [performance.now(), 0];
   for (;;) {
-    const began = performance.now();
+    const [began, isFirst] = [performance.now(), !recording.last];
+    // A frozen daemon refuses no connection, so a request fails only when its long patience ends.
+    const silence = isFirst ? undefined : setTimeout(() => showTrouble(recording.last?.time, "the daemon does not answer"), GRACE_MS + 2 * took);
     try {
-      const reading = await api.read();
-      if (recording.add(reading)) {
+      const isNew = await read().finally(() => clearTimeout(silence));
+      if (isNew) {
         arrived = performance.now();
         render();
       }
-      const overdue = (performance.now() - arrived) / 1000 > 2 * reading.interval + 5;
-      say("#trouble", overdue ? "The daemon has stopped taking samples. See its log." : "");
+      took = isFirst ? 0 : Math.min(performance.now() - began, LONGEST_PAUSE_MS / PAUSE_FACTOR);
+      const isOverdue = !isNew && began - arrived > 2000 * (recording.last?.interval ?? 0) + GRACE_MS;
+      showTrouble(recording.last?.time, isOverdue ? "the daemon has stopped taking samples, and its log may say why" : "");
     } catch (error) {
       if (error instanceof api.Unauthorized) {
         await logIn();
         continue;
       }
       console.error(error);
-      say("#trouble", `Not up to date: ${error instanceof Error ? error.message : error}. Trying again…`);
+      showTrouble(recording.last?.time, error instanceof Error ? error.message : String(error));
     }
-    const pause = Math.min(Math.max(PAUSE_FACTOR * (performance.now() - began), SHORTEST_PAUSE_MS), LONGEST_PAUSE_MS);
-    await new Promise((resolve) => setTimeout(resolve, pause));
+    await new Promise((resolve) => setTimeout(resolve, Math.max(PAUSE_FACTOR * took, SHORTEST_PAUSE_MS)));
   }
 }
 
 document.title = `iolens on ${location.hostname}`;
 find("#login").addEventListener("submit", (event) => event.preventDefault());
-matchMedia("(prefers-color-scheme: dark)").addEventListener("change", render);
+find("#restart button").addEventListener("click", () => {
+  recording.dismiss();
+  render();
+});
 filters.listen(render);
 await poll();

@@ -1,119 +1,89 @@
-// A chart with a line for each of the busiest jobs or containers.
+// Throughput and calls, with a line for each of the busiest jobs or containers.
 
 import { total } from "./buckets.js";
-import { element, fill, find, legendEntry, name } from "./dom.js";
-import { changed } from "./filters.js";
-import * as format from "./format.js";
-import { colour, pointedAt, timePlot } from "./plot.js";
+import { shortened } from "./names.js";
+import { lineChart } from "./shared/chart.js";
 
-/** @import { Frame } from "./recording.js" */
+/** @import { Chart } from "./shared/chart.js" */
+/** @import { View } from "./shared/view.js" */
 /** @import { Amounts, Summary } from "./summary.js" */
+/** @import { Timeline } from "./timeline.js" */
 
-const NAMED = ["blue", "orange", "green", "pink", "violet", "olive"];
-const [OTHERS, NAMELESS] = ["brown", "grey"];
-/** Later lines are drawn over earlier ones. */
-const COLOURS = [NAMELESS, OTHERS, ...NAMED];
-/** Steps for an axis that give round numbers in each unit. */
-const STEPS = {
-  bytes: Array.from({ length: 60 }, (_, power) => 2 ** power),
-  calls: Array.from({ length: 15 }, (_, power) => [1, 2, 5].map((it) => it * 10 ** power)).flat(),
-};
+/** The shared style sheet's colours. */
+const [NAMED, OTHERS, NAMELESS] = [[0, 1, 2, 3, 4, 5], 6, 7];
+const MEASURES = /** @type {const} */ ([["bytes", "Throughput", "bandwidth"], ["calls", "Calls", "rate"]]);
 
-export class RateChart {
-  /** @type {Frame[]} */
-  #frames = [];
-  /** @type {Summary["measure"]} */
-  #measure = "bytes";
-  /** @type {{hue: string, label: () => Node, rates: number[]}[]} */
-  #lines = [];
-  /** @type {Map<string, string>} A name keeps its colour while it stays among the busiest. */
-  #hues = new Map();
-  #card;
-  #key;
-  #plot;
+export class RateCharts {
+  /** @type {Map<string, number>} A name keeps its colour while it stays among the busiest, in both charts if it can. */
+  #colours = new Map();
+  #charts;
+  #label;
+  #noun;
 
   /**
-   * @param {HTMLElement} card
-   * @param {"job" | "container"} key
+   * @param {HTMLElement} box
+   * @param {"job_id" | "container"} label
+   * @param {View} view
    */
-  constructor(card, key) {
-    this.#card = card;
-    this.#key = key;
-    this.#plot = timePlot(find(".plot", card), () => this.#frames, {
-      scale: { range: (_, __, most) => [0, Math.max(1.05 * (most ?? 0), 4)] },
-      axis: {
-        incrs: () => STEPS[this.#measure],
-        values: (_, rates) => rates.map((rate) => format.brief(this.#text(rate))),
-      },
-      series: COLOURS.map((hue) => ({ stroke: () => colour(hue), width: 1.75, points: { show: false } })),
-      hooks: { setCursor: [(plot) => this.#legend(plot)] },
+  constructor(box, label, view) {
+    this.#label = label;
+    this.#noun = label === "job_id" ? "job" : label;
+    this.#charts = MEASURES.map(([measure, title, unit]) => {
+      /** @type {Chart} */
+      const chart = { title: `${title} by ${this.#noun}`, unit, lines: [], isLive: true };
+      const figure = Object.assign(lineChart(chart, view), { id: `${measure}-by-${this.#noun}` });
+      box.append(figure);
+      return { measure, chart, figure };
     });
   }
 
   /**
+   * The view draws them when it next moves.
    * @param {Summary} summary
-   * @param {Amounts} amounts
+   * @param {Timeline} timeline
+   * @param {boolean} isWanted
    */
-  show({ frames, measure }, amounts) {
-    this.#frames = frames;
-    this.#measure = measure;
-    find(".measure", this.#card).textContent = measure === "bytes" ? "Throughput" : "Calls";
+  take({ frames, by, rows }, { times, places }, isWanted) {
+    const running = new Set([...rows.values()].filter((it) => !it.hasEnded).map((it) => it.subject[this.#label]));
+    const ranked = this.#charts.map(({ measure }) => busiestFirst(by[this.#label][measure]));
+    const shown = new Set(ranked.flatMap((names) => names.slice(0, NAMED.length)));
+    this.#colours = new Map([...this.#colours].filter(([name]) => shown.has(name)));
 
-    const ranked = [...amounts].filter(([it]) => it).map(([it, each]) => ({ it, sum: total(each) }));
-    const names = ranked.sort((a, b) => b.sum - a.sum).map(({ it }) => it);
-    const [busiest, others] = [names.slice(0, NAMED.length), names.slice(NAMED.length)];
-    /** @type {(hue: string, names: string[], label: () => Node) => void} */
-    const line = (hue, names, label) => {
-      const rates = frames.map(({ start, end }, at) => total(names.map((it) => amounts.get(it)?.[at] ?? 0)) / (end - start));
-      this.#lines.push({ hue, label, rates });
-    };
-    this.#lines = [];
-    for (const [it, hue] of this.#assignHues(busiest)) {
+    for (const [at, { measure, chart, figure }] of this.#charts.entries()) {
+      const amounts = by[this.#label][measure];
+      /** @type {(id: string, label: string, colour: number, names: string[]) => import("./shared/chart.js").Line} */
+      const line = (id, label, colour, names) => {
+        const rates = frames.map(({ start, end }, at) => total(names.map((it) => amounts.get(it)?.[at] ?? 0)) / (end - start));
+        return { id, label, colour, times, values: places.map((at) => (at === null ? null : rates[at])) };
+      };
+      const [busiest, others] = [ranked[at].slice(0, NAMED.length), ranked[at].slice(NAMED.length)];
+      const [labels, colours] = [shortened(busiest), this.#paint(busiest)];
       // A bare id would run into the rate beside it.
-      line(hue, [it], () => name(this.#key === "job" ? `job ${it}` : it, changed(this.#key, it)));
+      const prefix = this.#noun === "job" ? "job " : "";
+      chart.lines = [
+        ...busiest.map((it, at) => line(`=${it}`, `${prefix}${labels[at]}${running.has(it) ? "" : " (ended)"}`, colours[at], [it])),
+        ...(others.length > 0 ? [line("others", `${others.length} more`, OTHERS, others)] : []),
+        ...(amounts.has("") ? [line("none", `no ${this.#noun}`, NAMELESS, [""])] : []),
+      ];
+      figure.hidden = !isWanted || chart.lines.length === 0;
     }
-    if (others.length > 0) line(OTHERS, others, () => element("i", {}, `${others.length} more`));
-    if (amounts.has("")) line(NAMELESS, [""], () => element("i", {}, `no ${this.#key}`));
-
-    const points = pointsOf(frames);
-    const lines = COLOURS.map((hue) => this.#lines.find((it) => it.hue === hue));
-    const values = lines.map((it) => points.map(({ frame }) => it?.rates[frame] ?? null));
-    this.#plot.setData([points.map(({ time }) => time), ...values]);
-    this.#legend(this.#plot);
   }
 
-  /** @param {string[]} names */
-  #assignHues(names) {
-    const kept = names.map((it) => this.#hues.get(it));
-    const free = NAMED.filter((hue) => !kept.includes(hue));
-    this.#hues = new Map(names.map((it, at) => [it, kept[at] ?? free.shift() ?? OTHERS]));
-    return this.#hues;
-  }
-
-  /**
-   * Shows the rates under the cursor, or else the latest.
-   * @param {uPlot} plot
-   */
-  #legend(plot) {
-    const at = pointedAt(plot, this.#frames);
-    const entries = this.#lines.map(({ hue, label, rates }) => legendEntry(hue, label(), this.#text(rates.at(at) ?? 0)));
-    fill(find(".legend", this.#card), entries);
-  }
-
-  /** @param {number} rate */
-  #text(rate) {
-    return `${this.#measure === "bytes" ? format.bytes(rate) : format.count(rate)}/s`;
+  /** @param {string[]} names Those of one chart. */
+  #paint(names) {
+    const kept = names.map((it) => this.#colours.get(it)).map((it, at, all) => (all.indexOf(it) === at ? it : undefined));
+    const elsewhere = new Set(this.#colours.values());
+    const free = NAMED.filter((it) => !kept.includes(it)).sort((a, b) => Number(elsewhere.has(a)) - Number(elsewhere.has(b)));
+    return names.map((name, at) => {
+      const colour = kept[at] ?? free.shift() ?? OTHERS;
+      if (!this.#colours.has(name)) this.#colours.set(name, colour);
+      return colour;
+    });
   }
 }
 
-/**
- * A point at each frame's end. After a gap, a point without a frame breaks the line, and one at
- * the frame's start begins it again.
- * @param {Frame[]} frames
- */
-function pointsOf(frames) {
-  return frames.flatMap(({ start, end }, frame) => {
-    const beginning = [{ time: start, frame: -1 }, { time: start, frame }];
-    return [...(frames[frame - 1]?.end === start ? [] : beginning), { time: end, frame }];
-  });
+/** @param {Amounts} amounts */
+function busiestFirst(amounts) {
+  const sums = [...amounts].filter(([name]) => name).map(([name, each]) => ({ name, sum: total(each) }));
+  return sums.sort((a, b) => b.sum - a.sum).map(({ name }) => name);
 }

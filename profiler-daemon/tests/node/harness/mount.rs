@@ -22,6 +22,15 @@ impl Mount {
         new
     }
 
+    /// Below another mount, which it must be dropped before.
+    pub fn tmpfs_at(point: &Path) -> Self {
+        let mut new = Self::unmounted();
+        new.point = point.into();
+        fs::create_dir_all(point).unwrap();
+        mount(Some("tmpfs"), point, Some("tmpfs"), MsFlags::empty(), None::<&str>).unwrap();
+        new
+    }
+
     /// On a loop device, for what tmpfs cannot do, such as direct I/O.
     pub fn ext4() -> Self {
         Self::on_loop("ext4", &["-q", "-b", "4096"])
