@@ -316,7 +316,7 @@ mod on_host {
         for (id, job) in (1..).zip(&jobs) {
             job.step.does(|| fs::write(mount.join("file"), vec![1; 10 * id]).unwrap());
         }
-        walker.step.does(|| (0..5000).for_each(|_| drop(fs::metadata(&*mount).unwrap())));
+        walker.step.does(|| (0..5000).for_each(|_| assert!(mount.is_dir())));
         daemon.settles_at(1530, |it| it.on(&mount).writes().count("iolens_bytes_total"));
 
         let mut browser = Browser::open("about:blank");
