@@ -79,7 +79,7 @@ async function read() {
 }
 
 async function poll() {
-  let [arrived, took] = [performance.now(), 0];
+  let [arrived, took, tookLast] = [performance.now(), 0, 0];
   for (;;) {
     const [began, isFirst] = [performance.now(), !recording.last];
     // A frozen daemon refuses no connection, so a request fails only when its long patience ends.
@@ -90,7 +90,9 @@ async function poll() {
         arrived = performance.now();
         render();
       }
-      took = isFirst ? 0 : Math.min(performance.now() - began, LONGEST_PAUSE_MS / PAUSE_FACTOR);
+      // One slow answer, as after a freeze, says nothing of the next.
+      const tookNow = isFirst ? 0 : performance.now() - began;
+      [took, tookLast] = [Math.min(tookNow, tookLast), tookNow];
       const isOverdue = !isNew && began - arrived > 2000 * (recording.last?.interval ?? 0) + GRACE_MS;
       showTrouble(recording.last?.time, isOverdue ? "the daemon has stopped taking samples, and its log may say why" : "");
     } catch (error) {
@@ -101,7 +103,7 @@ async function poll() {
       console.error(error);
       showTrouble(recording.last?.time, error instanceof Error ? error.message : String(error));
     }
-    await new Promise((resolve) => setTimeout(resolve, Math.max(PAUSE_FACTOR * took, SHORTEST_PAUSE_MS)));
+    await new Promise((resolve) => setTimeout(resolve, Math.min(Math.max(PAUSE_FACTOR * took, SHORTEST_PAUSE_MS), LONGEST_PAUSE_MS)));
   }
 }
 
