@@ -1,6 +1,7 @@
 //! The SQLite file that holds records: a profile file, or the daemon's history.
 
 mod error;
+mod excerpt;
 mod history;
 mod load;
 mod migrate;
@@ -16,6 +17,7 @@ mod write;
 
 pub use self::{
     error::{Error, Fault},
+    excerpt::Excerpt,
     history::{Change, Progress},
     migrate::VERSION,
     open::{NewFile, Store, holds_records},
