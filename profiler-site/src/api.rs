@@ -10,15 +10,18 @@ use axum::{
     routing::{get, post},
 };
 use profiler_records::{
+    blame::Inquiry,
     profile::listing::{Listing, Question},
     record::{Filter, Micros},
+    stats,
 };
 
 use crate::{
     access::{Identity, LOGIN_LIFE, Viewer},
     failure::Failure,
     protocol::{
-        About, Fetched, JOBS, JobPage, LIST, LOGINS, Login, MOST_IDS, RECORDS, RecordPage, SITE,
+        About, BLAME, Fetched, JOBS, JobPage, LIST, LOGINS, Login, MOST_IDS, RECORDS, RecordPage,
+        SITE, STATS,
     },
     state::{Effort, Shared, Site, now_us},
     store::Search,
@@ -40,6 +43,31 @@ pub fn routes() -> Router<Arc<Site>> {
         .route(JOBS, get(records))
         .route(&format!("{JOBS}/{{id}}"), get(load))
         .route(RECORDS, get(load_many))
+        .route(BLAME, get(blame))
+        .route(STATS, get(stats))
+}
+
+async fn blame(
+    State(site): Shared,
+    Extension(viewer): Extension<Viewer>,
+    Query(inquiry): Query<Inquiry>,
+) -> Result<Response, Failure> {
+    if !viewer.is_operator {
+        return Err(Failure::for_operators());
+    }
+    site.json(&viewer, Effort::Survey, move |reader| {
+        Ok(reader.at_once(|| inquiry.answer(&*reader, now_us()))?)
+    })
+    .await
+}
+
+async fn stats(
+    State(site): Shared,
+    Extension(viewer): Extension<Viewer>,
+    Query(query): Query<stats::Query>,
+) -> Result<Response, Failure> {
+    let uid = viewer.reader();
+    site.json(&viewer, Effort::Survey, move |reader| Ok(reader.stats(&query, uid)?)).await
 }
 
 async fn about(State(site): Shared, Extension(viewer): Extension<Viewer>) -> Json<About> {
@@ -110,7 +138,7 @@ async fn load(
 ) -> Result<Response, Failure> {
     let uid = viewer.reader();
     site.json(&viewer, Effort::Report, move |reader| {
-        Ok(reader.load(&id, uid)?.map_err(|text| Failure(StatusCode::NOT_FOUND, text))?.shown())
+        Ok(reader.record(&id, uid)?.map_err(|text| Failure(StatusCode::NOT_FOUND, text))?.shown())
     })
     .await
 }
@@ -127,10 +155,10 @@ async fn load_many(
     site.json(&viewer, Effort::Report, move |reader| {
         let (mut all, mut rows) = (Vec::new(), 0);
         for (_, id) in pairs.iter() {
-            let found = reader.load(id, uid)?;
+            let found = reader.record(id, uid)?;
             if let Ok(it) = &found {
                 let flows: usize = it.points.iter().map(|point| point.rows()).sum();
-                rows += flows + 8 * (it.totals.len() + it.rows.count());
+                rows += flows + it.load_bytes() / 100 + 8 * (it.totals.len() + it.rows.count());
             }
             all.push(found.map_or_else(Fetched::Error, |it| Fetched::Record(it.into())));
             if rows >= MOST_ROWS {

@@ -1,22 +1,32 @@
-//! What the server does between requests: it judges jobs for the lists, and keeps its database within bounds.
+//! What the server does between requests: it judges jobs, looks for slow spells, writes the data set,
+//! and keeps its database within bounds.
 
 use std::{
     io,
     panic::{AssertUnwindSafe, catch_unwind},
     rc::Rc,
     thread,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use anyhow::Result;
 use profiler_net::log_limit::LogLimit;
 use profiler_records::profile::listing::Gist;
 
-use crate::{settings::Retention, state::now_us, store::Store};
+use crate::{dataset, settings::Settings, state::now_us, store::Store};
 
 static LOG: LogLimit = LogLimit::new();
 
-pub fn start(store: &Store, retention: Retention) -> io::Result<()> {
+/// Looking for spells rests so many times as long as it has worked, since load never stops coming.
+const REST: u32 = 2;
+
+pub fn start(store: &Store, Settings { retention, dataset, .. }: Settings) -> io::Result<()> {
+    repeat("slow spells", store, Duration::from_millis(250), assess)?;
+    if let Some(own) = dataset {
+        repeat("the data set", store, own.interval, move |store| {
+            dataset::write(store, &own).map(|()| false)
+        })?;
+    }
     let started_us = now_us();
     repeat("small jobs", store, Duration::from_millis(250), |store| judge(store, false))?;
     repeat("large jobs", store, Duration::from_secs(1), |store| judge(store, true))?;
@@ -53,14 +63,33 @@ fn judge(store: &Store, large: bool) -> Result<bool> {
     let (reader, mut judged) = (Rc::new(store.reader()?), Vec::new());
     for stale in reader.stale(large, now_us())? {
         let records = reader.records_of(stale.job)?;
-        let report = || reader.profile(records.clone(), None).report().map(|it| Gist::of(&it));
+        let report =
+            || reader.profile(records.clone(), None).costs().map(|it| (Gist::of(&it.0), it.1));
         // A job on which no report can be made must not come up for ever.
-        let gist = catch_unwind(AssertUnwindSafe(report)).ok().and_then(Result::ok);
-        let lacking = || Gist { verdict: "No report can be made on it.".into(), ..Gist::default() };
-        judged.push((stale, records, gist.unwrap_or_else(lacking)));
+        let found = catch_unwind(AssertUnwindSafe(report)).ok().and_then(Result::ok);
+        let lacking = Gist { verdict: "No report can be made on it.".into(), ..Gist::default() };
+        let (gist, costs) = found.unwrap_or((lacking, Default::default()));
+        judged.push((stale, records, gist, costs));
     }
     if !judged.is_empty() {
         store.judge(&judged, now_us())?;
     }
     Ok(!judged.is_empty())
+}
+
+fn assess(store: &Store) -> Result<bool> {
+    let (reader, start, mut all) = (store.reader()?, Instant::now(), Vec::new());
+    for stale in reader.stale_hours(now_us())? {
+        let found = catch_unwind(AssertUnwindSafe(|| reader.at_once(|| stale.assess(&reader))));
+        // Nor must an hour on which it fails.
+        all.push((stale, found.unwrap_or_else(|_| Ok(Default::default()))?));
+        if start.elapsed() >= Duration::from_secs(1) {
+            break;
+        }
+    }
+    if !all.is_empty() {
+        store.keep_findings(&all, now_us())?;
+        thread::sleep(REST * start.elapsed());
+    }
+    Ok(!all.is_empty())
 }

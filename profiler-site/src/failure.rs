@@ -5,6 +5,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use profiler_net::{budget::Spent, log_limit::LogLimit};
+use profiler_records::blame::{FOR_OPERATORS, Unanswerable};
 
 static LOG: LogLimit = LogLimit::new();
 
@@ -16,6 +17,10 @@ impl Failure {
         Self(StatusCode::BAD_REQUEST, text.into())
     }
 
+    pub fn for_operators() -> Self {
+        Self(StatusCode::FORBIDDEN, FOR_OPERATORS.into())
+    }
+
     pub fn busy(text: impl Into<String>) -> Self {
         Self(StatusCode::SERVICE_UNAVAILABLE, text.into())
     }
@@ -24,6 +29,9 @@ impl Failure {
 /// The cause may name files or other users' jobs, so it is for the log alone.
 impl From<anyhow::Error> for Failure {
     fn from(error: anyhow::Error) -> Self {
+        if let Some(question) = error.downcast_ref::<Unanswerable>() {
+            return Self::invalid(question.to_string());
+        }
         LOG.warn(format_args!("cannot answer a request: {error:#}"));
         Self(StatusCode::INTERNAL_SERVER_ERROR, "the server has failed; its log says why".into())
     }

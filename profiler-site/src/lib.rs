@@ -4,6 +4,7 @@
 mod access;
 mod api;
 mod chores;
+mod dataset;
 mod failure;
 pub mod import;
 mod intake;
@@ -18,5 +19,5 @@ mod workers;
 
 pub use self::{
     server::Server,
-    settings::{Operators, Proxy, Retention, Settings},
+    settings::{Dataset, Operators, Proxy, Retention, Settings},
 };

@@ -1,16 +1,21 @@
 //! The server's own `/metrics`. They tell nothing of any job.
 
-use std::{fmt::Write, sync::atomic::Ordering};
+use std::{collections::BTreeMap, fmt::Write, sync::atomic::Ordering};
 
 use anyhow::Result;
 use nix::sys::statvfs::statvfs;
+use profiler_records::text::terminal::inert;
+use serde_json::json;
 
 use crate::{
     intake::Intake,
+    protocol::page_of_filesystem,
     state::{Site, now_us},
 };
 
 const HOUR_US: i64 = 3_600_000_000;
+/// Records of running jobs come only every few minutes.
+const RECENT_US: i64 = HOUR_US / 4;
 
 pub fn render(site: &Site, intake: &Intake) -> Result<String> {
     let (size, disk) = (site.store.reader()?.size()?, statvfs(site.store.folder())?);
@@ -60,5 +65,30 @@ pub fn render(site: &Site, intake: &Intake) -> Result<String> {
     ] {
         family(name, help, &[("", value)])?;
     }
+    let spells = recent_spells(site, now_us)?;
+    let samples =
+        Vec::from_iter(spells.iter().map(|(labels, seconds)| (&**labels, *seconds as u64)));
+    family(
+        "slow_spell_lost_seconds",
+        "What the slow spells of the last 15 minutes have cost.",
+        &samples,
+    )?;
     Ok(out)
+}
+
+/// By their labels.
+fn recent_spells(site: &Site, now_us: i64) -> Result<BTreeMap<String, f64>> {
+    let mut all = BTreeMap::new();
+    for spell in site.store.reader()?.spells(None, &(now_us - RECENT_US..now_us))? {
+        let link = format!("{}/{}", site.url, page_of_filesystem(&spell.filesystem));
+        // With no control characters left, JSON's strings are Prometheus's.
+        let [filesystem, mount, link] =
+            [&spell.filesystem, &spell.mount, &link].map(|it| json!(inert(it)));
+        let labels = format!(
+            "{{filesystem={filesystem},mount={mount},scope={},link={link}}}",
+            json!(spell.scope)
+        );
+        *all.entry(labels).or_default() += spell.lost_seconds;
+    }
+    Ok(all)
 }

@@ -20,6 +20,8 @@ pub const SITE: &str = "/api/v1/site";
 pub const LIST: &str = "/api/v1/list";
 pub const JOBS: &str = "/api/v1/jobs";
 pub const RECORDS: &str = "/api/v1/records";
+pub const BLAME: &str = "/api/v1/blame";
+pub const STATS: &str = "/api/v1/stats";
 pub const LOGINS: &str = "/api/v1/logins";
 
 /// Of a record as it is sent, and as JSON; and the values in that, which take the memory. A node
@@ -135,7 +137,12 @@ pub fn page_of(job_id: &str, one: &Header) -> String {
     }
 }
 
-/// The same for what has been found, which may be a family or a step.
+/// Where it shows a filesystem.
+pub fn page_of_filesystem(name: &str) -> String {
+    format!("filesystem?name={}", escaped(name))
+}
+
+/// Where it shows what has been found, which may be a family or a step.
 pub fn page_of_profile(profile: &Profile) -> Option<String> {
     let job = profile.jobs().into_iter().next()?.header;
     let family = profile.family().and_then(|it| it.submission.family());

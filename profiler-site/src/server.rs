@@ -26,11 +26,11 @@ use tokio::{
 
 use crate::{
     access::{self, Accounts, Entrance, Guard, Viewer},
-    api, chores,
+    api, chores, dataset,
     failure::Failure,
     intake::Intake,
     metrics, portal,
-    settings::Settings,
+    settings::{Dataset, Settings},
     state::{Shared, Site},
     store::Store,
 };
@@ -44,8 +44,12 @@ impl Server {
     pub fn start(settings: Settings, store: Store, port: TcpListener) -> Result<Self> {
         let credentials = Credentials::load(&settings.credentials)?;
         let intake = Intake::start(store.clone(), store.reader()?.server()?)?;
-        chores::start(&store, settings.retention)?;
-        let site = Arc::new(Site::new(settings.clone(), store));
+        if let Some(Dataset { folder, .. }) = &settings.dataset {
+            dataset::make_folder(folder)
+                .with_context(|| format!("cannot make {}", folder.display()))?;
+        }
+        chores::start(&store, settings.clone())?;
+        let site = Arc::new(Site::new(settings.clone(), store, settings.url(port.local_addr()?)));
         let limits = Limits {
             connections: 1024,
             request: Duration::from_secs(60),

@@ -1,7 +1,8 @@
 //! What a site tells its server.
 
-use std::{path::PathBuf, time::Duration};
+use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
+use nix::unistd::gethostname;
 use profiler_net::{credentials::Files, munge::Munge, remote::Url};
 
 #[derive(Clone, Debug)]
@@ -18,6 +19,30 @@ pub struct Settings {
     /// Whose munge credentials are a node's.
     pub senders: Vec<u32>,
     pub proxy: Option<Proxy>,
+    pub dataset: Option<Dataset>,
+}
+
+impl Settings {
+    /// Where browsers reach a server that listens on this address, as far as it can tell.
+    pub fn url(&self, address: SocketAddr) -> String {
+        match (&self.public_url, &self.credentials.tls) {
+            (Some(url), _) => url.to_string(),
+            (_, None) => format!("http://{address}"),
+            // A certificate is for a name.
+            _ if self.is_local => format!("https://localhost:{}", address.port()),
+            _ => format!(
+                "https://{}:{}",
+                gethostname().unwrap_or_default().display(),
+                address.port()
+            ),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Dataset {
+    pub folder: PathBuf,
+    pub interval: Duration,
 }
 
 #[derive(Clone, Copy, Debug)]

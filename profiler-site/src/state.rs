@@ -31,6 +31,8 @@ pub type Shared = axum::extract::State<Arc<Site>>;
 pub struct Site {
     pub settings: Settings,
     pub store: Store,
+    /// For links that leave the portal.
+    pub url: String,
     pub logins: Logins,
     /// Requests that found the server busy, or came too often.
     pub refused: AtomicU64,
@@ -38,24 +40,29 @@ pub struct Site {
     lists: Workers,
     /// Apart, so that a list never waits for the report on a large job.
     reports: Workers,
+    /// Blame and rankings, which can take seconds and much memory.
+    surveys: Workers,
 }
 
 #[derive(Clone, Copy)]
 pub enum Effort {
     List,
     Report,
+    Survey,
 }
 
 impl Site {
-    pub fn new(settings: Settings, store: Store) -> Self {
+    pub fn new(settings: Settings, store: Store, url: String) -> Self {
         Self {
             settings,
             store,
+            url,
             logins: Logins::default(),
             refused: AtomicU64::new(0),
             budget: Budget::new(UNREAD_MIB),
             lists: Workers::new(4, 16),
             reports: Workers::new(3, 2),
+            surveys: Workers::new(2, 3),
         }
     }
 
@@ -68,6 +75,7 @@ impl Site {
         let workers = match effort {
             Effort::List => &self.lists,
             Effort::Report => &self.reports,
+            Effort::Survey => &self.surveys,
         };
         let store = self.store.clone();
         workers.run(viewer.uid, move || work(store.reader()?.into())).await

@@ -8,6 +8,7 @@ Examples:
   iolens report 4711 -o report.html       # one of them, as a page
   iolens report --brief                   # in a job's script: the job so far, in ten lines
   iolens compare old.iolens new.iolens    # what a change did
+  sudo iolens blame                       # for operators: who slowed a filesystem
   sudo iolens check                       # for operators: what this node supports";
 
 pub const RUN: &str = "\
@@ -45,3 +46,13 @@ pub const EXPORT: &str = "\
 Examples:
   iolens export run.iolens -o run.csv
   iolens export 4711 --format perfetto -o trace.json";
+
+pub const STATS: &str = "\
+Examples:
+  iolens stats --by user -S now-7days
+  iolens stats --by program -S 2027-03-01 -E 2027-04-01 -o march.html";
+
+pub const BLAME: &str = "\
+Examples:
+  iolens blame                                     # the slow spells of the last day
+  iolens blame --mount /scratch -S 14:00 -E 14:30";

@@ -3,6 +3,7 @@
 //! Results go to standard output, by `write!` and `?`, since `println!` panics on a closed pipe.
 //! Logs go to standard error. The status is 0 for success, 1 for failure and 2 for wrong usage.
 
+mod blame;
 mod check;
 mod client;
 mod collect;
@@ -25,6 +26,7 @@ mod run;
 mod serve;
 mod service;
 mod source;
+mod stats;
 mod times;
 mod top;
 mod typed;
@@ -58,8 +60,6 @@ enum Command {
     /// List finished and running jobs and containers
     #[command(after_help = examples::JOBS)]
     Jobs(Box<jobs::Args>),
-    /// Print a link that signs a browser in to the site's portal
-    Login(login::Args),
     /// Begin a named phase of the calling job, container or run
     #[command(after_help = examples::MARK)]
     Mark(mark::Args),
@@ -72,6 +72,14 @@ enum Command {
     /// Write records as CSV, Parquet or JSON, or for Perfetto, Darshan or Hatchet
     #[command(after_help = examples::EXPORT)]
     Export(export::Args),
+    /// Print a link that signs a browser in to the site's portal
+    Login(login::Args),
+    /// Rank users, accounts, images or programs by their I/O
+    #[command(after_help = examples::STATS)]
+    Stats(stats::Args),
+    /// Say who slowed a filesystem, and who suffered
+    #[command(after_help = examples::BLAME)]
+    Blame(blame::Args),
     /// Show the busiest workloads and mounts, live
     Top(top::Args),
     /// Show histograms per mount or site probe
@@ -100,6 +108,8 @@ impl Command {
             Self::Run(args) => run::run(args),
             Self::Mark(args) => mark::run(args),
             Self::Jobs(args) => jobs::run(*args),
+            Self::Stats(args) => stats::run(args),
+            Self::Blame(args) => blame::run(args),
             Self::Login(args) => login::run(args),
             Self::Serve(args) => serve::run(args),
             Self::Report(args) => report::run(args),

@@ -64,11 +64,11 @@ pub fn run(Args { flags, import, backup }: Args) -> Result<()> {
     let outcome = runtime.block_on(async {
         let mut stop = Stop::listen()?;
         let port = service::listen(config.http, "--http").await?;
-        let (address, is_tls) = (port.local_addr()?, settings.credentials.tls.is_some());
+        let address = port.local_addr()?;
+        let url = profiler_site::Settings { public_url: None, ..settings.clone() }.url(address);
         let _server = Server::start(settings, store, port).map_err(Permanent)?;
         tracing::info!("http listening on {address}");
-        let scheme = if is_tls { "https" } else { "http" };
-        tracing::info!("sign in to the portal with `iolens login --from {scheme}://{address}`");
+        tracing::info!("sign in to the portal with `iolens login --from {url}`");
         service::notify(&[NotifyState::Ready]);
         tracing::info!("stopped by {}", stop.signal().await);
         Ok(())

@@ -2,6 +2,7 @@
 
 mod node;
 mod site;
+mod surveys;
 mod troubles;
 
 use std::{

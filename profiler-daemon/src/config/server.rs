@@ -53,6 +53,21 @@ pub struct Config {
     history: History,
     web: Web,
     nodes: Nodes,
+    dataset: Dataset,
+}
+
+#[derive(Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table, [dataset]")]
+struct Dataset {
+    folder: PathBuf,
+    #[serde(deserialize_with = "values::sending_key")]
+    interval: Duration,
+}
+
+impl Default for Dataset {
+    fn default() -> Self {
+        Self { folder: PathBuf::new(), interval: Duration::from_secs(900) }
+    }
 }
 
 #[derive(Debug, PartialEq, Deserialize)]
@@ -90,8 +105,16 @@ struct Nodes {
 
 impl Default for Config {
     fn default() -> Self {
-        let (state_dir, munge_socket, history, web, nodes) = Default::default();
-        Self { http: ([127, 0, 0, 1], 9479).into(), state_dir, munge_socket, history, web, nodes }
+        let (state_dir, munge_socket, history, web, nodes, dataset) = Default::default();
+        Self {
+            http: ([127, 0, 0, 1], 9479).into(),
+            state_dir,
+            munge_socket,
+            history,
+            web,
+            nodes,
+            dataset,
+        }
     }
 }
 
@@ -157,6 +180,10 @@ impl Config {
                 .as_ref()
                 .map_or_else(usual, |all| all.iter().map(|it| it.0).collect()),
             proxy: web.proxy()?,
+            dataset: given(&self.dataset.folder).map(|it| profiler_site::Dataset {
+                folder: self.state_dir.join(it),
+                interval: self.dataset.interval,
+            }),
         })
     }
 }
@@ -198,7 +225,7 @@ mod tests {
     fn the_sample_file_holds_the_defaults_and_it_and_the_manual_have_every_key() {
         assert_eq!(toml::from_str(SAMPLE), Ok(Config::default()));
         let manual = include_str!("../../../docs/server.md");
-        for table in ["", "history.", "web.", "nodes."] {
+        for table in ["", "history.", "web.", "nodes.", "dataset."] {
             // The complaint about an unknown key lists the known ones.
             let fault = toml::from_str::<Config>(&format!("{table}x = 1")).unwrap_err();
             let keys =

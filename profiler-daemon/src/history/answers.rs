@@ -40,6 +40,8 @@ pub enum Error {
     #[error("{0}")]
     Damaged(String),
     #[error("{0}")]
+    Unanswerable(String),
+    #[error("{0}")]
     Invalid(&'static str),
     #[error("{0}; its calls count under the phase (overflow)")]
     Limit(String),

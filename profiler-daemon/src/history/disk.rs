@@ -43,6 +43,8 @@ impl Disk {
         let existing = settings.folder.ancestors().find(|path| path.exists());
         let is_read_only =
             existing.is_some_and(|it| eaccess(it, AccessFlags::W_OK) == Err(Errno::EROFS));
+        // A disk that has a history was writable once, and may be again.
+        let is_read_only = is_read_only && !settings.folder.join(FILE).exists();
         if let Some(spare) = settings.spare_folder.take().filter(|_| is_read_only) {
             let (folder, kept) = (settings.folder.display(), spare.display());
             tracing::warn!(

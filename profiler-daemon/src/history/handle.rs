@@ -47,6 +47,7 @@ pub struct History {
     unheard: Unheard,
     /// Reading can be slow, so at most one reader is ever ahead of a mark.
     reader: Arc<Semaphore>,
+    pub(super) judge: Arc<Semaphore>,
     pub(super) saved: Arc<Notify>,
 }
 
@@ -70,8 +71,16 @@ impl History {
         let (bell, unheard, reader) =
             (samples.bell(), Unheard::default(), Semaphore::new(1).into());
         let (allowances, saved) = (Arc::default(), Arc::<Notify>::default());
-        let history =
-            Self { queue, bell, sampler, allowances, unheard, reader, saved: Arc::clone(&saved) };
+        let history = Self {
+            queue,
+            bell,
+            sampler,
+            allowances,
+            unheard,
+            reader,
+            judge: Semaphore::new(1).into(),
+            saved: Arc::clone(&saved),
+        };
         let (sampler, unheard) = (history.sampler.clone(), history.unheard.clone());
         thread::Builder::new().name("history".into()).spawn(move || {
             let mut recorder = Recorder::new(settings);
@@ -200,9 +209,10 @@ impl History {
         self.wait_for_allowance(caller.uid).await;
         let run = self.ask(move |recorder| recorder.find_run(&id, caller)).await?;
         self.sampler.ask(if end { Command::LastSample } else { Command::Sample }).await?;
-        let found = self.ask(move |recorder| recorder.run(run, end)).await?;
+        let mut found = self.ask(move |recorder| recorder.run(run, end)).await?;
         if end {
             self.sampler.ask(|reply| Command::Unfollow(run, reply)).await?;
+            self.add_setbacks(&mut found.record).await;
         }
         Ok(found)
     }

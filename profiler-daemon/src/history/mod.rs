@@ -4,6 +4,7 @@
 mod allowance;
 mod answers;
 mod archive;
+mod blame;
 mod budget;
 mod caller;
 mod disk;

@@ -328,6 +328,14 @@ impl Recorder {
         Ok(Contents { entries: &self.entries, archive, began, now: self.now })
     }
 
+    /// The same, with every sample in it.
+    pub fn saved_archive(&mut self) -> Result<&mut Archive, Error> {
+        if self.flushed < self.now.uptime {
+            self.flush();
+        }
+        self.archive()
+    }
+
     pub fn list(&mut self, filter: &Filter) -> Listing {
         let Some(archive) = &mut self.archive else {
             return Listing { trouble: Some(NO_HISTORY.into()), ..Listing::default() };

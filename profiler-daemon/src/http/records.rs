@@ -11,6 +11,7 @@ use axum::{
 };
 use profiler_net::budget::Budget;
 use profiler_records::{
+    blame::{FOR_OPERATORS, Inquiry},
     names::Workload,
     profile::listing::Listing,
     record::{Filter, Micros, micros},
@@ -22,6 +23,7 @@ use super::caller::{Access, Caller};
 use crate::history::{self, History, Process};
 
 pub const JOBS: &str = "/api/v1/jobs";
+pub const BLAME: &str = "/api/v1/blame";
 pub const FILES: &str = "/api/v1/files";
 pub const HERE: &str = "/api/v1/here";
 pub const MARKS: &str = "/api/v1/marks";
@@ -63,6 +65,7 @@ pub fn routes(history: History) -> Router {
     Router::new()
         .route(JOBS, get(list))
         .route(&format!("{JOBS}/{{id}}"), get(load))
+        .route(BLAME, get(blame))
         .route(FILES, get(files))
         .route(HERE, get(here))
         .route(MARKS, post(mark))
@@ -86,7 +89,7 @@ impl From<history::Error> for Refusal {
             history::Error::NotFound | history::Error::NotRecorded(_) => StatusCode::NOT_FOUND,
             history::Error::Private => StatusCode::FORBIDDEN,
             history::Error::Damaged(_) => StatusCode::INTERNAL_SERVER_ERROR,
-            history::Error::Invalid(_) => StatusCode::BAD_REQUEST,
+            history::Error::Invalid(_) | history::Error::Unanswerable(_) => StatusCode::BAD_REQUEST,
             history::Error::Limit(_) => StatusCode::TOO_MANY_REQUESTS,
             history::Error::Follow(_) => StatusCode::CONFLICT,
         };
@@ -156,7 +159,20 @@ async fn load(
     Extension(access): Extension<Access>,
     Path(id): Path<String>,
 ) -> Result<Response, Refusal> {
-    server.json(&server.history.load(id, reader(access)?).await?.shown())
+    let mut record = server.history.load(id, reader(access)?).await?;
+    server.history.add_setbacks(&mut record).await;
+    server.json(&record.shown())
+}
+
+async fn blame(
+    State(server): Shared,
+    Extension(access): Extension<Access>,
+    Query(inquiry): Query<Inquiry>,
+) -> Result<Response, Refusal> {
+    if access.caller != Caller::Operator {
+        return Err(Refusal(StatusCode::FORBIDDEN, FOR_OPERATORS.into()));
+    }
+    server.json(&server.history.blame(inquiry).await?)
 }
 
 /// The labels that tell which record a workload counts in.

@@ -10,7 +10,14 @@ use std::{
 
 use anyhow::Result;
 use profiler_net::log_limit::LogLimit;
-use profiler_records::store::Unsent;
+use profiler_records::{
+    blame::LEAST_LOAD,
+    record::{
+        Micros, Record,
+        load::{Demand, Hour, hour_of},
+    },
+    store::Unsent,
+};
 use tokio::{
     sync::{oneshot, watch},
     task::JoinHandle,
@@ -42,8 +49,12 @@ struct Rounds {
     settings: Settings,
     history: History,
     status: watch::Sender<Status>,
-    /// When each running record was last sent.
+    /// When each running record last had its turn.
     sent: HashMap<String, Instant>,
+    /// How much of each the server has, by the record's clock, and when that was sent.
+    held: HashMap<String, (Micros, Instant)>,
+    server: String,
+    is_leaving: bool,
     /// When the server last said who it is.
     met: Option<Instant>,
 }
@@ -51,7 +62,16 @@ struct Rounds {
 impl Sender {
     pub fn start(settings: Settings, history: History) -> (Self, Statuses) {
         let (status, statuses) = watch::channel(Status::new(&settings.url));
-        let mut rounds = Rounds { settings, history, status, sent: HashMap::new(), met: None };
+        let mut rounds = Rounds {
+            settings,
+            history,
+            status,
+            sent: HashMap::new(),
+            held: HashMap::new(),
+            server: String::new(),
+            is_leaving: false,
+            met: None,
+        };
         let (stop, stopped) = oneshot::channel();
         let task = tokio::spawn(async move {
             tokio::select! {
@@ -59,6 +79,7 @@ impl Sender {
                 _ = stopped => {}
             }
             rounds.sent.clear();
+            rounds.is_leaving = true;
             let last = async { while rounds.round().await.is_ok_and(|more| more) {} };
             // The next daemon sends what is left.
             let _ = timeout(FAREWELL, last).await;
@@ -109,12 +130,23 @@ impl Rounds {
             (it.counts.waiting, it.counts.dropped) = (backlog.waiting, backlog.dropped)
         });
         let interval = self.settings.interval;
-        self.sent.retain(|_, then| then.elapsed() < interval * BACKGROUND_INTERVALS);
-        all.retain(|it| match self.sent.get(&it.id).filter(|_| it.is_running) {
-            Some(then) => !it.kind.is_background() && then.elapsed() >= interval,
-            None => true,
-        });
+        self.sent.retain(|_, then| then.elapsed() < interval);
+        self.held.retain(|_, (_, then)| then.elapsed() < 2 * interval * BACKGROUND_INTERVALS);
+        all.retain(|it| !it.is_running || !self.sent.contains_key(&it.id));
         Ok(all)
+    }
+
+    /// A session or service can, unless it may have had a part in a slow spell since it was last sent.
+    fn can_wait(&self, record: &Record, (end_us, then): (Micros, Instant)) -> bool {
+        let hours = record.load.iter().filter(|it| it.start_us >= hour_of(end_us));
+        let news =
+            hours.flat_map(Hour::beats).filter(|it| it.time.end > end_us).flat_map(|it| it.demands);
+        let busy_seconds = |it: Demand| it.weight().max(it.wait_us.max(it.pending_us) as f64 / 1e6);
+        record.header.kind.is_background()
+            && record.header.running
+            && !self.is_leaving
+            && then.elapsed() < self.settings.interval * BACKGROUND_INTERVALS
+            && news.map(busy_seconds).sum::<f64>() < LEAST_LOAD * then.elapsed().as_secs_f64()
     }
 
     /// Returns whether it has sent any finished record, after which there may be more.
@@ -127,11 +159,33 @@ impl Rounds {
         self.met = None;
         let mut link = Link::open(&self.settings).await?;
         self.history.meet_server(link.server.clone()).await?;
+        if std::mem::replace(&mut self.server, link.server.clone()) != link.server {
+            self.held.clear();
+        }
         let mut has_finished = false;
         for unsent in self.due().await? {
-            let refusal = match self.history.to_send(unsent.id.clone()).await? {
-                Some(record) => link.send(record, unsent.ahead_us).await?,
-                None => Some("it is damaged".into()),
+            let (record, held) = (
+                self.history.to_send(unsent.id.clone()).await?,
+                self.held.get(&unsent.id).copied(),
+            );
+            let end_us = record.as_ref().map(|it| it.header.end_us);
+            let refusal = match (record, held) {
+                (Some(record), Some(held)) if self.can_wait(&record, held) => {
+                    self.sent.insert(unsent.id, Instant::now());
+                    continue;
+                }
+                (Some(mut record), _) => {
+                    // The server keeps the earlier hours, of which a job of weeks has many.
+                    record
+                        .load
+                        .retain(|it| held.is_none_or(|(end_us, _)| it.start_us >= hour_of(end_us)));
+                    link.send(record, unsent.ahead_us).await?
+                }
+                (None, _) => Some("it is damaged".into()),
+            };
+            match end_us.filter(|_| refusal.is_none() && unsent.is_running) {
+                Some(end_us) => self.held.insert(unsent.id.clone(), (end_us, Instant::now())),
+                None => self.held.remove(&unsent.id),
             };
             refusal.iter().for_each(|cause| {
                 LOG.warn(format_args!("the record {} is not sent: {cause}", unsent.id))

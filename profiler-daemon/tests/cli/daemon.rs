@@ -43,10 +43,11 @@ fn a_port_in_use_is_named_with_its_flag_and_no_socket_stays() {
     let folder = tempfile::tempdir().unwrap();
     let taken = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = taken.local_addr().unwrap().to_string();
-    for flag in ["--http", "--ldms"] {
-        assert_fails(&daemon(folder.path(), "", &[flag, &address]), &[&address, "in use", flag]);
-        assert!(!folder.path().join("iolens.sock").exists());
-    }
+    assert_fails(
+        &daemon(folder.path(), "", &["--http", &address]),
+        &[&address, "in use", "--http"],
+    );
+    assert!(!folder.path().join("iolens.sock").exists());
 }
 
 #[test]

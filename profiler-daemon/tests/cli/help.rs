@@ -13,7 +13,9 @@ fn users_commands_come_first_and_each_has_examples_that_parse() {
     let first = Vec::from_iter(listed.filter_map(|it| it.split_whitespace().next()).take(7));
     assert_eq!(first, ["run", "report", "jobs", "mark", "compare", "collect", "export"]);
 
-    for page in first.iter().map(|name| help(&[name])).chain([whole.clone()]) {
+    for page in
+        first.iter().chain(&["stats", "blame"]).map(|name| help(&[name])).chain([whole.clone()])
+    {
         let (_, examples) = page.split_once("\nExamples:\n").expect(&page);
         for line in examples.lines() {
             let words = line.split('#').next().unwrap().split_whitespace();

@@ -72,7 +72,7 @@ mod on_ldms {
         let daemon = options(&top, &site, "munge").start();
         let address = daemon.ldms;
         let configuration = AGGREGATOR
-            .replace("host=node01 port=10444", &format!("host=127.0.0.1 port={}", address.port()))
+            .replace("host=node01 port=9477", &format!("host=127.0.0.1 port={}", address.port()))
             .replace("plugin=munge", &format!("plugin=munge socket={}", site.socket.display()))
             .replace("/var/lib/ldms", folder.path().to_str().unwrap());
         fs::write(folder.path().join("conf"), configuration).unwrap();

@@ -53,6 +53,7 @@ mod service;
 mod site;
 mod site_probes;
 mod slurm;
+mod spells;
 mod stateless;
 mod tls;
 mod top;

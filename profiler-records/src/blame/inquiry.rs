@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Result, bail, ensure};
 
 use super::{
+    episodes::SHORTEST_US,
     layout::verdict,
     ledger::Ledger,
     outcome::{Blame, Spell, join, rank_suspects, rank_victims},
@@ -22,6 +23,7 @@ use crate::{
     text::{format::some_of, terminal::inert, time::local_time},
 };
 
+pub const FOR_OPERATORS: &str = "this tells of every user's jobs, so it is for operators; `iolens report` says if a slow filesystem held up a job of yours";
 /// Of one inquiry.
 pub const LONGEST_US: Micros = 31 * 24 * HOUR_US;
 const RECENT_US: Micros = 24 * HOUR_US;
@@ -88,28 +90,36 @@ fn pieces(time: &Time) -> Vec<Time> {
     starts.map(|it| common(time, &(it..it + PIECE_US))).collect()
 }
 
-/// What slow spells cost this record.
-pub fn setbacks(record: &Record, ledger: &dyn Ledger) -> Result<Vec<Setback>> {
-    let (header, mut found) = (&record.header, Vec::new());
-    for time in pieces(&(header.start_us..header.end_us)) {
+/// The filesystems and times in which a record waited long enough.
+fn waits(record: &Record) -> Vec<(&Mounted, Time)> {
+    let mut all = Vec::new();
+    for time in pieces(&(record.header.start_us..record.header.end_us)) {
         let mut waited = BTreeMap::<_, (&Mounted, u64)>::new();
-        let hours = record
-            .load
-            .iter()
-            .filter(|it| it.start_us < time.end && it.start_us + HOUR_US > time.start);
-        for hour in hours {
+        let first = record.load.partition_point(|it| it.start_us + HOUR_US <= time.start);
+        for hour in record.load[first..].iter().take_while(|it| it.start_us < time.end) {
             let mounted = &record.mounts[hour.mount as usize];
             let sum = &mut waited.entry(&mounted.filesystem).or_insert((mounted, 0)).1;
             for demand in hour.beats().flat_map(|it| it.demands) {
                 *sum = sum.saturating_add(demand.wait_us).max(demand.pending_us);
             }
         }
-        for (mounted, _) in
-            waited.into_values().filter(|it| it.1 >= LEAST_WAIT_US && !it.0.filesystem.is_empty())
-        {
-            let all = assess(ledger, mounted, &time, Some(record))?.setbacks;
-            found.extend(all.into_iter().filter(|it| it.0 == header.id).map(|it| it.1));
-        }
+        let long =
+            waited.into_values().filter(|it| it.1 >= LEAST_WAIT_US && !it.0.filesystem.is_empty());
+        all.extend(long.map(|it| (it.0, time.clone())));
+    }
+    all
+}
+
+pub fn may_have_setbacks(record: &Record) -> bool {
+    record.header.end_us - record.header.start_us >= SHORTEST_US && !waits(record).is_empty()
+}
+
+/// What slow spells cost this record.
+pub fn setbacks(record: &Record, ledger: &dyn Ledger) -> Result<Vec<Setback>> {
+    let mut found = Vec::new();
+    for (mounted, time) in waits(record) {
+        let all = assess(ledger, mounted, &time, Some(record))?.setbacks;
+        found.extend(all.into_iter().filter(|it| it.0 == record.header.id).map(|it| it.1));
     }
     Ok(found)
 }

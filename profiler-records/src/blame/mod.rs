@@ -18,9 +18,14 @@ pub mod testing;
 #[cfg(test)]
 mod tests;
 mod tide;
+#[cfg(any(test, feature = "testing"))]
+pub mod trial;
 
 pub use self::{
-    inquiry::{Assessment, Inquiry, LONGEST_US, Unanswerable, assess, setbacks},
+    inquiry::{
+        Assessment, FOR_OPERATORS, Inquiry, LONGEST_US, Unanswerable, assess, may_have_setbacks,
+        setbacks,
+    },
     layout::{Links, describe, spell_table, tide_section},
     ledger::{Gathered, Ledger, hours_around},
     outcome::{Blame, Scope, Spell, Who, join},

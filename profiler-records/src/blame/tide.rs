@@ -4,10 +4,13 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::spans::{Time, common, length};
+use super::{
+    ledger::Ledger,
+    spans::{Time, common, length},
+};
 use crate::record::{
     Micros,
-    load::{Hour, Need},
+    load::{HOUR_US, Hour, Need, hour_of},
 };
 
 /// A call of this age counts as hung in the charts.
@@ -37,8 +40,24 @@ impl Tide {
         Self { step_us, levels: BTreeMap::new() }
     }
 
+    pub fn of(
+        ledger: &dyn Ledger,
+        filesystem: &str,
+        time: &Time,
+        step_us: Micros,
+    ) -> anyhow::Result<Self> {
+        let mut tide = Self::new(step_us);
+        // A corrected clock can have moved an hour a little.
+        for hour_us in
+            (hour_of(time.start - HOUR_US / 30)..time.end + HOUR_US / 30).step_by(HOUR_US as usize)
+        {
+            ledger.load(filesystem, &[hour_us])?.iter().for_each(|it| tide.add(&it.1, time));
+        }
+        Ok(tide)
+    }
+
     /// Takes the part of it that lies in this time.
-    pub fn add(&mut self, hour: &Hour, within: &Time) {
+    pub(super) fn add(&mut self, hour: &Hour, within: &Time) {
         let (step_us, mut hung_until_us) = (self.step_us, Micros::MIN);
         for beat in hour.beats() {
             let time = common(&beat.time, within);

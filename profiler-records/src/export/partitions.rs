@@ -71,6 +71,7 @@ pub fn write(record: &Record, table: Table, top: &Path) -> Result<()> {
     let node_at = columns.iter().position(|column| column.name == "node").context("no node")?;
     columns.remove(node_at);
     let mut days = BTreeMap::<_, Vec<Vec<Value>>>::new();
+    let record = &Selection::default().apply(record.clone());
     table.rows(record, &Selection::default(), &mut |row| {
         let time = if let Value::Time(time) = row[0] { time } else { header.start_us };
         days.entry(date(time)).or_default().push([&row[..node_at], &row[node_at + 1..]].concat());

@@ -16,3 +16,13 @@ pub fn local_span(start_us: i64, end_us: i64) -> String {
     let day = start.split_inclusive(' ').next().unwrap_or_default();
     format!("{start} to {}", end.strip_prefix(day).unwrap_or(&end))
 }
+
+pub fn utc_date(micros: i64) -> String {
+    jiff::Timestamp::from_microsecond(micros).unwrap_or_default().strftime("%Y-%m-%d").to_string()
+}
+
+/// A date and a time in the local zone, as a page's form gives them.
+pub fn parse_local(text: &str) -> Option<i64> {
+    let time = text.trim().parse::<jiff::civil::DateTime>().ok()?;
+    Some(time.to_zoned(jiff::tz::TimeZone::system()).ok()?.timestamp().as_microsecond())
+}

@@ -10,7 +10,10 @@ use axum::{
     response::{Html, IntoResponse, Response},
 };
 use minijinja::{Environment, Value, context, escape_formatter};
-use profiler_records::{analysis::page, text::terminal::inert};
+use profiler_records::{
+    analysis::{document::Document, page},
+    text::terminal::inert,
+};
 
 use crate::{access::Viewer, failure::Failure, state::Site};
 
@@ -52,12 +55,19 @@ impl Page {
         Ok(Self(html, nonce))
     }
 
+    pub fn of(document: &Document, depth: usize, viewer: &Viewer, own: Value) -> Result<Self> {
+        let page::Parts { title, main, script } = page::parts(document)?;
+        let content =
+            context! { title => html(title), main => html(main), script => html(script), ..own };
+        Self::new("document.html", depth, Some(viewer), content)
+    }
+
     pub fn send(self, site: &Site) -> Result<Response, Failure> {
         guarded(site.answer("text/html; charset=utf-8", self.0.into())?, &self.1)
     }
 }
 
-pub fn html(text: String) -> Value {
+fn html(text: String) -> Value {
     Value::from_safe_string(text)
 }
 

@@ -11,15 +11,13 @@ use axum::{
     http::StatusCode,
     response::Response,
 };
-use minijinja::{Value, context};
+use minijinja::context;
 use profiler_net::client::escaped;
 use profiler_records::{
     analysis::{
         Report,
         compare::{self, Comparison, Run},
         describe,
-        document::Document,
-        page,
     },
     profile::{self, Profile},
     record::{Filter, Header},
@@ -27,7 +25,7 @@ use profiler_records::{
 };
 use serde::Deserialize;
 
-use super::frame::{Page, html};
+use super::frame::Page;
 use crate::{
     access::Viewer,
     failure::Failure,
@@ -85,13 +83,6 @@ fn stamp_of(profile: &Profile) -> String {
     format!("{:016x}", hasher.finish())
 }
 
-fn framed(document: &Document, depth: usize, viewer: &Viewer, own: Value) -> anyhow::Result<Page> {
-    let page::Parts { title, main, script } = page::parts(document)?;
-    let content =
-        context! { title => html(title), main => html(main), script => html(script), ..own };
-    Page::new("document.html", depth, Some(viewer), content)
-}
-
 pub async fn page(
     State(site): Shared,
     Extension(viewer): Extension<Viewer>,
@@ -113,7 +104,7 @@ pub async fn page(
             stamp => stamp_of(&profile),
             as_of => report.running.then(|| local_time(report.end_us).replace('T', " ")),
         };
-        Ok(framed(&describe(&report), 1, &own, content)?)
+        Ok(Page::of(&describe(&report), 1, &own, content)?)
     };
     site.read(&viewer, Effort::Report, make).await?.send(&site)
 }
@@ -157,7 +148,7 @@ pub async fn comparison(
         reports.sort_by_key(|it| it.start_us);
         let runs = reports.into_iter().map(|it| Run::new(it.job_id.clone(), it));
         let document = compare::describe(&Comparison::of(runs.collect()));
-        Ok(framed(&document, 0, &own, context! {})?)
+        Ok(Page::of(&document, 0, &own, context! {})?)
     };
     site.read(&viewer, Effort::Report, make).await?.send(&site)
 }

@@ -1,9 +1,12 @@
 //! The pages for browsers. Their links are relative, so that a proxy can put them below any path.
 
 mod downloads;
+mod filesystems;
 mod frame;
 mod job;
 mod list;
+mod period;
+mod rankings;
 mod signing;
 
 use std::sync::Arc;
@@ -21,6 +24,10 @@ pub fn closed() -> Router<Arc<Site>> {
     Router::new()
         .route("/", get(list::page))
         .route("/compare", get(job::comparison))
+        .route("/rankings", get(rankings::page))
+        .route("/filesystems", get(filesystems::all))
+        .route("/filesystem", get(filesystems::one))
+        .route("/spell", get(filesystems::spell))
         .route("/jobs/{name}", get(job::page))
         .route("/jobs/{name}/stamp", get(job::stamp))
         .route("/jobs/{name}/{file}", get(downloads::file))

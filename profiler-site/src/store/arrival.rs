@@ -8,7 +8,7 @@ use profiler_records::{
 use rusqlite::{Connection, ErrorCode, OptionalExtension, params};
 use serde_json::{from_str, to_string};
 
-use super::{file::Store, jobs};
+use super::{file::Store, jobs, load::Load};
 
 /// About what a record takes beside its body: its summaries and its entries in the indexes.
 const OVERHEAD_BYTES: usize = 2500;
@@ -21,6 +21,7 @@ pub struct Arrival {
     pub summary: Summary,
     fullness: Fullness,
     body: Vec<u8>,
+    load: Load,
     offset_us: Micros,
 }
 
@@ -40,7 +41,7 @@ impl Arrival {
         let calls = record.totals.values().fold(0_u64, |sum, it| sum.saturating_add(it.ops()));
         let length_us = header.end_us - header.start_us;
         let fullness = (length_us, calls, !header.running, summary.complete, record.rows.count());
-        Self { summary, fullness, body, offset_us }
+        Self { summary, fullness, body, load: Load::of(record), offset_us }
     }
 }
 
@@ -124,7 +125,8 @@ fn take(db: &Connection, arrival: &Arrival, now_us: Micros) -> Result<Outcome> {
     db.prepare_cached("INSERT OR REPLACE INTO bodies VALUES (?, ?)")?
         .execute(params![record, body])?;
     jobs::widen(db, job, header)?;
-    jobs::count(db, job, [1, (body.len() + OVERHEAD_BYTES) as i64], now_us)?;
+    let load_bytes = arrival.load.add(db, record, header, offset_us, now_us)?;
+    jobs::count(db, job, [1, (body.len() + OVERHEAD_BYTES) as i64 + load_bytes], now_us)?;
     if let Some(Earlier { job, bytes, .. }) = earlier {
         jobs::count(db, job, [-1, -((bytes + OVERHEAD_BYTES) as i64)], now_us)?;
     }

@@ -10,7 +10,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use profiler_records::atomic_file;
-use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior};
+use rusqlite::{Connection, OpenFlags, Params, Row, Transaction, TransactionBehavior};
 
 const FILE: &str = "site.db";
 /// The one at position N makes version N + 1 of version N. A released one never changes.
@@ -43,6 +43,7 @@ impl Store {
             File::options().append(true).create(true).mode(0o600).open(&path)?;
             let mut db = connect(&path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
             migrate(&mut db)?;
+            db.execute("UPDATE server SET id = lower(hex(randomblob(8))) WHERE id = ''", [])?;
             // A node forgets that a record is unsent once it has its receipt, so each commit waits for the disk.
             db.execute_batch(
                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;
@@ -79,6 +80,22 @@ impl Reader {
         self.db.as_ref().expect("it is taken only as the reader is dropped")
     }
 
+    pub(super) fn all<T>(
+        &self,
+        query: &str,
+        values: impl Params,
+        mut take: impl FnMut(&Row) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let mut statement = self.db().prepare_cached(query)?;
+        statement.query_and_then(values, |row| take(row))?.collect()
+    }
+
+    /// Runs `work` on one state of the database.
+    pub fn at_once<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let _snapshot = self.db().unchecked_transaction()?;
+        work()
+    }
+
     pub fn server(&self) -> Result<String> {
         Ok(self.db().query_row("SELECT id FROM server", [], |row| row.get(0))?)
     }
@@ -100,7 +117,7 @@ fn connect(path: &Path, access: OpenFlags) -> Result<Connection> {
     let db = Connection::open_with_flags(std::path::absolute(path)?, access)?;
     // An import may be writing too.
     db.busy_timeout(Duration::from_secs(30))?;
-    db.set_prepared_statement_cache_capacity(64);
+    db.set_prepared_statement_cache_capacity(96);
     Ok(db)
 }
 
@@ -124,8 +141,8 @@ fn migrate(db: &mut Connection) -> Result<()> {
     Ok(transaction.commit()?)
 }
 
-/// Copies the database as it is at one moment, also while a server writes to it. The copy has an id of
-/// its own, so that nodes send again what came after it.
+/// Copies the database as it is at one moment, also while a server writes to it. The copy gets a new id
+/// each time that it is restored, so that nodes send again what came after it.
 pub fn back_up(folder: &Path, to: &Path) -> Result<()> {
     let path = folder.join(FILE);
     let copy = || {
@@ -135,7 +152,7 @@ pub fn back_up(folder: &Path, to: &Path) -> Result<()> {
         let name = std::path::absolute(draft.path())?;
         let name = name.to_str().context("its name is not UTF-8")?;
         connect(&path, OpenFlags::SQLITE_OPEN_READ_ONLY)?.execute("VACUUM INTO ?", [name])?;
-        Connection::open(name)?.execute("UPDATE server SET id = lower(hex(randomblob(8)))", [])?;
+        Connection::open(name)?.execute("UPDATE server SET id = ''", [])?;
         anyhow::Ok(atomic_file::finish(draft, to)?)
     };
     copy().with_context(|| format!("cannot copy {} to {}", path.display(), to.display()))

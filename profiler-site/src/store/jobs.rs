@@ -7,11 +7,15 @@ use profiler_records::{
         listing::{Gist, image_names, last_us},
     },
     record::{Header, Micros, Summary},
+    stats::Costs,
 };
 use rusqlite::{Connection, params};
 use serde_json::{from_str, to_string};
 
-use super::file::{Reader, Store};
+use super::{
+    costs,
+    file::{Reader, Store},
+};
 
 /// A job is judged when no record has come for the first, or has been stale for the second.
 const QUIET_US: Micros = 1_000_000;
@@ -106,6 +110,12 @@ pub(super) fn count(db: &Connection, job: i64, more: [i64; 2], now_us: Micros) -
     Ok(())
 }
 
+pub(super) fn make_stale(db: &Connection, job: i64, now_us: Micros) -> Result<()> {
+    let statement =
+        "UPDATE jobs SET stale_us = coalesce(stale_us, ?), revision = revision + 1 WHERE job = ?";
+    Ok(db.prepare_cached(statement)?.execute([now_us, job]).map(drop)?)
+}
+
 impl Reader {
     /// In the order of their starts. Where a job has an owner, those of the nodes on which only root
     /// ran are left out: their rows name root's files.
@@ -159,10 +169,10 @@ impl Reader {
 }
 
 impl Store {
-    /// Each comes with its records and its gist. One that has had a record meanwhile stays stale.
-    pub fn judge(&self, all: &[(Stale, Vec<Summary>, Gist)], now_us: Micros) -> Result<()> {
+    /// Each comes with its records, its gist and its costs. One that has had a record meanwhile stays stale.
+    pub fn judge(&self, all: &[(Stale, Vec<Summary>, Gist, Costs)], now_us: Micros) -> Result<()> {
         self.write(|db| {
-            for (Stale { job, revision }, records, gist) in all {
+            for (Stale { job, revision }, records, gist, costs) in all {
                 let mut statement = db.prepare_cached(
                     "UPDATE jobs SET gist = ?, finding = ?, io_share = ?, at_stake_seconds = ?,
                      stale_us = iif(revision = ?, NULL, ?) WHERE job = ? RETURNING stale_us IS NULL",
@@ -176,7 +186,9 @@ impl Store {
                 let names = images.iter().flat_map(|it| image_names(it));
                 let names = Vec::from_iter(names.map(str::to_ascii_lowercase));
                 set_names(db, *job, "image", names.iter().map(String::as_str))?;
-                if let Some(mut summary) = joined(&Vec::from_iter(records)).filter(|_| is_fresh) {
+                let Some(mut summary) = joined(&Vec::from_iter(records)) else { continue };
+                costs::put(db, *job, &summary.header, costs)?;
+                if is_fresh {
                     let it = &mut summary.totals;
                     for sum in [&mut it.read_bytes, &mut it.write_bytes, &mut it.metadata_calls] {
                         *sum = (*sum).min(i64::MAX as u64);

@@ -21,12 +21,6 @@ const FEW: usize = 100;
 type Place = (Micros, i64);
 
 impl Reader {
-    /// Runs `work` on one state of the database.
-    fn at_once<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        let _snapshot = self.db().unchecked_transaction()?;
-        work()
-    }
-
     /// With the place of the last, if there may be more.
     pub fn jobs(&self, search: &Search) -> Result<(Vec<Job>, Option<Place>)> {
         self.at_once(|| {
@@ -68,23 +62,26 @@ impl Reader {
     }
 
     /// With a `reader`, only if it is that user's. The inner error is of that record alone.
-    pub fn load(&self, id: &str, reader: Option<u32>) -> Result<Result<Record, String>> {
-        let query = "SELECT body, offset_us FROM records JOIN bodies USING (record)
+    pub fn record(&self, id: &str, reader: Option<u32>) -> Result<Result<Record, String>> {
+        let query = "SELECT record, body, offset_us FROM records JOIN bodies USING (record)
             WHERE id = ?1 AND (?2 IS NULL OR owner = ?2)";
-        let found: Option<(Vec<u8>, Micros)> = (self.db().prepare_cached(query)?)
+        let found: Option<(i64, Vec<u8>, Micros)> = (self.db().prepare_cached(query)?)
             .query_row(params![id, reader], |row| row.try_into())
             .optional()?;
-        let Some((body, offset_us)) = found else {
+        let Some((row, body, offset_us)) = found else {
             return Ok(Err("there is no such record, or it is another user's".into()));
         };
         let mut record = unpack(&body).map_err(|error| format!("a record is damaged: {error:#}"));
-        record.iter_mut().for_each(|it| clock::correct(it, offset_us));
+        if let Ok(record) = &mut record {
+            clock::correct(record, offset_us);
+            self.complete(row, record)?;
+        }
         Ok(record)
     }
 
     /// These records, to be loaded as they are needed.
     pub fn profile(self: &Rc<Self>, records: Vec<Summary>, reader: Option<u32>) -> Profile {
         let own = Rc::clone(self);
-        Profile::fetched(records, Rc::new(move |id| own.load(id, reader)))
+        Profile::fetched(records, Rc::new(move |id| own.record(id, reader)))
     }
 }

@@ -56,6 +56,13 @@ impl Store {
                 removed += more;
             }
         }
+        for (table, key) in [("hours", "hour"), ("mounts", "filesystem, path, fstype")] {
+            let statement = format!(
+                "DELETE FROM {table} WHERE ({key}) IN (SELECT {key} FROM {table} WHERE received_us < ? LIMIT ?)"
+            );
+            let values = params![now_us.saturating_sub(age_us), AT_ONCE];
+            while self.write(|db| Ok(db.execute(&statement, values)?))? > 0 {}
+        }
         let reader = self.reader()?;
         if used_bytes(reader.db())? > max_bytes {
             // Some way below it, so that this is seldom needed.

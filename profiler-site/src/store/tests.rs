@@ -57,7 +57,9 @@ fn judge(store: &Store, gist: impl Fn(i64) -> Gist) {
     let stale = reader.stale(false, START + DAY).unwrap().into_iter();
     store
         .judge(
-            &Vec::from_iter(stale.map(|it| (it, reader.records_of(it.job).unwrap(), gist(it.job)))),
+            &Vec::from_iter(stale.map(|it| {
+                (it, reader.records_of(it.job).unwrap(), gist(it.job), Default::default())
+            })),
             START,
         )
         .unwrap();
@@ -175,7 +177,13 @@ fn each_versions_database_opens_whole_and_a_later_one_is_refused() {
         let (reader, jobs) = (store.reader().unwrap(), asked(&store, Question::default()));
         // As in the kept histories of profiler-records.
         let written = |it: &Job| {
-            reader.load(&it.summary.header.id, None).unwrap().unwrap().summary().totals.write_bytes
+            reader
+                .record(&it.summary.header.id, None)
+                .unwrap()
+                .unwrap()
+                .summary()
+                .totals
+                .write_bytes
         };
         let found = jobs
             .iter()

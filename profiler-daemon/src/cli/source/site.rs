@@ -46,11 +46,20 @@ impl Site {
         Ok(Rc::new(Self { remote: remote.into(), runtime }))
     }
 
-    /// It waits for a server that is busy.
     pub fn ask<T: DeserializeOwned>(&self, method: &str, route: &str) -> Result<T> {
+        self.ask_within(method, route, PATIENCE)
+    }
+
+    /// It waits for a server that is busy.
+    pub fn ask_within<T: DeserializeOwned>(
+        &self,
+        method: &str,
+        route: &str,
+        patience: Duration,
+    ) -> Result<T> {
         let (mut remote, start) = (self.remote.borrow_mut(), Instant::now());
         loop {
-            let answer = self.runtime.block_on(remote.ask(method, route, Bytes::new(), PATIENCE));
+            let answer = self.runtime.block_on(remote.ask(method, route, Bytes::new(), patience));
             match answer.as_ref().err().and_then(|error| error.downcast_ref()) {
                 Some(Error::Refused {
                     status: StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE,

@@ -39,7 +39,7 @@ fn another_users_job_is_like_one_that_does_not_exist_by_every_way() {
     // Without what differs by the request alone.
     let get = |way: &str, id: &str| {
         let (status, body) = site.as_user(&way.replace("ID", id), &[]);
-        let body = body.replace(id, "ID");
+        let body = body.split("</style>").last().unwrap().replace(id, "ID");
         (
             status,
             String::from_iter(
@@ -50,7 +50,7 @@ fn another_users_job_is_like_one_that_does_not_exist_by_every_way() {
         )
     };
     for way in WAYS {
-        let [own, other, none] = ["111", "222", "333"].map(|id| get(way, id));
+        let [own, other, none] = ["111", "222", "987654"].map(|id| get(way, id));
         assert!(own.0 == 200 && own != none, "{way}: {own:?}");
         assert_eq!(other, none, "{way}");
     }

@@ -36,7 +36,7 @@ fn a_record_counts_once_by_its_fullest_copy_and_a_bad_or_huge_one_costs_only_its
         (gzip(b"{}"), 422, "not a record"),
         (gzip(json.replace(r#""mount":0"#, r#""mount":7"#).as_bytes()), 422, "does not list"),
         (
-            gzip(json.replace(r#""syscall":5"#, &format!(r#""syscall":{}"#, u64::MAX)).as_bytes()),
+            gzip(json.replace(r#""posix":5"#, &format!(r#""posix":{}"#, u64::MAX)).as_bytes()),
             422,
             "out of range",
         ),

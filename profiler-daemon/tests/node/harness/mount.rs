@@ -51,7 +51,7 @@ impl Mount {
     }
 
     /// An empty mount point. What is mounted on it goes when it is dropped.
-    pub(super) fn unmounted() -> Self {
+    pub fn unmounted() -> Self {
         let folder = scratch();
         let point = folder.path().canonicalize().unwrap().join("mount");
         fs::create_dir(&point).unwrap();

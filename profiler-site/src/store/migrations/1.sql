@@ -83,3 +83,91 @@ CREATE TABLE bodies (
     record INTEGER PRIMARY KEY REFERENCES records ON DELETE CASCADE,
     body BLOB NOT NULL
 );
+
+-- All that follows is made from the records too, but for their load: a body has only its last hours.
+
+CREATE TABLE filesystems (
+    filesystem INTEGER PRIMARY KEY,
+    -- Empty for those in memory.
+    name TEXT NOT NULL UNIQUE
+);
+
+CREATE TABLE mounts (
+    filesystem INTEGER NOT NULL REFERENCES filesystems,
+    path TEXT NOT NULL,
+    fstype TEXT NOT NULL,
+    -- From the start of the first record that had it to the end of the last.
+    start_us INTEGER NOT NULL,
+    end_us INTEGER NOT NULL,
+    received_us INTEGER NOT NULL,
+    PRIMARY KEY (filesystem, path, fstype)
+) WITHOUT ROWID;
+
+-- As in a profile file, with the clock corrected. `hour_us` is the whole hour that it is of.
+CREATE TABLE load (
+    record INTEGER NOT NULL REFERENCES records ON DELETE CASCADE,
+    start_us INTEGER NOT NULL,
+    mount INTEGER NOT NULL,
+    filesystem INTEGER NOT NULL,
+    hour_us INTEGER NOT NULL,
+    folders JSON TEXT NOT NULL,
+    beats BLOB NOT NULL,
+    PRIMARY KEY (record, start_us, mount)
+);
+
+CREATE INDEX load_by_hour ON load (filesystem, hour_us);
+
+-- Each hour of each filesystem that has load.
+CREATE TABLE hours (
+    hour INTEGER PRIMARY KEY,
+    filesystem INTEGER NOT NULL,
+    hour_us INTEGER NOT NULL,
+    received_us INTEGER NOT NULL,
+    -- Since when what was found in it has been behind its load, or null.
+    stale_us INTEGER,
+    revision INTEGER NOT NULL DEFAULT 0,
+    -- Its sums by the minute, for a shared filesystem.
+    tide BLOB,
+    UNIQUE (filesystem, hour_us)
+);
+
+CREATE INDEX stale_hours ON hours (stale_us) WHERE stale_us NOT NULL;
+CREATE INDEX hours_by_receipt ON hours (received_us);
+
+-- The part of a slow spell that lies in one hour.
+CREATE TABLE spells (
+    hour INTEGER NOT NULL REFERENCES hours ON DELETE CASCADE,
+    start_us INTEGER NOT NULL,
+    end_us INTEGER NOT NULL,
+    spell JSON TEXT NOT NULL
+);
+
+CREATE INDEX spells_of_hour ON spells (hour);
+CREATE INDEX spells_by_time ON spells (start_us);
+
+CREATE TABLE setbacks (
+    hour INTEGER NOT NULL REFERENCES hours ON DELETE CASCADE,
+    record INTEGER NOT NULL REFERENCES records ON DELETE CASCADE,
+    setbacks JSON TEXT NOT NULL,
+    PRIMARY KEY (hour, record)
+) WITHOUT ROWID;
+
+CREATE INDEX setbacks_of_record ON setbacks (record);
+
+-- What each job that has been judged cost, and the time that its rows span.
+CREATE TABLE costs (
+    job INTEGER PRIMARY KEY REFERENCES jobs ON DELETE CASCADE,
+    start_us INTEGER NOT NULL,
+    end_us INTEGER NOT NULL,
+    user TEXT NOT NULL,
+    costs BLOB NOT NULL
+);
+
+CREATE INDEX costs_by_time ON costs (end_us, start_us);
+
+-- Each day in UTC that has costs. Its file in the data set is up to date while the two numbers agree.
+CREATE TABLE days (
+    day_us INTEGER PRIMARY KEY,
+    revision INTEGER NOT NULL,
+    written INTEGER NOT NULL
+);
