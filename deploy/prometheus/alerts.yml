@@ -118,6 +118,14 @@ groups:
         annotations:
           summary: Records of {{ $labels.instance }} will never reach the site server, which refused them or was away for too long.
 
+      # The server finds a spell a few minutes after it began, and shows it until 15 minutes after its end.
+      - alert: IolensSlowSpell
+        expr: iolens_site_slow_spell_lost_seconds >= 60
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.mount }} is or was slower than usual, which has cost jobs {{ humanizeDuration $value }}. Who slowed it: {{ $labels.link }}"
+
       - alert: IolensSiteDown
         expr: up{job="iolens-site"} == 0
         for: 5m

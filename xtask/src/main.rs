@@ -22,11 +22,12 @@ const USAGE: &str = "\
 Usage: cargo xtask COMMAND
 
   setup    install what is missing
-  demo     profile a slow job and its mended twin, and leave their pages in target/demo
+  demo     profile a slow job and its mended twin, leave their pages in target/demo, and serve the portal
   package  make a .deb, an .rpm and a tarball in target/packages
   test [--full] [--only PLACE]... [--every-kernel] [FILTER]
            run the usual tests, or with any argument all whose names contain FILTER; places are unit,
-           host, 6.1, 6.12, v1, systemd, preempt, lustre and ldms, and on request 5.10, 6.18 and 7.3
+           host, 6.1, 6.12, v1, systemd, preempt, lustre, ldms and spark, and on request 5.10, 6.18, 7.3,
+           and the trials of blame, disk and nfs
   bench [--only PART]...
            measure what iolens and its peers cost; parts are instructions, preempting, native, fio,
            daemon, files, lookup, merge and memory

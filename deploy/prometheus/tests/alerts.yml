@@ -281,3 +281,19 @@ tests:
           - exp_labels: { severity: warning, instance: s }
             exp_annotations:
               summary: The lists of the site server s are behind on the sums and verdicts of 5000 jobs.
+
+  - name: a slow spell that costs a minute links to its page, and a slight one is let pass
+    interval: 1m
+    input_series:
+      - { series: 'iolens_site_slow_spell_lost_seconds{mount="/scratch",link="https://hpc/filesystem?name=s"}', values: 20 600 }
+      - { series: 'iolens_site_slow_spell_lost_seconds{mount="/home",link="https://hpc/filesystem?name=h"}', values: 20 20 }
+    alert_rule_test:
+      - eval_time: 0m
+        alertname: IolensSlowSpell
+        exp_alerts: []
+      - eval_time: 1m
+        alertname: IolensSlowSpell
+        exp_alerts:
+          - exp_labels: { severity: warning, mount: /scratch, link: "https://hpc/filesystem?name=s" }
+            exp_annotations:
+              summary: "/scratch is or was slower than usual, which has cost jobs 10m 0s. Who slowed it: https://hpc/filesystem?name=s"

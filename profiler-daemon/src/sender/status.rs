@@ -30,7 +30,7 @@ pub struct Counts {
 }
 
 impl Status {
-    pub(super) fn new(url: &Url) -> Self {
+    pub fn new(url: &Url) -> Self {
         Self { url: url.to_string(), trouble: None, counts: Counts::default() }
     }
 }

@@ -81,12 +81,8 @@ result.append([pd.read_parquet("jobs.parquet").sort_values("job_id").write_bytes
             &[point.into()],
         );
         assert_eq!(by_job, json!([(4 << 20) + 1000, 50_000]));
-        let today = export("2 --op write").lines().last().unwrap()[..10].to_owned();
-        let queries = Vec::from_iter(
-            examples("sql")
-                .iter()
-                .map(|it| it.replace("2027-03-02", &today).replace("/scratch", point)),
-        );
+        // The last has a test of its own.
+        let queries = Vec::from_iter(examples("sql").into_iter().take(3).map(String::from));
         let answers = python(
             folder.path(),
             "result = [duckdb.execute(query).fetchall() for query in sys.argv[1:]]",
@@ -100,14 +96,6 @@ result.append([pd.read_parquet("jobs.parquet").sort_values("job_id").write_bytes
         assert!(
             answers[2][0][0].as_str().unwrap().ends_with("/chatty")
                 && answers[2][0][1].as_u64() >= Some(5000),
-            "{answers}"
-        );
-        assert!(
-            answers[3]
-                .as_array()
-                .unwrap()
-                .iter()
-                .any(|row| row[2] == "2" && row[3].as_f64() > Some(0.5)),
             "{answers}"
         );
 

@@ -236,7 +236,7 @@ impl<'a> Account<'a> {
         setting: &Setting,
     ) -> Self {
         let mut own = Self { stress, now: 0.0, usual: 0.0, gone: 0.0, rises: Vec::new() };
-        let mut present = 0.0;
+        let (mut present, mut just_gone) = (0.0, 0.0);
         for (group, tally) in groups {
             let ([now, usual], since_us) = tally.rates(stress, setting);
             let mut in_calm = tally.calm[stress as usize].weight;
@@ -244,6 +244,10 @@ impl<'a> Account<'a> {
             own.usual +=
                 Amount { weight: in_calm, ..usual }.per_second(setting.calm.length()).weight;
             own.now += now.weight;
+            let just_before = setting.time.start - LONGEST_LULL_US..=since_us;
+            if tally.life.as_ref().is_some_and(|it| just_before.contains(&it.end)) {
+                just_gone += usual.weight;
+            }
             let is_there = |life: &Time| life.end > since_us && life.start < setting.time.end;
             let Some(group) = group.filter(|_| tally.life.as_ref().is_some_and(is_there)) else {
                 continue;
@@ -263,7 +267,7 @@ impl<'a> Account<'a> {
                 });
             }
         }
-        own.gone = (own.usual - present).max(0.0);
+        own.gone = (own.usual - present).max(just_gone);
         let top = own.rises.iter().map(Rise::weight).fold(0.0, f64::max);
         own.rises.retain(|it| it.weight() >= top / MINOR);
         own.rises.iter_mut().for_each(|it| it.share = it.now.weight / own.now);

@@ -150,3 +150,29 @@ pub fn judge(records: &[Record]) -> (String, Vec<String>) {
     }
     (table, faults)
 }
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use crate::{profile::Profile, record::Filter};
+
+    #[test]
+    fn on_the_recorded_trials_blame_is_as_right_as_the_manual_says() {
+        let judged = ["disk", "nfs"].map(|stage| {
+            let path = Path::new(env!("CARGO_MANIFEST_DIR"))
+                .join(format!("../corpus/spells/{stage}.iolens"));
+            let mut profile = Profile::open_all(&[path], &Filter::every_kind()).unwrap();
+            let (table, faults) =
+                super::judge(&profile.stored().collect::<Result<Vec<_>, _>>().unwrap());
+            println!("{stage}:\n{table}");
+            (table, faults)
+        });
+        for (table, faults) in judged {
+            assert!(
+                faults.is_empty() && include_str!("../../../docs/blame.md").contains(&table),
+                "{faults:?}"
+            );
+        }
+    }
+}

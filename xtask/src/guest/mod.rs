@@ -101,6 +101,11 @@ impl Guest {
 
     /// Boots, runs `script` with bash in the current folder, and gives its exit status.
     pub fn run(&self, script: &str, output: Stdio) -> Result<u8> {
+        self.run_keeping(script, output, None)
+    }
+
+    /// The same, but the file that the script writes at this absolute path does not vanish.
+    pub fn run_keeping(&self, script: &str, output: Stdio, kept: Option<&Path>) -> Result<u8> {
         let kernel = setup::for_guest(self.kernel)?;
         let scratch = host::scratch()?;
         let job = scratch.path();
@@ -111,7 +116,9 @@ impl Guest {
             "export PATH={path} HOME=/root TERM=dumb IOLENS_GUEST=1; cd {} || exit",
             shell_words(&[folder])
         );
-        fs::write(job.join("command"), format!("{prelude}\n{script}\n"))?;
+        let copy = kept.map(|it| shell_words(&["cp", &it.to_string_lossy(), "/run/job/kept"]));
+        let trap = copy.map(|it| shell_words(&["trap", &it, "EXIT"])).unwrap_or_default();
+        fs::write(job.join("command"), format!("{prelude}\n{trap}\n{script}\n"))?;
         fs::write(job.join("folder"), folder)?;
         initramfs::build(&kernel, job)?;
         for disk in DISKS {
@@ -121,6 +128,9 @@ impl Guest {
 
         let ended =
             self.qemu(&kernel, job)?.stdout(output).start()?.finish("the guest", self.timeout);
+        if let Some(path) = kept.filter(|_| job.join("kept").exists()) {
+            fs::copy(job.join("kept"), path)?;
+        }
         let status = ended.and_then(|qemu| {
             ensure!(qemu.success(), "QEMU failed ({qemu})");
             let status = fs::read_to_string(job.join("status"))

@@ -56,6 +56,9 @@ impl Selection {
     }
 
     fn includes(&self, place: &Place) -> bool {
+        if place.by_name {
+            return self.places.iter().any(|wanted| wanted == place.name);
+        }
         if !place.on_request {
             return self.has(place.name);
         }

@@ -1,7 +1,7 @@
 //! Runs the binary of `tests/node` in one place.
 
 use std::io::{self, BufRead, BufReader, PipeWriter};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{env, fs, thread};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -74,12 +74,17 @@ fn launch(binary: &Path, place: &Place, tests: &[&str], output: PipeWriter) -> R
     let flags = ["--ignored", "--color=never", "--no-capture", "--exact"];
     let build = place.needs.map(setting).transpose()?;
     let mut words = vec!["env", &apptainer, &old_glibc, &python];
-    words.extend(env::var_os("IOLENS_LONG").map(|_| "IOLENS_LONG=1"));
+    let passed = ["IOLENS_LONG", "IOLENS_RUNS", "IOLENS_SCENES", "IOLENS_RECORDED"];
+    let passed = passed.map(|name| env::var(name).ok().map(|value| format!("{name}={value}")));
+    words.extend(passed.iter().flatten().map(String::as_str));
     words.extend(build.as_deref().into_iter().chain([binary]).chain(flags));
     words.extend(place.serial.then_some("--test-threads=1"));
     words.extend(tests);
     let succeeded = match &place.guest {
-        Some(guest) => guest.run(&shell_words(&words), output.into())? == 0,
+        Some(guest) => {
+            let kept = env::var_os("IOLENS_RECORDED").map(PathBuf::from);
+            guest.run_keeping(&shell_words(&words), output.into(), kept.as_deref())? == 0
+        }
         None => {
             // sudo would reset PATH.
             let mut env = host::as_root("env");

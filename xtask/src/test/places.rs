@@ -1,6 +1,6 @@
 //! Where the node tests run, and which tests run where.
 
-use std::env;
+use std::{env, time::Duration};
 
 use anyhow::{Result, bail};
 
@@ -13,6 +13,8 @@ pub struct Place {
     pub guest: Option<Guest>,
     /// Whether it runs only if it is named, or with `--every-kernel`.
     pub on_request: bool,
+    /// Whether it runs only if it is named.
+    pub by_name: bool,
     /// The environment variable that names a build which its tests need.
     pub needs: Option<&'static str>,
     /// Whether its tests take turns.
@@ -21,7 +23,7 @@ pub struct Place {
 
 impl Place {
     const fn host(name: &'static str) -> Self {
-        Self { name, guest: None, on_request: false, needs: None, serial: false }
+        Self { name, guest: None, on_request: false, by_name: false, needs: None, serial: false }
     }
 
     const fn guest(name: &'static str, guest: Guest) -> Self {
@@ -61,6 +63,16 @@ pub const LDMS: Place = Place { needs: Some("IOLENS_LDMS"), ..Place::host("ldms"
 pub const PLACES: &[Place] = &[
     Place::host("host"),
     LDMS,
+    Place { needs: Some("IOLENS_SPARK"), ..Place::host("spark") },
+    // The trials of blame. Each takes over half an hour, and would be disturbed by any other test.
+    Place {
+        by_name: true,
+        ..Place::guest(
+            "nfs",
+            Guest { timeout: Duration::from_secs(7200), ..Guest::new(Kernel::V6_12) },
+        )
+    },
+    Place { by_name: true, ..Place::host("disk") },
     Place::on_request(Kernel::V7_3),
     Place::on_request(Kernel::V6_18),
     Place::on_request(Kernel::V5_10),
@@ -133,6 +145,9 @@ const ROUTES: &[(&str, &[&str])] = &[
     ("on_preempting", &["preempt", "7.3"]),
     ("on_lustre", &["lustre"]),
     ("on_ldms", &["ldms"]),
+    ("on_spark", &["spark"]),
+    ("on_disk", &["disk"]),
+    ("on_nfs", &["nfs"]),
 ];
 
 fn route(test: &str) -> Option<&str> {

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use iolens::{history::History, http, sampler};
+use iolens::{history::History, http, sampler, sender};
 use profiler_records::counts::Op;
 use serde_json::Value;
 use tokio::{
@@ -25,6 +25,13 @@ fn routes() -> BTreeSet<String> {
     // axum has no other way to list them. Its fallback has two paths of its own.
     let shown = format!("{router:?}");
     captures(r#"RouteId\(\d+\): "([^"]+)""#, shown.split("fallback_router").next().unwrap())
+}
+
+/// Those of a node that sends its records.
+fn metrics() -> String {
+    let status = sender::Status::new(&"http://localhost".parse().unwrap());
+    let settings = http::Settings { sending: Some(watch::channel(status).1), ..Default::default() };
+    Server::with(settings, node()).text("/metrics")
 }
 
 fn words(page: &str) -> BTreeSet<String> {
@@ -62,7 +69,7 @@ fn every_field_of_the_json_api_is_described() {
 
 #[test]
 fn the_manual_lists_exactly_the_metrics_and_names_their_labels() {
-    let page = Server::start(node()).text("/metrics");
+    let page = metrics();
     assert_documented(&captures(r"# TYPE (\w+)", &page), &first_column(METRICS, "Metric"), METRICS);
     let labels = captures(r#"[{,](\w+)=""#, &page);
     assert_eq!(&labels - &words(METRICS), set([""; 0]), "{METRICS} lacks these labels");
@@ -70,8 +77,10 @@ fn the_manual_lists_exactly_the_metrics_and_names_their_labels() {
 
 #[test]
 fn the_manual_and_the_rules_use_only_metrics_that_exist() {
-    let page = Server::start(node()).text("/metrics");
+    let page = metrics();
     let mut real = captures(r"(?m)^(?:# TYPE )?(iolens_\w+)", &page);
+    // A test of the site server holds its table against it.
+    real.extend(captures(r"(?m)^\| `(iolens_site_\w+)` \|", &read("docs/server.md")));
     // The schemas of LDMS.
     real.extend(set(["iolens_io", "iolens_extra", "iolens_probe"]));
     let rules = ["rules", "alerts"].map(|name| format!("deploy/prometheus/{name}.yml"));

@@ -1,6 +1,7 @@
 //! What nodes send, good and bad.
 
 use std::{
+    collections::BTreeSet,
     io::Write,
     process::{Command, Stdio},
 };
@@ -63,9 +64,11 @@ fn a_record_counts_once_by_its_fullest_copy_and_a_bad_or_huge_one_costs_only_its
         assert!(metrics.contains(&format!("{sample}\n")), "{sample} in {metrics}");
     }
     let manual = include_str!("../../../../docs/server.md");
-    for name in metrics.lines().filter_map(|it| it.strip_prefix("# TYPE ")?.split(' ').next()) {
-        assert!(manual.contains(&format!("| `{name}` |")), "{name}");
-    }
+    let real =
+        metrics.lines().filter_map(|it| it.strip_prefix("# TYPE iolens_site_")?.split(' ').next());
+    let listed =
+        manual.lines().filter_map(|it| it.strip_prefix("| `iolens_site_")?.split('`').next());
+    assert_eq!(BTreeSet::from_iter(real), BTreeSet::from_iter(listed));
     let mut promtool =
         Command::new("promtool").args(["check", "metrics"]).stdin(Stdio::piped()).spawn().unwrap();
     promtool.stdin.take().unwrap().write_all(metrics.as_bytes()).unwrap();

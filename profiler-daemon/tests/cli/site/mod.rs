@@ -1,6 +1,7 @@
 //! The real site server, with records made by hand.
 
 mod access;
+mod blame;
 mod intake;
 mod names;
 mod proxy;

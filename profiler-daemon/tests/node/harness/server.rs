@@ -7,10 +7,12 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use nix::sys::signal::Signal;
+use profiler_records::record::Record;
+use profiler_site::protocol::{INTAKE, pack};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::{Background, Run, iolens, scratch, wait_for};
+use super::{Background, Run, command, iolens, scratch, wait_for};
 
 pub struct Server {
     pub address: SocketAddr,
@@ -63,6 +65,17 @@ impl Server {
         format!(
             "producer.name = '{name}'\nsite = {{ url = '{url}', token_file = {token:?}, interval = '1s' }}\n"
         )
+    }
+
+    /// Sends it a record, as a node would.
+    pub fn send(&self, record: &Record) {
+        let body = self.folder.path().join("body");
+        fs::write(&body, pack(record).unwrap().unwrap()).unwrap();
+        let mut curl = command(
+            "curl",
+            &["-sf", "-H", "Authorization: Bearer the-secret-token-of-nodes", "--data-binary"],
+        );
+        curl.arg(format!("@{}", body.display())).arg(self.url() + INTAKE).succeeds();
     }
 
     /// An operator's command.

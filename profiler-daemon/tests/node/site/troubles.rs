@@ -26,7 +26,9 @@ mod on_host {
 
     fn gauge(daemon: &Daemon, name: &str) -> u64 {
         let page = daemon.get("/metrics");
-        page.lines().find_map(|line| line.strip_prefix(name)?.trim().parse().ok()).unwrap()
+        page.lines()
+            .find_map(|line| line.strip_prefix(name)?.strip_prefix("{} ")?.parse().ok())
+            .unwrap()
     }
 
     #[test]

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant, SystemTime};
 use profiler_records::record::micros;
 
 const MIB: usize = 1 << 20;
-pub const DATA_BYTES: u64 = 32 << 20;
+pub const DATA_BYTES: u64 = 8 << 20;
 
 /// Direct I/O needs an aligned buffer.
 fn block(bytes: usize) -> memmap2::MmapMut {
@@ -100,7 +100,7 @@ pub fn metadata_storm(folder: &Path) {
     on_threads(16, |at| {
         let own = folder.join(at.to_string());
         loop {
-            let paths = Vec::from_iter((0..200).map(|name| own.join(name.to_string())));
+            let paths = Vec::from_iter((0..50).map(|name| own.join(name.to_string())));
             paths.iter().for_each(|path| fs::create_dir_all(path).unwrap());
             paths.iter().for_each(|path| fs::remove_dir(path).unwrap());
         }

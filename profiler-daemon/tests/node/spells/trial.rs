@@ -9,6 +9,7 @@ use profiler_records::{
     profile::listing::Listing,
     record::{Micros, Record, micros},
     store::NewFile,
+    text::time::local_time,
 };
 
 use super::{cast, stage::Stage};
@@ -98,7 +99,7 @@ fn play(stage: &Stage, scene: &str, number: u32, variant: u32) -> (Vec<Record>, 
     // It may also come just when the culprit does.
     actors.extend(is_odd.then(|| bystander(&mut run)));
     let hog =
-        |folder: &Path| cast::bandwidth_hog(folder, is_odd, if in_guest() { 64 } else { 1024 });
+        |folder: &Path| cast::bandwidth_hog(folder, is_odd, if in_guest() { 16 } else { 1024 });
     let culprits = match scene {
         "bandwidth" => vec![run.start(1, "culprit", false, hog)],
         "metadata" => vec![run.start(1, "culprit", false, cast::metadata_storm)],
@@ -119,7 +120,7 @@ fn play(stage: &Stage, scene: &str, number: u32, variant: u32) -> (Vec<Record>, 
         .iter()
         .find(|it| is_shared && it.0 == scene)
         .map_or(0, |it| it.1);
-    stage.delay(delayed, 60);
+    stage.delay(delayed, 100);
     thread::sleep(SPELL);
     let end_us = micros(SystemTime::now());
     drop(culprits);
@@ -130,7 +131,10 @@ fn play(stage: &Stage, scene: &str, number: u32, variant: u32) -> (Vec<Record>, 
 
     let slowdown = slowdown(&stopwatch, [start_us, end_us]);
     let is_staged = (scene == "calm") != (slowdown >= LEAST_SLOWDOWN);
-    eprintln!("run {number}, {scene}: the victim's calls took {slowdown:.1} times as long");
+    eprintln!(
+        "run {number}, {scene}, at {}: the victim's calls took {slowdown:.1} times as long",
+        local_time(start_us)
+    );
     let record = |(node, name, part): &(usize, String, &str)| {
         let ask = |route: &str| {
             let mut curl = command("curl", &["-sf", "--unix-socket"]);
@@ -174,7 +178,7 @@ fn hold(stage: &Stage) {
     assert_eq!(faults, [""; 0]);
 }
 
-mod on_host {
+mod on_disk {
     #[test]
     #[ignore = "needs root: cargo xtask test"]
     fn on_a_shared_disk() {
@@ -182,7 +186,7 @@ mod on_host {
     }
 }
 
-mod on_trial {
+mod on_nfs {
     #[test]
     #[ignore = "needs root: cargo xtask test"]
     fn on_nfs_with_three_daemons() {

@@ -54,16 +54,16 @@ impl Writer {
         wait_ns: u32,
     ) {
         let Some(track) = self.0.get_mut(&mount) else { return };
-        // Between two syncs or opens, storage gets a file's pages at most once.
-        let versions = 1 + work[Activity::Sync].calls + work[Activity::Open].calls;
-        let most = if size > 0 { size.saturating_mul(versions) } else { u64::MAX };
-        let written = work.written.bytes.min(most);
-        track.overwritten_bytes += work.written.bytes - written;
-
         let waits = |of: Activity| match work[of] {
             it if it.ns / it.calls.max(1) >= u64::from(wait_ns) => it.calls as f64,
             _ => 0.0,
         };
+        // Storage gets a file's pages once for each sync, and for each close that writes them back.
+        let versions = 1 + work[Activity::Sync].calls + waits(Activity::Close) as u64;
+        let most = if size > 0 { size.saturating_mul(versions) } else { u64::MAX };
+        let written = work.written.bytes.min(most);
+        track.overwritten_bytes += work.written.bytes - written;
+
         let metadata = waits(Activity::Open) + waits(Activity::Stat);
         let weight = Need::Read.weigh((work.fetched_bytes + written) as f64, 0.0)
             + Need::Fsync.weigh(waits(Activity::Sync), 0.0)
@@ -204,7 +204,7 @@ mod tests {
         let beats = Vec::from_iter(hours.iter().flat_map(Hour::beats));
         assert!(beats.iter().all(|it| it.time.end - it.time.start <= 60 * SECOND));
         assert_eq!(beats.iter().map(|it| it.demands[0].stored).sum::<u64>(), 7 * 21 * 8640);
-        assert_eq!(beats.len(), 360 + (21 * 24 - 1) * 60);
+        assert_eq!(hours[1..].iter().flat_map(Hour::beats).count(), (21 * 24 - 1) * 60);
         assert!(hours.iter().map(Hour::bytes).sum::<usize>() < 600 << 10);
     }
 
