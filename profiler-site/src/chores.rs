@@ -81,8 +81,11 @@ fn assess(store: &Store) -> Result<bool> {
     let (reader, start, mut all) = (store.reader()?, Instant::now(), Vec::new());
     for stale in reader.stale_hours(now_us())? {
         let found = catch_unwind(AssertUnwindSafe(|| reader.at_once(|| stale.assess(&reader))));
-        // Nor must an hour on which it fails.
-        all.push((stale, found.unwrap_or_else(|_| Ok(Default::default()))?));
+        match found.unwrap_or_else(|_| Ok(Default::default())) {
+            Ok(found) => all.push((stale, found)),
+            // It must not hold up the other hours.
+            Err(error) => LOG.warn(format_args!("cannot look for slow spells: {error:#}")),
+        }
         if start.elapsed() >= Duration::from_secs(1) {
             break;
         }

@@ -3,23 +3,26 @@
 use std::{
     ops::Range,
     sync::Arc,
-    time::{Duration, SystemTime},
+    time::{Duration, Instant, SystemTime},
 };
 
 use profiler_records::{
     blame::{self, Blame, Inquiry, Ledger},
-    record::{Filter, Header, Micros, Mounted, Record, load::Hour, micros},
+    record::{Filter, Header, Kind, Micros, Mounted, Record, load::Hour, micros},
     store::{self, Store},
     text::time::local_span,
 };
 use tokio::{runtime::Handle, task, time::timeout};
 
-use super::{answers::Error, handle::History};
+use super::{answers::Error, handle::History, subject::kind_and_name};
 
 /// A record is given without its setbacks rather than late.
 const PATIENCE: Duration = Duration::from_secs(3);
 
-struct Pages(History, Handle);
+const EFFORT: Duration = Duration::from_secs(2);
+
+/// The last are the kinds and names of the records to leave out.
+struct Pages(History, Handle, Vec<(Kind, String)>);
 
 impl Pages {
     fn read<T: Send + 'static>(
@@ -38,7 +41,14 @@ impl Ledger for Pages {
 
     fn load(&self, filesystem: &str, hours: &[Micros]) -> anyhow::Result<Vec<(String, Hour)>> {
         let (filesystem, hours) = (filesystem.to_owned(), hours.to_vec());
-        self.read(move |store| store.load_on(&filesystem, &hours))
+        let mut all = self.read(move |store| store.load_on(&filesystem, &hours))?;
+        let ids = Vec::from_iter(all.iter().filter(|_| !self.2.is_empty()).map(|it| it.0.clone()));
+        for header in
+            self.headers(&ids)?.iter().filter(|it| self.2.contains(&(it.kind, it.name.clone())))
+        {
+            all.retain(|it| it.0 != header.id);
+        }
+        Ok(all)
     }
 
     fn headers(&self, ids: &[String]) -> anyhow::Result<Vec<Header>> {
@@ -51,11 +61,12 @@ impl History {
     /// One at a time, so that it never takes more than one CPU.
     async fn consult<T: Send + 'static>(
         &self,
+        without: Vec<(Kind, String)>,
         work: impl FnOnce(&dyn Ledger) -> anyhow::Result<T> + Send + 'static,
     ) -> anyhow::Result<T> {
         let (turn, pages) = (
             Arc::clone(&self.judge).acquire_owned().await?,
-            Pages(self.clone(), Handle::current()),
+            Pages(self.clone(), Handle::current(), without),
         );
         task::spawn_blocking(move || (work(&pages), drop(turn)).0).await?
     }
@@ -70,8 +81,10 @@ impl History {
         let filter =
             Filter { since_us: Some(time.start), until_us: Some(time.end), ..Filter::with_id("") };
         let outages = self.list(filter).await?.outages;
-        let found =
-            self.consult(move |ledger| inquiry.answer(ledger, now_us)).await.map_err(fault)?;
+        let found = self
+            .consult(Vec::new(), move |ledger| inquiry.answer(ledger, now_us))
+            .await
+            .map_err(fault)?;
         let lacks = outages
             .iter()
             .map(|it| format!("From {}, {}.", local_span(it.start_us, it.end_us), it.cause));
@@ -85,7 +98,13 @@ impl History {
         }
         let (mounts, load) = (record.mounts.clone(), record.load.clone());
         let own = Record { mounts, load, ..Record::new(record.header.clone()) };
-        match timeout(PATIENCE, self.consult(move |ledger| blame::setbacks(&own, ledger))).await {
+        // A run's calls are in the records around it too.
+        let around =
+            record.workloads.iter().filter(|_| record.header.kind == Kind::Run).map(kind_and_name);
+        let (around, start) = (around.map(|it| (it.0, it.1.into())).collect(), Instant::now());
+        let find =
+            move |ledger: &dyn Ledger| blame::setbacks(&own, ledger, || start.elapsed() < EFFORT);
+        match timeout(PATIENCE, self.consult(around, find)).await {
             Ok(Ok(found)) => record.setbacks = found,
             failure => {
                 tracing::debug!("the record {} lacks its setbacks: {failure:?}", record.header.id)

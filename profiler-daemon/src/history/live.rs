@@ -48,6 +48,8 @@ pub struct Live {
     let_go: [usize; 2],
     /// Whether some of its load is too.
     has_let_go_load: bool,
+    /// Whether that still names folders from before the job's owner was known.
+    has_saved_roots_folders: bool,
     load: load::Writer,
     /// What the sample at hand has shown.
     next: Point,
@@ -78,6 +80,7 @@ impl Live {
             unsaved: Some(Unsaved::Lists),
             let_go: [0; 2],
             has_let_go_load: false,
+            has_saved_roots_folders: false,
             load: load::Writer::default(),
             next: Point::default(),
             volumes: Vec::new(),
@@ -153,7 +156,9 @@ impl Live {
         let owner = ordinary_owner(&self.record.header);
         self.record.header.learn_owner(workload.uid, &workload.user);
         if owner != ordinary_owner(&self.record.header) {
-            self.load.forget_folders(&mut self.record.load);
+            self.load.forget_folders();
+            self.record.load.iter_mut().for_each(Hour::forget_folders);
+            self.has_saved_roots_folders = self.has_let_go_load;
         }
         if let Some((tables, owner)) = self.tables.as_mut().zip(ordinary_owner(&self.record.header))
             && tables.keep_for(owner)
@@ -408,7 +413,7 @@ impl Live {
         if self.let_go[0] > 0 {
             record.put_first(saved.points);
         }
-        record.add_load(saved.load);
+        record.add_load(self.owners(saved.load));
         record
     }
 
@@ -417,9 +422,20 @@ impl Live {
         if self.let_go[0] > 0 {
             self.record.put_first(saved.points);
         }
-        self.record.add_load(saved.load);
+        self.record.add_load(self.owners(saved.load));
+        self.has_saved_roots_folders = false;
         (self.let_go, self.has_let_go_load) = ([0; 2], false);
         self.change(Unsaved::All);
+    }
+
+    fn owners(&self, mut saved: Vec<Hour>) -> Vec<Hour> {
+        saved.iter_mut().filter(|_| self.has_saved_roots_folders).for_each(Hour::forget_folders);
+        saved
+    }
+
+    /// Whether all of it must be taken back and written again.
+    pub fn needs_rewriting(&self, most_rows: usize) -> bool {
+        self.has_saved_roots_folders || self.is_too_long(most_rows)
     }
 
     /// Whether it has more points or rows than it may, counting those in the file.

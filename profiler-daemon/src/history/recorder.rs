@@ -233,8 +233,10 @@ impl Recorder {
             let running = self.entries.iter().filter(|entry| entry.state == State::Running).count();
             let most_rows = archive.most_rows(running);
             let mut due = Vec::from_iter(self.entries.iter_mut().filter(|entry| is_due(entry)));
-            for live in
-                due.iter_mut().map(|entry| &mut entry.live).filter(|it| it.is_too_long(most_rows))
+            for live in due
+                .iter_mut()
+                .map(|entry| &mut entry.live)
+                .filter(|it| it.needs_rewriting(most_rows))
             {
                 archive.take_back(live);
                 live.shorten(most_rows);

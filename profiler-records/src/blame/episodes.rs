@@ -15,18 +15,27 @@ const SOUND: f64 = 1.5;
 /// syncs are more alike among programs than other calls.
 const NEVER_WELL: f64 = 8.0;
 const NEVER_WELL_IN_SYNCS: f64 = 4.0;
+/// Whoever makes so many times its usual calls may be waiting for those, or for its other nodes'.
+const BUSIER: f64 = 2.0;
+/// A lookup or change can take so long by itself: it opens a FIFO, or removes a huge file.
+const LONG_BY_ITSELF_US: f64 = 500_000.0;
 /// Slow beats are one episode across a pause of the first, or across sound beats for the second.
 const LONGEST_PAUSE_US: Micros = 120 * SECOND;
 pub const LONGEST_LULL_US: Micros = 10 * SECOND;
 /// Less is noise.
 pub const SHORTEST_US: Micros = 3 * SECOND + SECOND / 2;
-const FEWEST_CALLS: u64 = 3;
+const FEWEST_CALLS: f64 = 3.0;
 const LEAST_LOST_US: f64 = 100_000.0;
+/// Unless so much is lost, and so many times the usual.
+const SHARP_LOST_US: f64 = 1_000_000.0;
+const SHARP: f64 = 4.0;
+/// Without strong proof, this share of the time must be lost. A busy CPU costs less.
+const LEAST_DOUBTFUL_SHARE: f64 = 0.2;
 
 /// How far a slow beat proves that the storage was slow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Proof {
-    /// Writes into the cache also wait for the node's memory.
+    /// It may well be the workload's own doing, so it counts only beside other proof or a suspect.
     Hint,
     /// It is held against other workloads, or against calls that did not wait.
     Weak,
@@ -68,11 +77,16 @@ pub fn judge(
     common: &HashMap<Pattern, f64>,
 ) -> Course {
     let mut course = Course::default();
+    let paces = paces(readings, own);
     for need in Need::ALL {
         let (mut open, mut has_lull, mut was_sound) = (None::<Episode>, false, false);
         for reading in readings.iter().filter(|it| it.need == need) {
             let [own, common] = [own, common].map(|all| all.get(&reading.pattern?).copied());
-            if let Some(slip) = slip(reading, own, common) {
+            if let Some(mut slip) = slip(reading, own, common) {
+                let pace = reading.pattern.and_then(|it| paces.get(&it));
+                if reading.hung_us == 0 && pace.is_some_and(|&it| reading.pace() > BUSIER * it) {
+                    slip.proof = Proof::Hint;
+                }
                 let most_us = if has_lull { LONGEST_LULL_US } else { LONGEST_PAUSE_US };
                 course.end(open.take_if(|it| slip.time.start - it.time.end > most_us));
                 let new = || Episode { need, time: slip.time.clone(), slips: Vec::new() };
@@ -98,6 +112,18 @@ pub fn judge(
         course.end(open);
     }
     course
+}
+
+/// The median pace of its calls of each pattern, while they were not slow.
+fn paces(readings: &[Reading], own: &HashMap<Pattern, f64>) -> HashMap<Pattern, f64> {
+    let median = |(&pattern, usual): (&Pattern, &f64)| {
+        let quick =
+            readings.iter().filter(|it| it.pattern == Some(pattern) && it.cost() < SLOW * usual);
+        let mut all = Vec::from_iter(quick.map(Reading::pace));
+        all.sort_by(f64::total_cmp);
+        Some((pattern, *all.get(all.len() / 2)?))
+    };
+    own.iter().filter_map(median).collect()
 }
 
 fn extend<K: PartialEq>(all: &mut Vec<(K, Time)>, key: K, time: &Time, may_join: bool) {
@@ -127,18 +153,35 @@ fn slip(reading: &Reading, own: Option<f64>, common: Option<f64>) -> Option<Slip
         _ => return None,
     };
     let (usual_us, time) = (usual * units, reading.time.clone());
-    let proof = if hung_us > 0 { Proof::Strong } else { proof };
+    let is_long = hung_us > 0 || reading.cost() >= LONG_BY_ITSELF_US;
+    let proof = match need {
+        Need::Lookup | Need::Change if is_long => Proof::Hint,
+        _ if hung_us > 0 => Proof::Strong,
+        _ if reading.is_stray => Proof::Hint,
+        _ => proof,
+    };
     Some(Slip { time, pattern, calls, usual_us, lost_us: us - usual_us, hung_us, proof })
 }
 
 impl Course {
     fn end(&mut self, episode: Option<Episode>) {
-        self.episodes.extend(episode.filter(|Episode { time, slips, .. }| {
-            slips.iter().any(|it| it.hung_us > 0)
-                || length(time) >= SHORTEST_US
-                    && slips.len() >= if length(time) > LONGEST_LULL_US { 1 } else { 2 }
-                    && slips.iter().fold(0, |sum, it| it.calls.saturating_add(sum)) >= FEWEST_CALLS
-                    && slips.iter().map(|it| it.lost_us).sum::<f64>() >= LEAST_LOST_US
-        }));
+        self.episodes.extend(episode.filter(Episode::is_more_than_noise));
+    }
+}
+
+impl Episode {
+    fn is_more_than_noise(&self) -> bool {
+        let Self { time, slips, .. } = self;
+        let sum = |of: fn(&Slip) -> f64| slips.iter().map(of).sum::<f64>();
+        let (lost_us, is_proven) =
+            (sum(|it| it.lost_us), slips.iter().any(|it| it.proof == Proof::Strong));
+        let is_sharp = is_proven && lost_us >= SHARP_LOST_US.max(SHARP * sum(|it| it.usual_us));
+        let least_us =
+            if is_proven { LEAST_LOST_US } else { LEAST_DOUBTFUL_SHARE * length(time) as f64 };
+        let is_lasting = length(time) >= SHORTEST_US
+            && (slips.len() >= 2 || length(time) > LONGEST_LULL_US)
+            && sum(|it| it.calls as f64) >= FEWEST_CALLS
+            && lost_us >= least_us;
+        is_sharp || is_lasting || slips.iter().any(|it| it.hung_us > 0)
     }
 }

@@ -114,13 +114,18 @@ pub fn may_have_setbacks(record: &Record) -> bool {
     record.header.end_us - record.header.start_us >= SHORTEST_US && !waits(record).is_empty()
 }
 
-/// What slow spells cost this record.
-pub fn setbacks(record: &Record, ledger: &dyn Ledger) -> Result<Vec<Setback>> {
+/// What slow spells cost this record. It goes back in time for as long as it `goes_on`.
+pub fn setbacks(
+    record: &Record,
+    ledger: &dyn Ledger,
+    goes_on: impl Fn() -> bool,
+) -> Result<Vec<Setback>> {
     let mut found = Vec::new();
-    for (mounted, time) in waits(record) {
+    for (mounted, time) in waits(record).into_iter().rev().take_while(|_| goes_on()) {
         let all = assess(ledger, mounted, &time, Some(record))?.setbacks;
         found.extend(all.into_iter().filter(|it| it.0 == record.header.id).map(|it| it.1));
     }
+    found.sort_by_key(|it| it.start_us);
     Ok(found)
 }
 

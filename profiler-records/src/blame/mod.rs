@@ -13,6 +13,7 @@ mod rises;
 mod spans;
 mod spells;
 mod survey;
+mod tally;
 #[cfg(any(test, feature = "testing"))]
 pub mod testing;
 #[cfg(test)]

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{episodes::LONGEST_LULL_US, rises::Stress};
+use super::{episodes::LONGEST_LULL_US, tally::Stress};
 use crate::record::{Header, Kind, Micros, load::Need};
 
 /// Of each list. The counts tell of the rest.

@@ -3,9 +3,12 @@
 use std::collections::HashMap;
 
 use super::spans::{SECOND, Time, length};
-use crate::record::{
-    Micros,
-    load::{Beat, Demand, Need},
+use crate::{
+    record::{
+        Micros,
+        load::{Beat, Demand, Need},
+    },
+    text::time::seconds,
 };
 
 /// Moving so many bytes takes about as long as the call itself.
@@ -45,6 +48,8 @@ pub struct Reading {
     pub units: f64,
     /// Whether most of those waited.
     pub is_direct: bool,
+    /// Whether so few did that a busy CPU may have held them up. Reads know their source.
+    pub is_stray: bool,
     /// The age of a call that hung, or 0.
     pub hung_us: u64,
 }
@@ -52,6 +57,11 @@ pub struct Reading {
 impl Reading {
     pub fn cost(&self) -> f64 {
         self.us / self.units
+    }
+
+    /// In calls a second.
+    pub fn pace(&self) -> f64 {
+        self.calls as f64 / seconds(length(&self.time))
     }
 
     /// How many calls were under way at once, and at least one.
@@ -119,6 +129,7 @@ fn read(time: &Time, demand: &Demand, dirty: u64) -> Option<Reading> {
         us,
         units: counted.max(1) as f64 * (1.0 + size as f64 / UNIT_BYTES),
         is_direct,
+        is_stray: need != Need::Read && waits < calls / 8,
         hung_us,
     })
 }

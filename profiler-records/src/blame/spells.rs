@@ -7,9 +7,10 @@ use super::{
     outcome::{
         Scope, Slowdown, Spell, Suspect, Victim, Who, first_few, rank_suspects, rank_victims,
     },
-    rises::{self, Rise, Setting, Stress},
+    rises::{self, Rise},
     spans::{SECOND, Spans, Time, common, hull, length},
     survey::{Group, Party, Survey},
+    tally::{Setting, Stress},
 };
 use crate::{
     record::{
@@ -28,7 +29,7 @@ const CALM_US: Micros = 600 * SECOND;
 const APPROACH_US: Micros = 4 * SECOND;
 const LEAST_LOST_SECONDS: f64 = 0.2;
 /// A spell that no load explains must be this long. Its calls must be so many times slower than usual:
-/// of several workloads, of one, and with weak proof.
+/// of several workloads, of one, and of one with weak proof or several with a hint.
 const SHORTEST_UNEXPLAINED_US: Micros = 8 * SECOND;
 const UNEXPLAINED: [f64; 3] = [3.0, 4.0, 10.0];
 /// If no more nodes are slow, and others are well, only their own workloads can be the cause.
@@ -44,8 +45,10 @@ pub fn find(survey: &Survey, window: &Time) -> Vec<Judged> {
     survey.named().for_each(|(party, _)| nodes.entry(party.node()).or_default().push(party));
     let mut found = Vec::new();
     let mut judge_each = |times: &Spans, parties: &[&Party]| {
-        for time in times.iter().map(|it| common(&it, window)) {
-            if length(&time) >= SHORTEST_US.min(length(window) / 2).max(1) {
+        for whole in times.iter() {
+            // The window's edge may cut a sliver off a spell beside it.
+            let time = common(&whole, window);
+            if time == whole || length(&time) >= SHORTEST_US.min(length(window) / 2).max(1) {
                 found
                     .extend(Trial::new(survey, time, parties, times, &wide).and_then(Trial::judge));
             }
@@ -119,6 +122,12 @@ impl<'a> Harm<'a> {
         Some(Self { party, header: party.header.as_ref()?, need: episode.need, sum })
     }
 
+    /// Whether it was a slight one, in a spell for most of which the party was well.
+    fn is_passing(&self, spell: &Time) -> bool {
+        self.sum.lost_us < (UNEXPLAINED[0] - 1.0) * self.sum.usual_us
+            && self.party.is_sound(self.need, spell)
+    }
+
     fn slowdown(&self) -> Slowdown {
         let Slip { calls, usual_us, lost_us, .. } = self.sum;
         let each = |us: f64| us / 1e6 / calls.max(1) as f64;
@@ -135,8 +144,8 @@ impl<'a> Harm<'a> {
         let Slip { ref time, calls, usual_us, lost_us, .. } = self.sum;
         let setback = Setback {
             mount: self.party.mount,
-            start_us: time.start.max(0),
-            end_us: time.end,
+            start_us: time.start.clamp(self.header.start_us, self.header.end_us),
+            end_us: time.end.clamp(self.header.start_us, self.header.end_us),
             need: self.need,
             calls: calls.max(1),
             usual_us: usual_us as u64,
@@ -198,16 +207,15 @@ impl<'a> Trial<'a> {
         let mut rises = self.rises(self.parties);
         // Their calls wait for their own load.
         let risen = HashSet::<_>::from_iter(rises.iter().map(|it| it.group));
-        self.harms.retain(|it| !risen.contains(&Group::of(it.header)));
+        self.harms
+            .retain(|it| !risen.contains(&Group::of(it.header)) && !it.is_passing(&self.time));
         let operations = Slowdown::sum(self.harms.iter().map(Harm::slowdown));
         let need = operations.first()?.op;
 
         let slow_nodes = BTreeSet::from_iter(self.harms.iter().map(|it| it.party.node()));
         let harmed = HashSet::<_>::from_iter(self.harms.iter().map(|it| &it.header.id));
         let is_sound = |(party, header): &(&Party, &Header)| {
-            let sound = party.course.sound.iter().filter(|it| it.0 == need);
-            2 * sound.map(|it| length(&common(&it.1, &self.time))).sum::<Micros>()
-                >= length(&self.time)
+            party.is_sound(need, &self.time)
                 && !harmed.contains(&header.id)
                 && !risen.contains(&Group::of(header))
         };
@@ -278,7 +286,8 @@ impl<'a> Trial<'a> {
         is_long
             && (slower(Proof::Strong, UNEXPLAINED[0]) >= 2
                 || slower(Proof::Strong, UNEXPLAINED[1]) >= 1
-                || slower(Proof::Weak, UNEXPLAINED[2]) >= 1)
+                || slower(Proof::Weak, UNEXPLAINED[2]) >= 1
+                || slower(Proof::Hint, UNEXPLAINED[2]) >= 2)
     }
 }
 

@@ -8,11 +8,11 @@ use super::{
     episodes::{self, Course},
     ledger::{Ledger, hours_around, near},
     readings::{self, Costs, Pattern},
-    spans::{Spans, Time},
+    spans::{Spans, Time, common, length},
 };
 use crate::record::{
     Header, Kind, Record,
-    load::{Beat, HOUR_US, Hour},
+    load::{Beat, HOUR_US, Hour, Need},
 };
 
 /// One record on one mount.
@@ -54,6 +54,12 @@ impl Party {
         self.hours.iter().filter(is_near).flat_map(|hour| hour.beats().map(move |it| (hour, it)))
     }
 
+    /// For at least half of this time.
+    pub fn is_sound(&self, need: Need, time: &Time) -> bool {
+        let sound = self.course.sound.iter().filter(|it| it.0 == need);
+        2 * sound.map(|it| length(&common(&it.1, time))).sum::<i64>() >= length(time)
+    }
+
     pub fn node(&self) -> &str {
         self.header.as_ref().map_or("", |it| &it.node.name)
     }
@@ -88,16 +94,16 @@ impl Survey {
         let headers = ledger.headers(&ids)?.into_iter().chain(own.map(|it| it.header.clone()));
         let headers = HashMap::<_, _>::from_iter(headers.map(|it| (it.id.clone(), it)));
 
-        let mut common = Costs::default();
+        let mut pooled = Costs::default();
         for hours in all.values_mut() {
             hours.sort_by_key(|it| it.start_us);
-            readings::each(hours.iter().flat_map(Hour::beats), |it| common.add(&it));
+            readings::each(hours.iter().flat_map(Hour::beats), |it| pooled.add(&it));
         }
-        let (common, mut normal) = (common.usual(), HashMap::<_, Vec<_>>::new());
+        let (pooled, mut normal) = (pooled.usual(), HashMap::<_, Vec<_>>::new());
         let party = |((id, mount), hours): ((String, u32), Vec<Hour>)| {
             let (mut all, mut costs) = (Vec::new(), Costs::default());
             readings::each(hours.iter().flat_map(Hour::beats), |it| costs.add(all.push_mut(it)));
-            let mut course = episodes::judge(&all, &costs.usual(), &common);
+            let mut course = episodes::judge(&all, &costs.usual(), &pooled);
             course
                 .normal
                 .drain(..)

@@ -86,6 +86,18 @@ fn a_burst_into_the_cache_is_blamed_for_its_writeback() {
 }
 
 #[test]
+fn a_hog_of_two_seconds_is_found_and_one_slow_call_with_no_cause_is_no_spell() {
+    let victim = Script::new("1", "a", 0)
+        .then(10, &syncs(10))
+        .then(2, &syncs(900))
+        .then(4, &syncs(10))
+        .end();
+    let hog = Script::new("2", "a", 10).then(2, &stream(1200)).end();
+    assert!(!blame(std::slice::from_ref(&victim)).slow);
+    assert_eq!(names(&blame(&[victim, hog])), [["2"], ["1"]]);
+}
+
+#[test]
 fn a_heavy_load_that_did_no_harm_before_is_not_blamed() {
     let (heavy, hog) = (steady("3", "c", &stream(900)), meanwhile("2", "b", &stream(400)));
     assert_eq!(names(&blame(&[victim("1", "a"), heavy.clone(), hog]))[0], ["2"]);
@@ -101,6 +113,16 @@ fn a_slow_server_has_victims_on_all_nodes_and_no_suspect() {
     let found = blame(&[victim("1", "a"), victim("2", "b"), meanwhile("3", "a", &cached_opens())]);
     assert_eq!((names(&found), found.spells[0].scope), ([vec![], vec!["1", "2"]], Scope::AllNodes));
     assert!(found.verdict.contains("No watched workload explains it."), "{}", found.verdict);
+}
+
+#[test]
+fn a_tiny_newcomer_is_not_blamed_for_busy_servers() {
+    let reader = |job| {
+        let reads = |count: u64, ms| [(Op::Read, count, 1 << 20, ms * MS)];
+        Script::new(job, job, 0).then(60, &reads(9000, 5)).then(30, &reads(1500, 30)).end()
+    };
+    let found = blame(&[reader("1"), reader("2"), meanwhile("3", "c", &syncs(100))]);
+    assert_eq!(names(&found), [vec![], vec!["1", "2"]]);
 }
 
 #[test]
@@ -142,6 +164,17 @@ fn a_jobs_own_changes_are_no_slow_spell() {
             Script::new("1", "a", 0)
                 .then(20, &cached_writes)
                 .then(60, &[(Op::Write, 90, 1 << 20, 300_000), (Op::Write, 10, 1 << 20, 95 * MS)]),
+        ),
+        (
+            "a huge file",
+            Script::new("1", "a", 0).then(60, &[(Op::Unlink, 5, 0, MS)]).hangs(20, Op::Unlink),
+        ),
+        ("a FIFO", Script::new("1", "a", 0).then(60, &syncs(10)).hangs(20, Op::Open)),
+        (
+            "one node of a storm",
+            Script::new("1", "a", 0)
+                .then(60, &[(Op::Stat, 5, 0, MS / 3)])
+                .then(30, &[(Op::Stat, 40, 0, 25 * MS)]),
         ),
         (
             "a checkpoint",
@@ -262,7 +295,7 @@ fn a_filesystem_is_one_under_any_path_and_two_under_one_path_are_apart() {
 fn a_victims_report_says_so_and_names_nobody_and_the_hogs_does_not() {
     let (all, mut findings) = (hog_victim_and_bystander(), Vec::new());
     for mut record in all.clone() {
-        record.setbacks = setbacks(&record, &ledger(&all)).unwrap();
+        record.setbacks = setbacks(&record, &ledger(&all), || true).unwrap();
         findings.push(
             Report::of(&record)
                 .findings

@@ -87,7 +87,7 @@ impl Run<'_> {
         });
         let victim = &self.0[0].header.name;
         let is_told = blame.victims.iter().any(|it| it.who.name == *victim)
-            && setbacks(self.0[0], ledger).is_ok_and(|it| !it.is_empty());
+            && setbacks(self.0[0], ledger, || true).is_ok_and(|it| !it.is_empty());
         let scope = match scene {
             "client" => Scope::SomeNodes,
             _ if self.names("witness").is_empty() => Scope::OneNode,

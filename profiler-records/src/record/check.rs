@@ -73,7 +73,8 @@ impl Record {
             "it speaks of a workload, mount or phase that it does not list"
         );
         let has_mount = |index| (index as usize) < self.mounts.len();
-        let is_time = |it| (-HOUR_US..=LATEST_US).contains(&it);
+        let is_time =
+            |it| (header.start_us - 2 * HOUR_US..=header.end_us + 2 * HOUR_US).contains(&it);
         ensure!(
             self.load
                 .iter()

@@ -30,7 +30,7 @@ pub enum Lack {
     Phases,
     Workloads,
     Mounts,
-    /// Points were merged to make room, or lost with a damaged file.
+    /// Points were merged or early load dropped to make room, or lost with a damaged file.
     Timeline,
     /// A later release's.
     Later(Word),

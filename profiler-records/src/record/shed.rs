@@ -3,8 +3,10 @@
 use std::mem::take;
 
 use super::{
+    load::HOUR_US,
     losses::Lack,
     points::{Flow, Key, Point, coarsen},
+    time::Micros,
     usage::{CPU_NS, FETCHED_BYTES, MAJOR_FAULTS, Usage},
     whole::Record,
 };
@@ -15,7 +17,7 @@ const FLOWS_PER_ROW: usize = 6;
 /// A table's last rows are worth more than the other detail.
 const FEW_ROWS: usize = 16;
 /// So are the last hours of its load.
-const FEW_HOURS: usize = 48;
+const LAST_LOAD_US: Micros = 48 * HOUR_US;
 const BYTES_PER_FLOW: usize = 48;
 
 impl Record {
@@ -28,7 +30,9 @@ impl Record {
         let is_wide = FLOWS_PER_ROW * self.rows.count() > rows / 4;
         let is_mostly_load =
             self.load_bytes() > BYTES_PER_FLOW * (rows + FLOWS_PER_ROW * self.rows.count());
-        is_mostly_load && self.load.len() > FEW_HOURS && self.shed_load()
+        is_mostly_load
+            && self.load.first().is_some_and(|it| it.start_us < self.header.end_us - LAST_LOAD_US)
+            && self.shed_load()
             || is_wide && self.rows.shed(FEW_ROWS)
             || is_long && self.merge_points()
             || self.merge_phases()
@@ -40,7 +44,11 @@ impl Record {
 
     /// The earlier half goes.
     fn shed_load(&mut self) -> bool {
-        self.load.drain(..self.load.len().div_ceil(2)).count() > 0
+        let has_shed = self.load.drain(..self.load.len().div_ceil(2)).count() > 0;
+        if has_shed {
+            self.lose(Lack::Timeline, self.header.start_us);
+        }
+        has_shed
     }
 
     /// Doubles the length of the points until `fit` holds, or one is left.

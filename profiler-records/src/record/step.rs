@@ -46,9 +46,11 @@ impl Record {
 
         // Load is not kept by step.
         self.load.clear();
-        self.setbacks.retain(|it| {
+        self.setbacks.retain_mut(|it| {
+            (it.start_us, it.end_us) = (it.start_us.max(start_us), it.end_us.min(end_us));
             let is_apart = |&[from, to]: &[Micros; 2]| to <= it.start_us || from >= it.end_us;
-            others.get(&it.mount).is_none_or(|all| all.iter().all(is_apart))
+            it.start_us < it.end_us
+                && others.get(&it.mount).is_none_or(|all| all.iter().all(is_apart))
         });
 
         let earlier = self.marks.iter().rfind(|mark| mark.time_us <= start_us).copied();

@@ -96,8 +96,8 @@ fn filesystem(mounted: &Mounted) -> &str {
 /// The parts of a time in each hour, each with its share.
 fn by_hour(time: &Range<Micros>) -> impl Iterator<Item = (Range<Micros>, f64)> + use<> {
     let (start_us, end_us) = (time.start, time.end.max(time.start + 1));
-    // No job runs for ten years, but a record could say so.
-    let start_us = start_us.max(end_us - 100_000 * HOUR_US);
+    // No job runs for over a year, but a record could say so.
+    let start_us = start_us.max(end_us - 10_000 * HOUR_US);
     (hour_of(start_us)..end_us).step_by(HOUR_US as usize).map(move |hour_us| {
         let part = start_us.max(hour_us)..end_us.min(hour_us + HOUR_US);
         let share = (part.end - part.start) as f64 / (end_us - start_us) as f64;
@@ -118,9 +118,17 @@ impl Tally {
             }
         };
         for point in &record.points {
-            for flow in point.flows.iter().filter(|it| it.ns > 0) {
-                let figures = Figures { io_seconds: flow.ns as f64 / 1e9, ..Figures::default() };
-                add(flow.key.mount, &(point.start_us..point.end_us), figures);
+            let mut mounts = BTreeMap::<_, f64>::new();
+            point
+                .flows
+                .iter()
+                .for_each(|it| *mounts.entry(it.key.mount).or_default() += it.ns as f64 / 1e9);
+            for (mount, io_seconds) in mounts.into_iter().filter(|it| it.1 > 0.0) {
+                add(
+                    mount,
+                    &(point.start_us..point.end_us),
+                    Figures { io_seconds, ..Figures::default() },
+                );
             }
         }
         for hour in record.load_or_estimate().iter() {

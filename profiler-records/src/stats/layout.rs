@@ -45,8 +45,12 @@ pub fn describe(stats: &Stats) -> Document {
             duration(seconds).into(),
             Entry::Share(seconds / all_seconds),
         ];
-        let cells =
-            own.into_iter().chain([duration(row.lost_seconds).into()]).chain(load(&row.figures));
+        let cells = own
+            .into_iter()
+            .chain([
+                if row.lost_seconds > 0.0 { duration(row.lost_seconds) } else { "-".into() }.into()
+            ])
+            .chain(load(&row.figures));
         times.push(Row { cost: seconds, ..Row::new(cells.collect()) });
         for (kind, &seconds) in &row.findings {
             let cells = vec![name(), title_of(kind).into(), duration(seconds).into()];

@@ -111,7 +111,10 @@ pub async fn all(
                 Entry::Link { label: some_of(paths), url: link(name, time) },
                 name.clone().into(),
             ];
-            cells.extend([own.len().to_string(), duration(lost)].map(Entry::from));
+            cells.extend(
+                [own.len().to_string(), if own.is_empty() { "-".into() } else { duration(lost) }]
+                    .map(Entry::from),
+            );
             let is_local = name.starts_with("local:");
             let means = (!is_local)
                 .then(|| reader.tide(name, time, HOUR_US))

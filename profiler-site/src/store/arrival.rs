@@ -125,6 +125,10 @@ fn take(db: &Connection, arrival: &Arrival, now_us: Micros) -> Result<Outcome> {
     db.prepare_cached("INSERT OR REPLACE INTO bodies VALUES (?, ?)")?
         .execute(params![record, body])?;
     jobs::widen(db, job, header)?;
+    if earlier.as_ref().is_some_and(|it| it.owner != header.settled_owner()) {
+        // Root's processes named them.
+        db.execute("UPDATE load SET folders = '[]' WHERE record = ?", [record])?;
+    }
     let load_bytes = arrival.load.add(db, record, header, offset_us, now_us)?;
     jobs::count(db, job, [1, (body.len() + OVERHEAD_BYTES) as i64 + load_bytes], now_us)?;
     if let Some(Earlier { job, bytes, .. }) = earlier {

@@ -1,6 +1,6 @@
 //! What each job cost: for the rankings, and for the data set's files.
 
-use std::rc::Rc;
+use std::{collections::BTreeSet, rc::Rc};
 
 use anyhow::Result;
 use profiler_records::{
@@ -41,7 +41,10 @@ pub(super) fn put(db: &Connection, job: i64, header: &Header, costs: &Costs) -> 
         header.owner(),
         postcard::to_allocvec(costs)?
     ])?;
-    for day_us in (changed_us - changed_us.rem_euclid(DAY_US)..end_us).step_by(DAY_US as usize) {
+    let changed = costs.rows.iter().filter(|it| it.end_us > changed_us);
+    for day_us in
+        BTreeSet::from_iter(changed.map(|it| it.start_us - it.start_us.rem_euclid(DAY_US)))
+    {
         db.prepare_cached(
             "INSERT INTO days VALUES (?, 1, 0) ON CONFLICT DO UPDATE SET revision = revision + 1",
         )?

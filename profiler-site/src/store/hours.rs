@@ -65,12 +65,12 @@ impl StaleHour {
 }
 
 impl Reader {
-    /// Some that are due, with those that have waited longest first.
+    /// Some that are due, those of shared filesystems first, and then those that have waited longest.
     pub fn stale_hours(&self, now_us: Micros) -> Result<Vec<StaleHour>> {
         let query = "SELECT hour, revision, hour_us, name,
                 coalesce((SELECT min(path) FROM mounts WHERE filesystem = hours.filesystem), name)
             FROM hours INDEXED BY stale_hours JOIN filesystems USING (filesystem) WHERE stale_us NOT NULL
-            AND (abs(?1 - received_us) >= ?2 OR abs(?1 - stale_us) >= ?3) ORDER BY stale_us LIMIT ?4";
+            AND (abs(?1 - received_us) >= ?2 OR abs(?1 - stale_us) >= ?3) ORDER BY name GLOB 'local:*', stale_us LIMIT ?4";
         self.all(query, params![now_us, QUIET_US, LONGEST_STALE_US, AT_ONCE], |row| {
             let (hour, revision, hour_us, filesystem, path): (_, _, Micros, _, String) =
                 row.try_into()?;

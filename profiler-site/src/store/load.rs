@@ -43,28 +43,25 @@ impl Load {
         for hour in &self.hours {
             let hour = Hour { start_us: hour.start_us.saturating_sub(offset_us), ..hour.clone() };
             let (filesystem, hour_us) = (filesystems[hour.mount as usize], hour.nominal_us());
-            let before: Option<Vec<u8>> = db
+            let folders = to_string(&hour.folders)?;
+            let before: Option<(Vec<u8>, String)> = db
                 .prepare_cached(
-                    "SELECT beats FROM load WHERE record = ? AND start_us = ? AND mount = ?",
+                    "SELECT beats, folders FROM load WHERE record = ? AND start_us = ? AND mount = ?",
                 )?
-                .query_row(params![record, hour.start_us, hour.mount], |row| row.get(0))
+                .query_row(params![record, hour.start_us, hour.mount], |row| row.try_into())
                 .optional()?;
-            if before.as_ref() == Some(&hour.beats) {
+            if before.as_ref().is_some_and(|it| it.0 == hour.beats && it.1 == folders) {
                 continue;
             }
             gained += (hour.beats.len() + ROW_BYTES) as i64
-                - before.map_or(0, |it| it.len() + ROW_BYTES) as i64;
-            let Hour { start_us, mount, folders, beats } = &hour;
+                - before.map_or(0, |it| it.0.len() + ROW_BYTES) as i64;
+            let Hour { start_us, mount, beats, .. } = &hour;
             db.prepare_cached("INSERT OR REPLACE INTO load VALUES (?, ?, ?, ?, ?, ?, ?)")?
-                .execute(params![
-                    record,
-                    start_us,
-                    mount,
-                    filesystem,
-                    hour_us,
-                    to_string(folders)?,
-                    beats
-                ])?;
+                .execute(params![record, start_us, mount, filesystem, hour_us, folders, beats])?;
+            // Those of no known filesystem have nothing to do with each other.
+            if self.mounts[*mount as usize].filesystem.is_empty() {
+                continue;
+            }
             db.prepare_cached(
                 "INSERT OR IGNORE INTO hours (filesystem, hour_us, received_us) VALUES (?, ?, ?)",
             )?

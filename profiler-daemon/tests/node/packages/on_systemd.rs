@@ -26,6 +26,8 @@ fn the_service_installs_names_containers_reloads_returns_and_uninstalls() {
     a_reload_keeps_the_process_and_its_counts();
     a_killed_service_returns();
     a_reload_finds_the_socket_wherever_it_is();
+    the_site_server_runs_as_its_own_account();
+    a_bad_configuration_fails_once_and_shows();
     the_deb_leaves_nothing();
 }
 
@@ -48,6 +50,30 @@ fn the_deb_starts_a_hardened_service() {
     // The status is 1 for a score above 4.0.
     let report = command("systemd-analyze", &["security", "--threshold=40", "iolens"]).succeeds();
     assert!(report.contains("Overall exposure level"), "{report}");
+}
+
+fn the_site_server_runs_as_its_own_account() {
+    let systemctl = |words: &[&str]| command("systemctl", words).arg("iolens-site").succeeds();
+    assert_eq!(systemctl(&["show", "--value", "-p", "ActiveState"]).trim(), "inactive");
+    fs::write("/etc/iolens/site.toml", "dataset.folder = 'parquet'").unwrap();
+    systemctl(&["start"]);
+    http::get(([127, 0, 0, 1], 9479).into(), "/-/ready").unwrap();
+    let files = ["-c", "%U %a", "/var/lib/iolens-site/site.db", "/var/lib/iolens-site/parquet"];
+    assert_eq!(command("stat", &files).succeeds(), "iolens-site 600\niolens-site 750\n");
+    command("systemd-analyze", &["security", "--threshold=20", "iolens-site"]).succeeds();
+    systemctl(&["stop"]);
+}
+
+fn a_bad_configuration_fails_once_and_shows() {
+    for (unit, file) in [("iolens", CONFIG), ("iolens-site", "/etc/iolens/site.toml")] {
+        let good = fs::read(file).unwrap();
+        fs::write(file, "intervall = 1").unwrap();
+        assert!(!command("systemctl", &["restart", unit]).output().unwrap().status.success());
+        let failed = command("systemctl", &["--failed", "--plain"]).succeeds();
+        assert!(failed.contains(&format!("{unit}.service")), "{failed}");
+        fs::write(file, good).unwrap();
+        command("systemctl", &["restart", unit]).succeeds();
+    }
 }
 
 fn containers_are_named_on_a_new_mount(user: User) {

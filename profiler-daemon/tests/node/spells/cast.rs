@@ -109,7 +109,9 @@ pub fn metadata_storm(folder: &Path) {
 
 pub fn sync_storm(folder: &Path) {
     on_threads(64, |at| {
-        let mut file = File::create(folder.join(at.to_string())).unwrap();
+        let own = folder.join(at.to_string());
+        fs::create_dir(&own).unwrap();
+        let mut file = File::create(own.join("log")).unwrap();
         loop {
             file.write_all(&[1; 4096]).and_then(|()| file.sync_all()).unwrap();
         }

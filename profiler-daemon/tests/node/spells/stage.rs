@@ -61,12 +61,12 @@ impl Stage {
         assert!(in_guest(), "an NFS server takes over the node");
         shell(&format!(
             "modprobe --all nfsd nfsv3 sch_netem sch_prio cls_u32
-            modprobe null_blk gb=1 memory_backed=1 mbps=16 irqmode=2 completion_nsec=2000000
+            modprobe null_blk gb=1 memory_backed=1 mbps=16 irqmode=2 completion_nsec=2000000 hw_queue_depth=1
             mkfs.ext4 -q -E lazy_itable_init=0,lazy_journal_init=1 -J size=16 -N 20000 /dev/nullb0; mkdir {EXPORT}; mount /dev/nullb0 {EXPORT}
             mkdir -p /run/rpcbind; mount -t tmpfs tmpfs /var/lib/nfs; touch /var/lib/nfs/etab /var/lib/nfs/rmtab
             mount -t nfsd nfsd /proc/fs/nfsd; rpcbind
             exportfs -o rw,sync,no_root_squash,no_subtree_check,fsid=9b1c7d52e4a64f3b8d27c6a1f5e39b74 127.0.0.0/8:{EXPORT}
-            rpc.mountd; rpc.nfsd --no-nfs-version 4 2
+            rpc.mountd; rpc.nfsd --no-nfs-version 4 32
             tc qdisc add dev lo root handle 1: prio bands 4 priomap 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0",
         ));
         let mounts = [1, 2, 3].map(|number| {

@@ -8,6 +8,8 @@ use crate::counts::{Class, Histogram, Op, OpCounters, Source};
 pub const USUAL_WAIT_NS: u32 = 32_000;
 /// Copying so many bytes can take as long again.
 const COPIED_BYTES: u64 = 16 << 10;
+/// Listing a large folder from the cache takes as long as so many small calls.
+const LISTING: u64 = 32;
 /// Fewer waits than one in so many calls are those of a busy CPU, unless they are very long.
 const CALLS_PER_STRAY_WAIT: u64 = 100;
 const LONG_WAIT_US: u64 = 100_000;
@@ -110,7 +112,8 @@ impl Demand {
         let Counted { errors, bytes, ns, latency, by_source, pending_ns } = counted;
         let (need, calls) = (Need::of(op)?, latency.iter().sum::<u64>());
         let size = bytes / calls.max(1);
-        let bar_ns = u64::from(wait_ns).saturating_mul(1 + size / COPIED_BYTES);
+        let work = if op == Op::Readdir { LISTING } else { 1 + size / COPIED_BYTES };
+        let bar_ns = u64::from(wait_ns).saturating_mul(work);
         let (mut waits, share) = slower_than(latency, bar_ns);
         let mut wait_us = (*ns as f64 * share / 1e3) as u64;
         let [cached, fetched, direct, unknown] = *by_source;
@@ -202,6 +205,7 @@ mod tests {
         assert_eq!(demand(Op::Create, Source::Unknown, &opens), (0, 0));
         assert_eq!(demand(Op::Read, Source::Cache, &[(10, 4096, 9_000_000)]), (0, 0));
         assert_eq!(demand(Op::Read, Source::Unknown, &[(10, 1 << 20, 200_000)]), (0, 0));
+        assert_eq!(demand(Op::Readdir, Source::Unknown, &[(1000, 0, 400_000)]), (0, 0));
         assert_eq!(demand(Op::Fsync, Source::Unknown, &[(1000, 0, 1500)]), (0, 0));
     }
 

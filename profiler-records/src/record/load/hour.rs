@@ -11,6 +11,8 @@ use crate::record::time::Micros;
 pub const HOUR_US: Micros = 3_600_000_000;
 pub(super) const MOST_FOLDERS: usize = 16;
 pub(super) const MOST_FOLDER_BYTES: usize = 300;
+/// Only a node that was suspended, or a point of an earlier format, makes one of over an hour.
+pub(super) const LONGEST_BEAT_US: Micros = 24 * HOUR_US;
 /// Far more than one beat for each second.
 const MOST_PACKED_BYTES: usize = 1 << 20;
 
@@ -92,6 +94,11 @@ impl Hour {
         self.folders.get(usize::from(beat.folder?)).map(String::as_str).filter(|it| !it.is_empty())
     }
 
+    /// They keep their places, by which the beats know them.
+    pub fn forget_folders(&mut self) {
+        self.folders.iter_mut().for_each(String::clear);
+    }
+
     /// The whole hour that it is of, also after its clock has been corrected.
     pub fn nominal_us(&self) -> Micros {
         hour_of(self.start_us + HOUR_US / 2)
@@ -105,6 +112,7 @@ impl Hour {
     pub(in crate::record) fn is_possible(&self) -> bool {
         let is_near = |beat: Beat| {
             (beat.time.start - self.start_us).abs() <= HOUR_US
+                && beat.time.end - beat.time.start <= LONGEST_BEAT_US + 1000
                 && beat.demands.len() <= Need::ALL.len()
         };
         self.beats.len() <= MOST_PACKED_BYTES

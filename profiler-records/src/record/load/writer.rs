@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, ops::Range};
 
 use super::{
     demand::{Demand, Need},
-    hour::{Beat, Hour, MOST_FOLDER_BYTES, MOST_FOLDERS, hour_of},
+    hour::{Beat, Hour, LONGEST_BEAT_US, MOST_FOLDER_BYTES, MOST_FOLDERS, hour_of},
 };
 use crate::{
     counts::{Activity, Work},
@@ -34,6 +34,8 @@ struct Track {
     overwritten_bytes: u64,
     /// The last beat, and where it begins in its hour's bytes.
     open: Option<(Beat, usize)>,
+    /// The middle of its last sample, which decides what step that is in.
+    middle_us: Micros,
     votes: BTreeMap<String, f64>,
     new_votes: BTreeMap<String, f64>,
 }
@@ -73,11 +75,10 @@ impl Writer {
         }
     }
 
-    pub fn forget_folders(&mut self, hours: &mut [Hour]) {
+    pub fn forget_folders(&mut self) {
         for track in self.0.values_mut() {
             (track.votes, track.new_votes) = Default::default();
         }
-        hours.iter_mut().flat_map(|it| &mut it.folders).for_each(String::clear);
     }
 
     /// The sample at hand was of this time, in a record that began at `start_us`.
@@ -85,10 +86,8 @@ impl Writer {
         let middle_us = time.start.midpoint(time.end);
         let step_us = STEPS.iter().find(|it| middle_us - start_us < it.0).map_or(SECOND, |it| it.1);
         self.0.retain(|&mount, track| {
-            let is_current = |beat: &Beat| {
-                (beat.time.end - 1).div_euclid(step_us) == middle_us.div_euclid(step_us)
-            };
-            if track.open.take_if(|it| !is_current(&it.0)).is_some() {
+            let step_start_us = middle_us - middle_us.rem_euclid(step_us);
+            if track.open.take_if(|_| track.middle_us < step_start_us).is_some() {
                 track.votes.clear();
             }
             let overwritten = std::mem::take(&mut track.overwritten_bytes);
@@ -97,11 +96,8 @@ impl Writer {
             }
             track.next.demands.retain(|it| !it.is_idle());
             if !track.next.demands.is_empty() {
-                // A sample that comes a little late must not open the next step.
-                let step_end_us = middle_us - middle_us.rem_euclid(step_us) + step_us;
-                let is_late = time.end - step_end_us < (time.end - time.start) / 4;
-                let end_us = if is_late { time.end.min(step_end_us) } else { time.end };
-                track.write(hours, mount, time.start..end_us, middle_us);
+                track.middle_us = middle_us;
+                track.write(hours, mount, time.clone());
             }
             track.new_votes.clear();
             track.open.is_some()
@@ -115,8 +111,8 @@ impl Writer {
 }
 
 impl Track {
-    fn write(&mut self, hours: &mut Vec<Hour>, mount: u32, time: Range<Micros>, middle_us: Micros) {
-        let start_us = hour_of(middle_us);
+    fn write(&mut self, hours: &mut Vec<Hour>, mount: u32, time: Range<Micros>) {
+        let start_us = hour_of(self.middle_us);
         let at = hours.binary_search_by_key(&(start_us, mount), |it| (it.start_us, it.mount));
         let at = at.unwrap_or_else(|at| {
             hours.insert(at, Hour { mount, start_us, ..Hour::default() });
@@ -128,7 +124,7 @@ impl Track {
             let start_us = time.start.max(start_us - 3600 * SECOND);
             (Beat { time: start_us..time.end, ..Beat::default() }, hour.beats.len())
         });
-        beat.time.end = time.end;
+        beat.time.end = time.end.min(beat.time.start + LONGEST_BEAT_US);
         self.next.demands.drain(..).for_each(|it| beat.add(&it));
         self.new_votes.iter().for_each(|(folder, weight)| vote(&mut self.votes, folder, *weight));
         beat.folder = leader(&self.votes).and_then(|it| place(&mut hour.folders, it));
@@ -197,8 +193,8 @@ mod tests {
         let (mut writer, mut hours) = (Writer::default(), Vec::new());
         for tenth in 0..21 * 8640 {
             write(&mut writer, "/a", 7, 0);
-            // Samples are never quite on time.
-            let time = [tenth, tenth + 1].map(|it| START + it * 10 * SECOND + 900);
+            // As after the clock has been stepped.
+            let time = [tenth, tenth + 1].map(|it| START + it * 10 * SECOND + 4 * SECOND);
             writer.close(&mut hours, time[0]..time[1], START);
         }
         let beats = Vec::from_iter(hours.iter().flat_map(Hour::beats));

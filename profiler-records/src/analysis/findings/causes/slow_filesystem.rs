@@ -13,7 +13,7 @@ use crate::{
     text::{format::duration, time::local_span},
 };
 
-const ADVICE: &str = "Nothing in the job needs to change. Its times are not typical, so do not size other \
+const ADVICE: &str = "This calls for no change in the job. Its times are not typical, so do not size other \
     jobs by them. The filesystem's operators can find the cause with `iolens blame`.";
 
 fn activities(need: Need) -> &'static [Activity] {
