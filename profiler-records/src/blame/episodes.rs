@@ -21,6 +21,8 @@ const BUSIER: f64 = 2.0;
 const LONG_BY_ITSELF_US: f64 = 500_000.0;
 /// Slow beats are one episode across a pause of the first, or across sound beats for the second.
 const LONGEST_PAUSE_US: Micros = 120 * SECOND;
+const LONGEST_RESPITE_US: Micros = 2 * SECOND + SECOND / 2;
+/// Episodes that are no further apart are of one spell.
 pub const LONGEST_LULL_US: Micros = 10 * SECOND;
 /// Less is noise.
 pub const SHORTEST_US: Micros = 3 * SECOND + SECOND / 2;
@@ -87,7 +89,7 @@ pub fn judge(
                 if reading.hung_us == 0 && pace.is_some_and(|&it| reading.pace() > BUSIER * it) {
                     slip.proof = Proof::Hint;
                 }
-                let most_us = if has_lull { LONGEST_LULL_US } else { LONGEST_PAUSE_US };
+                let most_us = if has_lull { LONGEST_RESPITE_US } else { LONGEST_PAUSE_US };
                 course.end(open.take_if(|it| slip.time.start - it.time.end > most_us));
                 let new = || Episode { need, time: slip.time.clone(), slips: Vec::new() };
                 let episode = open.get_or_insert_with(new);

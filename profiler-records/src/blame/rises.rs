@@ -41,6 +41,12 @@ impl Rise<'_> {
     pub fn weight(&self) -> f64 {
         self.now.weight - self.usual.weight
     }
+
+    /// Whether it is most of its stress, and enough to count beside a greater rise of another.
+    fn is_chief(&self) -> bool {
+        let least = if self.depth >= 2.0 { LEAST_OF_WAITING } else { 5.0 * LEAST_LOAD };
+        self.share >= 0.5 && self.weight() >= least
+    }
 }
 
 /// The greatest first. None if the rises do not explain the spell.
@@ -60,9 +66,8 @@ pub fn find<'a>(parties: &[&'a Party], setting: &Setting) -> Vec<Rise<'a>> {
     let mut seen = HashSet::new();
     rises.retain(|it| {
         let least = if it.depth >= ALWAYS_WAITING { LEAST_OF_WAITING } else { LEAST_LOAD };
-        let is_chief = it.share >= 0.5 && it.weight() >= 5.0 * least;
         of_owners[&it.group.owner()] >= least
-            && (it.weight() >= top / MINOR || is_chief)
+            && (it.weight() >= top / MINOR || it.is_chief())
             && seen.insert(it.group)
     });
     let busy = Spans::new(rises.iter_mut().flat_map(|it| it.trace(setting.time)), LONGEST_LULL_US);
@@ -129,7 +134,7 @@ impl<'a> Account<'a> {
         risen > RISEN * self.gone
             && (self.now >= 1.25 * self.usual || has_chief)
             && (risen >= all_now / 10.0
-                || has_chief && risen >= (5.0 * LEAST_LOAD).max(all_now / 100.0)
+                || self.rises.iter().any(Rise::is_chief) && risen >= all_now / 100.0
                 || self.rises.iter().map(|it| it.depth).sum::<f64>() > all_depth / 2.0
                 || self.stress == Stress::of(need))
     }
