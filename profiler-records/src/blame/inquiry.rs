@@ -20,7 +20,7 @@ use crate::{
         load::{HOUR_US, Hour, Setback, hour_of, reaches_storage},
         path::upwards,
     },
-    text::{format::some_of, terminal::inert, time::local_time},
+    text::{format::some_of, terminal::inert},
 };
 
 pub const FOR_OPERATORS: &str = "this tells of every user's jobs, so it is for operators; `iolens report` says if a slow filesystem held up a job of yours";
@@ -169,7 +169,10 @@ impl Inquiry {
 
     pub fn answer(&self, ledger: &dyn Ledger, now_us: Micros) -> Result<Blame> {
         let time = self.time(now_us)?;
-        let chosen = self.choose(ledger.mounts(&time)?, &time)?;
+        // A mount that nobody used then was not slow for anyone.
+        let chosen = self
+            .choose(ledger.mounts(&time)?)
+            .or_else(|_| self.choose(ledger.mounts(&(0..Micros::MAX))?))?;
         let mounts = chosen.iter().map(|it| it.mount.path.clone()).collect();
         let stored = chosen
             .iter()
@@ -198,9 +201,8 @@ impl Inquiry {
         Ok(Blame::new(time, mounts, spells, was_used))
     }
 
-    fn choose(&self, mut all: Vec<Mounted>, time: &Time) -> Result<Vec<Mounted>> {
-        let when = || format!("from {} to {}", local_time(time.start), local_time(time.end));
-        ensure!(!all.is_empty(), Unanswerable(format!("nothing was recorded {}", when())));
+    fn choose(&self, mut all: Vec<Mounted>) -> Result<Vec<Mounted>> {
+        ensure!(!all.is_empty(), Unanswerable("there is no record to look at".into()));
         all.sort();
         let Some(typed) = &self.mount else {
             all.retain(|it| reaches_storage(&it.mount.fstype));
@@ -215,8 +217,7 @@ impl Inquiry {
                 all.iter().filter(|it| reaches_storage(&it.mount.fstype)).map(|it| &it.mount.path);
             let (typed, known) = (inert(typed), inert(some_of(known)));
             bail!(Unanswerable(format!(
-                "nothing was recorded on a mount {typed} {}; the mounts are {known}",
-                when()
+                "nothing was recorded on a mount {typed}; the mounts are {known}"
             )));
         }
         all.retain(is_meant);

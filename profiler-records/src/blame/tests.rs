@@ -200,6 +200,11 @@ fn a_window_has_only_its_own_spells() {
                 && found.verdict.contains("no one is to blame")
         );
     }
+    assert!(
+        within(&all, [900, 990])
+            .verdict
+            .ends_with("No call that was watched waited for storage then.")
+    );
     assert!((within(&all, [70, 80]).victims[0].lost_seconds - 9.5).abs() < 0.01);
 }
 

@@ -2,13 +2,15 @@
 
 use std::time::{Duration, SystemTime};
 
-use anyhow::Result;
-use profiler_net::client::with_query;
+use anyhow::{Result, anyhow};
+use hyper::StatusCode;
+use profiler_net::client::{Error, with_query};
 use profiler_records::{
     blame::{Blame, Gathered, Inquiry, hours_around},
     profile::{Damage, Profile},
-    record::{Filter, load::HOUR_US, micros},
+    record::{Filter, Summary, load::HOUR_US, micros},
     stats::{Query, Ranking, Stats},
+    text::terminal::inert,
 };
 use profiler_site::protocol;
 
@@ -16,9 +18,23 @@ use super::History;
 use crate::http::records;
 
 const PATIENCE: Duration = Duration::from_secs(300);
+const LATEST: usize = 32;
 
 impl History {
     pub fn blame(&self, inquiry: &Inquiry) -> Result<Blame> {
+        self.ask_blame(inquiry).map_err(|error| match error.downcast_ref() {
+            // These are answers, and no trouble of the connection.
+            Some(Error::Refused {
+                status: StatusCode::BAD_REQUEST | StatusCode::FORBIDDEN,
+                text,
+            }) => {
+                anyhow!(inert(text.trim()))
+            }
+            _ => error,
+        })
+    }
+
+    fn ask_blame(&self, inquiry: &Inquiry) -> Result<Blame> {
         if let Some(site) = self.site()? {
             return site.ask_within(
                 "GET",
