@@ -177,10 +177,9 @@ impl Slowdown {
                 continue;
             };
             let share = more.calls as f64 / own.calls.saturating_add(more.calls).max(1) as f64;
-            let mean = |a: f64, b: f64| a + share * (b - a);
-            own.seconds = mean(own.seconds, more.seconds);
-            own.usual_seconds =
-                own.usual_seconds.into_iter().chain(more.usual_seconds).reduce(mean);
+            own.seconds += share * (more.seconds - own.seconds);
+            let usual = own.usual_seconds.into_iter().chain(more.usual_seconds);
+            own.usual_seconds = usual.reduce(|own, more| own + share * (more - own));
             own.calls = own.calls.saturating_add(more.calls);
             own.lost_seconds += more.lost_seconds;
         }

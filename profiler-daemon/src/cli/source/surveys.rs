@@ -52,10 +52,14 @@ impl History {
         let now_us = micros(SystemTime::now());
         let (hours, mut ledger) = (hours_around(&inquiry.time(now_us)?), Gathered::default());
         let mut profile = self.records(&Filter::every_kind())?;
-        profile.retain(|it| {
-            hours
-                .iter()
-                .any(|&hour| hour <= it.header.end_us && hour + HOUR_US >= it.header.start_us)
+        // The latest few tell which mounts there are, also if nothing ran at that time.
+        let starts = Vec::from_iter(profile.summaries().map(|it| it.header.start_us));
+        let latest_us = starts.get(starts.len().saturating_sub(LATEST)).copied().unwrap_or(0);
+        profile.retain(|Summary { header, .. }| {
+            header.start_us >= latest_us
+                || hours
+                    .iter()
+                    .any(|&hour| hour <= header.end_us && hour + HOUR_US >= header.start_us)
         });
         profile.stored().try_for_each(|record| record.map(|it| ledger.add(&it)))?;
         let mut lacks = damage(&profile);
