@@ -384,6 +384,8 @@ mod tests {
         ]);
         record.use_file("/a", ("sh", Some(0)), &[(Op::Read, 1, 1, 1)]);
         record.points[0].add_usage(Usage::default());
+        record.second(&[(Op::Write, calls(Op::Write, 1, 1, 1))]);
+        record.estimate_load();
         for table in Table::value_variants() {
             let columns = table.columns();
             let mut rows = Vec::new();
