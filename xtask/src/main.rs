@@ -29,7 +29,7 @@ Usage: cargo xtask COMMAND
            host, 6.1, 6.12, v1, systemd, preempt, lustre and ldms, and on request 5.10, 6.18 and 7.3
   bench [--only PART]...
            measure what iolens and its peers cost; parts are instructions, preempting, native, fio,
-           daemon, files, lookup, merge and memory
+           daemon, files, lookup, merge, site and memory
   corpus [--judge] [--folder DIR] [--iolens PATH] [PROGRAM]...
            run real programs, slow, mended and healthy, and judge the findings; with --judge, only
            judge the profiles that are in DIR (target/corpus)

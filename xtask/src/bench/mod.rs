@@ -17,6 +17,7 @@ mod native;
 mod probes;
 pub mod processes;
 mod report;
+mod site;
 pub mod worker;
 
 use std::fs::{self, File};
@@ -66,6 +67,7 @@ const STEPS: &[Step] = &[
     Step { part: "files", guest: None, run: files::run },
     Step { part: "lookup", guest: None, run: lookup::run },
     Step { part: "merge", guest: None, run: merge::run },
+    Step { part: site::PART, guest: None, run: site::run },
     Step { part: "memory", guest: Some(GUEST), run: memory::run },
     Step {
         part: "memory",
@@ -98,6 +100,9 @@ fn run(only: &[String]) -> Result<()> {
     for (number, step) in STEPS.iter().enumerate() {
         if !only.is_empty() && !only.iter().any(|part| part == step.part) {
             continue;
+        }
+        if step.part == site::PART {
+            site::build()?;
         }
         eprintln!("bench: {}{}", step.part, step.guest.map_or("", |_| ", in a guest"));
         let words = [

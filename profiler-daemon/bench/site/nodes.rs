@@ -1,0 +1,60 @@
+//! Nodes that send their records as the daemon does, each on a connection of its own.
+
+use std::{sync::Arc, thread, time::Duration};
+
+use anyhow::{Context, Result, bail, ensure};
+use bytes::Bytes;
+use profiler_net::remote::{Credential, Remote, Url};
+use profiler_records::record::Record;
+use profiler_site::protocol::{Hello, INTAKE, Receipt, pack};
+use tokio::{runtime, sync::Semaphore, task::JoinSet, time::sleep};
+
+use crate::{
+    records::between,
+    server::{NODES_TOKEN, Server},
+};
+
+/// These three are the daemon's.
+const SPREAD: Duration = Duration::from_millis(500);
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+const PATIENCE: Duration = Duration::from_secs(60);
+const MOST_TRIES: usize = 20;
+
+/// So many records, as they are sent.
+pub fn packed(count: usize, make: impl Fn(usize) -> Record + Sync) -> Result<Vec<Bytes>> {
+    let one = |at| Ok(pack(&make(at))?.context("a record is too large")?.into());
+    let [first, second] = thread::scope(|scope| {
+        [0..count / 2, count / 2..count]
+            .map(|half| scope.spawn(|| half.map(one).collect::<Result<Vec<_>>>()))
+            .map(|it| it.join().expect("it has told why"))
+    });
+    Ok([first?, second?].concat())
+}
+
+/// At most `at_once` are under way. Returns how often a node had to try again.
+pub fn send(server: &Server, all: Vec<Bytes>, at_once: usize) -> Result<usize> {
+    let url: Url = format!("http://{}", server.address).parse().map_err(anyhow::Error::msg)?;
+    let turns = Arc::new(Semaphore::new(at_once));
+    runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+        let nodes = all.into_iter().map(|body| node(url.clone(), body, Arc::clone(&turns)));
+        JoinSet::from_iter(nodes).join_all().await.into_iter().sum()
+    })
+}
+
+async fn node(url: Url, body: Bytes, turns: Arc<Semaphore>) -> Result<usize> {
+    let (mut pause, mut failures) = (SPREAD, 0);
+    loop {
+        sleep(pause * between(0..1000) as u32 / 1000).await;
+        let _turn = turns.acquire().await?;
+        let Err(error) = try_once(url.clone(), body.clone()).await else { return Ok(failures) };
+        (pause, failures) = ((2 * pause).min(LONGEST_PAUSE), failures + 1);
+        ensure!(failures < MOST_TRIES, "a node gave up: {error:#}");
+    }
+}
+
+async fn try_once(url: Url, body: Bytes) -> Result<()> {
+    let credential = Credential::Token(NODES_TOKEN.into());
+    let mut remote = Remote::new(url, || bail!("there is no TLS"), credential)?;
+    remote.ask::<Hello>("GET", INTAKE, Bytes::new(), PATIENCE).await?;
+    remote.ask::<Receipt>("POST", INTAKE, body, PATIENCE).await.map(drop)
+}
