@@ -35,7 +35,7 @@ impl Copies {
     pub fn add(&self, table: &str, chosen: &str, changes: &[(&str, &str)]) -> Result<()> {
         let all = self.db.prepare(&format!("SELECT * FROM {table}"))?;
         let value = |column| changes.iter().find(|it| it.0 == column).map_or(column, |it| it.1);
-        let values = Vec::from_iter(all.column_names().into_iter().map(value)).join(", ");
+        let values = Vec::from_iter(all.column_names().map(value)).join(", ");
         Ok(self.db.execute_batch(&format!(
             "CREATE TEMP TABLE model AS SELECT * FROM {table} WHERE {chosen};
              INSERT INTO {table} SELECT {values} FROM copies CROSS JOIN model; DROP TABLE model"

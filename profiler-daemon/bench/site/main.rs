@@ -13,7 +13,7 @@ mod server;
 
 use std::{fs, path::PathBuf, time::Instant};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::{Parser, ValueEnum};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
@@ -45,16 +45,19 @@ fn main() -> Result<()> {
     // Each node has a connection.
     let (_, most) = getrlimit(Resource::RLIMIT_NOFILE)?;
     setrlimit(Resource::RLIMIT_NOFILE, most, most)?;
+    let mut is_sound = true;
     for trial in Trial::value_variants().iter().filter(|it| only.is_empty() || only.contains(it)) {
         fs::create_dir_all(&folder)?;
         let folder = tempfile::tempdir_in(&folder)?;
         let site = server::Site { iolens: iolens.clone(), folder: folder.path().join("small") };
-        match trial {
+        let outcome = match trial {
             Trial::Burst => burst::run(&site, NODES / shrink),
             Trial::Jobs => jobs::run(&site, jobs::FEW / shrink),
             Trial::Blame => blame::run(&site, NODES / shrink),
-        }?;
+        };
+        is_sound &= outcome.inspect_err(|error| eprintln!("site: {error:#}")).is_ok();
     }
+    ensure!(is_sound, "a trial failed");
     Ok(())
 }
 

@@ -7,7 +7,12 @@ use bytes::Bytes;
 use profiler_net::remote::{Credential, Remote, Url};
 use profiler_records::record::Record;
 use profiler_site::protocol::{Hello, INTAKE, Receipt, pack};
-use tokio::{runtime, sync::Semaphore, task::JoinSet, time::sleep};
+use tokio::{
+    runtime,
+    sync::Semaphore,
+    task::JoinSet,
+    time::{Instant, sleep, timeout_at},
+};
 
 use crate::{
     records::between,
@@ -18,7 +23,8 @@ use crate::{
 const SPREAD: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 const PATIENCE: Duration = Duration::from_secs(60);
-const MOST_TRIES: usize = 20;
+/// For all nodes together.
+const LIMIT: Duration = Duration::from_secs(300);
 
 /// So many records, as they are sent.
 pub fn packed(count: usize, make: impl Fn(usize) -> Record + Sync) -> Result<Vec<Bytes>> {
@@ -37,7 +43,13 @@ pub fn send(server: &Server, all: Vec<Bytes>, at_once: usize) -> Result<usize> {
     let turns = Arc::new(Semaphore::new(at_once));
     runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
         let nodes = all.into_iter().map(|body| node(url.clone(), body, Arc::clone(&turns)));
-        JoinSet::from_iter(nodes).join_all().await.into_iter().sum()
+        let mut nodes = JoinSet::from_iter(nodes);
+        let (deadline, mut failures) = (Instant::now() + LIMIT, 0);
+        while let Ok(Some(own)) = timeout_at(deadline, nodes.join_next()).await {
+            failures += own??;
+        }
+        ensure!(nodes.is_empty(), "{} nodes have no receipt after {LIMIT:?}", nodes.len());
+        Ok(failures)
     })
 }
 
@@ -46,9 +58,10 @@ async fn node(url: Url, body: Bytes, turns: Arc<Semaphore>) -> Result<usize> {
     loop {
         sleep(pause * between(0..1000) as u32 / 1000).await;
         let _turn = turns.acquire().await?;
-        let Err(error) = try_once(url.clone(), body.clone()).await else { return Ok(failures) };
+        if try_once(url.clone(), body.clone()).await.is_ok() {
+            return Ok(failures);
+        }
         (pause, failures) = ((2 * pause).min(LONGEST_PAUSE), failures + 1);
-        ensure!(failures < MOST_TRIES, "a node gave up: {error:#}");
     }
 }
 
