@@ -30,7 +30,7 @@ Usage: cargo xtask COMMAND
            and the trials of blame, disk and nfs
   bench [--only PART]...
            measure what iolens and its peers cost; parts are instructions, preempting, native, fio,
-           daemon, files, lookup, merge and memory
+           daemon, files, lookup, merge, site and memory
   corpus [--judge] [--folder DIR] [--iolens PATH] [PROGRAM]...
            run real programs, slow, mended and healthy, and judge the findings; with --judge, only
            judge the profiles that are in DIR (target/corpus)
