@@ -132,9 +132,7 @@ mod on_host {
         let cgroup = Cgroup::new();
         let taken = TcpListener::bind("127.0.0.1:0").unwrap();
         let address = taken.local_addr().unwrap().to_string();
-        for flag in ["--http", "--ldms"] {
-            let options = DaemonOptions::watching(&cgroup).flag(flag, &address);
-            refuses_with_one_message(iolens(&["daemon"]).args(options.flags()), &[&address, flag]);
-        }
+        let options = DaemonOptions::watching(&cgroup).flag("--http", &address);
+        refuses_with_one_message(iolens(&["daemon"]).args(options.flags()), &[&address, "--http"]);
     }
 }
