@@ -29,9 +29,10 @@ use crate::{
     store::{Arrival, Outcome, Store},
 };
 
-/// Records on their way take at most so many KiB, and each counts as at least so many.
+/// Records on their way take at most so many KiB, and each counts as at least so many. The queue
+/// must be short: on a full port, a connection that has waited for seconds loses its seat.
 const UNDERWAY_KIB: usize = 48 << 10;
-const LEAST_KIB: usize = 48;
+const LEAST_KIB: usize = 384;
 /// Parsing takes many times a record's size, so a large one has all of these to itself.
 const PARSERS: u32 = 2;
 const LARGE_BYTES: usize = 1 << 20;
@@ -46,7 +47,7 @@ pub struct Intake {
     server: String,
     queue: mpsc::Sender<Queued>,
     underway: Semaphore,
-    parsers: Semaphore,
+    parsers: Arc<Semaphore>,
     tally: Mutex<Tally>,
 }
 
@@ -86,7 +87,8 @@ impl Intake {
                 }
             }
         })?;
-        let (underway, parsers) = (Semaphore::new(UNDERWAY_KIB), Semaphore::new(PARSERS as usize));
+        let underway = Semaphore::new(UNDERWAY_KIB);
+        let parsers = Arc::new(Semaphore::new(PARSERS as usize));
         Ok(Arc::new(Self { server, queue, underway, parsers, tally: Mutex::default() }))
     }
 
@@ -110,13 +112,17 @@ impl Intake {
             Vec::from(body.map_err(|_| Failure::busy("the record broke off; send it again"))?);
         // gzip ends in the size of what it holds.
         let size = body.last_chunk().map_or(0, |it| u32::from_le_bytes(*it) as usize);
-        let turn = self.parsers.acquire_many(if size > LARGE_BYTES { PARSERS } else { 1 }).await;
-        let parse = move || unpack(&body).map(|record| Arrival::new(&record, body, offset_us));
+        let needed = if size > LARGE_BYTES { PARSERS } else { 1 };
+        let turn = Arc::clone(&self.parsers).acquire_many_owned(needed).await;
+        let parse = move || {
+            // Parsing goes on if the node hangs up.
+            let _turn = turn;
+            unpack(&body).map(|record| Arrival::new(&record, body, offset_us))
+        };
         let arrival = match task::spawn_blocking(parse).await.unwrap_or_else(|it| Err(it.into())) {
             Ok(arrival) => arrival,
             Err(error) => return Ok(Outcome::Refused(format!("{error:#}"))),
         };
-        drop(turn);
 
         let node = arrival.summary.header.node.name.clone();
         let (reply, outcome) = oneshot::channel();

@@ -61,21 +61,28 @@ pub fn files_that_are_read_again_and_again_are_one_folder(node: &Node, mount: &P
     let path = |n: u64| data.join(format!("class{}/{n}", n % 40));
     (0..40).for_each(|n| fs::create_dir_all(path(n).parent().unwrap()).unwrap());
     (0..files).for_each(|n| fs::write(path(n), [1; 100]).unwrap());
-    let report = node.job(|step| {
-        step.does(|| {
-            for n in (0..4).flat_map(|_| 0..files) {
-                File::open(path(n)).unwrap().read_exact(&mut [0; 100]).unwrap();
-            }
-            (0..7).for_each(|_| drop(File::open(data.join("class1/none")).unwrap_err()));
-        })
-    });
+    let is_exact = |_| {
+        let report = node.job(|step| {
+            step.does(|| {
+                for n in (0..4).flat_map(|_| 0..files) {
+                    File::open(path(n)).unwrap().read_exact(&mut [0; 100]).unwrap();
+                }
+                (0..7).for_each(|_| drop(File::open(data.join("class1/none")).unwrap_err()));
+            })
+        });
 
-    let row = folder(&report, &data);
-    let fields = ["files", "reads", "read_bytes", "opens", "failed_lookups"];
-    assert_eq!(numbers(row, fields), [files, 4 * files, 400 * files, 4 * files + 7, 7]);
-    assert_eq!([&row["files_are_estimated"], &row["may_be_short"]], [false; 2]);
-    let mut own = report.rows("files").iter().filter(|it| it["mount"] == json!(mount));
-    assert!(own.all(|file| file["reads"] == 4 || file["may_be_short"] == true));
+        let row = folder(&report, &data);
+        let fields = ["reads", "read_bytes", "opens", "failed_lookups"];
+        assert_eq!(numbers(row, fields), [4 * files, 400 * files, 4 * files + 7, 7]);
+        let mut own = report.rows("files").iter().filter(|it| it["mount"] == json!(mount));
+        assert!(own.all(|file| file["reads"] == 4 || file["may_be_short"] == true));
+        let is_exact = row["files_are_estimated"] == false;
+        let slack = if is_exact { 0 } else { files / 10 };
+        assert!(number(row, "files").abs_diff(files) <= slack, "{row}");
+        is_exact && row["may_be_short"] == false
+    };
+    // A daemon that gets no CPU for a while misses names, and must then say that it estimates.
+    assert!((0..4).any(is_exact), "the number of files was never exact");
 }
 
 pub fn files_that_take_the_place_of_removed_ones_keep_their_own_bytes(node: &Node, mount: &Path) {

@@ -85,9 +85,7 @@ fn all_three_hold_one_binary_all_examples_and_the_notices() {
         let doc = prefix.join("share/doc/iolens");
         command("diff", &["--recursive", deploy]).arg(doc.join("examples")).succeeds();
         let notices = fs::read_to_string(doc.join("copyright")).unwrap();
-        for words in
-            ["  btf-rs 1.", "LESSER GENERAL PUBLIC", "  ring 0.", "  aya-ebpf 0."]
-        {
+        for words in ["  btf-rs 1.", "LESSER GENERAL PUBLIC", "  ring 0.", "  aya-ebpf 0."] {
             assert!(notices.contains(words), "{words}");
         }
         assert!(!notices.contains("proptest"));
