@@ -47,9 +47,9 @@ impl Tide {
         step_us: Micros,
     ) -> anyhow::Result<Self> {
         let mut tide = Self::new(step_us);
-        // A corrected clock can have moved an hour a little.
+        // A corrected clock can have moved an hour by up to half from the one that it is kept under.
         for hour_us in
-            (hour_of(time.start - HOUR_US / 30)..time.end + HOUR_US / 30).step_by(HOUR_US as usize)
+            (hour_of(time.start - HOUR_US / 2)..time.end + HOUR_US / 2).step_by(HOUR_US as usize)
         {
             ledger.load(filesystem, &[hour_us])?.iter().for_each(|it| tide.add(&it.1, time));
         }

@@ -8,7 +8,7 @@ use profiler_records::{
     names::Mount,
     record::{
         Header, Micros, Mounted, Record, Summary,
-        load::{HOUR_US, Hour, reaches_storage},
+        load::{HOUR_US, Hour, hour_of, reaches_storage},
     },
 };
 use rusqlite::{Connection, OptionalExtension, Row, params};
@@ -62,10 +62,13 @@ impl Load {
             if self.mounts[*mount as usize].filesystem.is_empty() {
                 continue;
             }
-            db.prepare_cached(
-                "INSERT OR IGNORE INTO hours (filesystem, hour_us, received_us) VALUES (?, ?, ?)",
-            )?
-            .execute([filesystem, hour_us, now_us])?;
+            // With a corrected clock it lies in two hours.
+            for touched_us in [*start_us, start_us + HOUR_US - 1].map(hour_of) {
+                db.prepare_cached(
+                    "INSERT OR IGNORE INTO hours (filesystem, hour_us, received_us) VALUES (?, ?, ?)",
+                )?
+                .execute([filesystem, touched_us, now_us])?;
+            }
             // It also shows what is usual in the hours beside it.
             db.prepare_cached(
                 "UPDATE hours SET received_us = ?3, stale_us = coalesce(stale_us, ?3), revision = revision + 1

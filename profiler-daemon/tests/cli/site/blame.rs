@@ -1,11 +1,19 @@
 //! Slow spells and rankings on the server and in a spool, and who may ask.
 
-use std::{thread, time::Duration};
+use std::{
+    thread,
+    time::{Duration, SystemTime},
+};
 
 use profiler_records::{
     blame::testing::{SHARED, Script, hog_victim_and_bystander, stream},
     profile::clock,
-    record::{Record, load::HOUR_US, micros, testing::START},
+    record::{
+        Micros, Record,
+        load::{HOUR_US, hour_of},
+        micros,
+        testing::START,
+    },
     store::NewFile,
 };
 use serde_json::Value;
@@ -16,11 +24,15 @@ use crate::{
     support::{assert_fails, iolens},
 };
 
-/// It ended a moment ago. The victim is the user's.
+/// It ended a moment ago.
 fn spell() -> [Record; 3] {
-    let ahead_us = START + 130_000_000 - micros(std::time::SystemTime::now());
+    spell_from(micros(SystemTime::now()) - 130_000_000)
+}
+
+/// Its clocks are corrected so that it starts then. The victim is the user's.
+fn spell_from(start_us: Micros) -> [Record; 3] {
     let mut all = hog_victim_and_bystander();
-    all.iter_mut().for_each(|it| clock::correct(it, ahead_us));
+    all.iter_mut().for_each(|it| clock::correct(it, START - start_us));
     all[0].header.uid = Some(user());
     all
 }
@@ -70,6 +82,20 @@ fn the_server_and_a_spool_give_one_answer_also_with_no_times() {
             hog["filesystems"][SHARED]["write_bytes"].as_f64().unwrap().round(),
             30.0 * f64::from(500 << 20)
         );
+    }
+}
+
+#[test]
+fn a_spell_is_found_wherever_in_an_hour_a_corrected_clock_puts_it() {
+    let earlier_us = hour_of(micros(SystemTime::now())) - 2 * HOUR_US;
+    let sites = [10, 40, 59].map(|minute| {
+        let site = Site::new("", &[]);
+        spell_from(earlier_us + minute * 60_000_000).iter().for_each(|it| drop(site.send(it)));
+        site
+    });
+    for site in sites {
+        eventually("slow_filesystem", || site.as_user("/api/v1/list", &[]).1);
+        assert_eq!(json(&mut site.client(&["blame"]))["suspects"][0]["job_id"], "2");
     }
 }
 
