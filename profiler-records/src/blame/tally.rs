@@ -17,6 +17,9 @@ use crate::{
 
 /// A load has risen if it is so many times what it was in calm times.
 pub const RISEN: f64 = 1.5;
+/// A spell can be seen a beat after it began. So what a workload that was never slow did for no
+/// longer than this before it is not its usual.
+const UNSEEN_US: Micros = 2 * SECOND + SECOND / 2;
 
 /// A way to load storage.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -118,6 +121,9 @@ impl<'a> Tally<'a> {
         let sound =
             party.course.sound.iter().filter(|it| it.0 == *need).map(|it| common(&it.1, &lead));
         let (sound, mut backlog) = (Spans::new(sound, 0), Backlog::default());
+        let mut episodes = party.course.episodes.iter();
+        let has_usual = sound.length() > UNSEEN_US
+            || episodes.any(|it| it.need == *need && !common(&it.time, time).is_empty());
         for (_, beat) in
             party.beats(&calm.iter().fold(hull(time, &lead), |all, it| hull(&all, &it)))
         {
@@ -131,7 +137,7 @@ impl<'a> Tally<'a> {
                 (self.now[at], self.calm[at]) =
                     (self.now[at].plus(in_spell, amount), self.calm[at].plus(in_calm, amount));
                 self.depth += in_spell * demand.wait_us as f64 / length(time) as f64;
-                if stress == Stress::of(*need) {
+                if has_usual && stress == Stress::of(*need) {
                     self.while_sound = self
                         .while_sound
                         .plus(share(sound.overlap(&beat.time)), amount.per_second(sound.length()));

@@ -60,6 +60,16 @@ fn a_hog_is_the_suspect_and_cached_calls_are_no_load() {
 }
 
 #[test]
+fn a_hog_that_is_never_slow_itself_may_begin_a_beat_before_its_harm_is_seen() {
+    let reads = |ms: u64| [(Op::Read, 1000 / ms, 4096, ms * MS)];
+    let victim = Script::new("1", "a", 0).then(60, &reads(10)).then(30, &reads(250)).end();
+    for start in [58, 59, 60] {
+        let hog = Script::new("2", "a", start).then(30, &[(Op::Read, 90, 512 << 10, 250 * MS)]);
+        assert_eq!(names(&blame(&[victim.clone(), hog.end()])), [["2"], ["1"]], "{start}");
+    }
+}
+
+#[test]
 fn each_kind_of_storm_counts_and_two_are_both_named() {
     let storms = [
         vec![(Op::Create, 2000, 0, MS), (Op::Unlink, 2000, 0, MS)],
