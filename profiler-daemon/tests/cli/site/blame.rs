@@ -24,9 +24,11 @@ use crate::{
     support::{assert_fails, iolens},
 };
 
-/// It ended a moment ago.
+/// It ended a moment ago, within one hour, so that its cost is exact.
 fn spell() -> [Record; 3] {
-    spell_from(micros(SystemTime::now()) - 130_000_000)
+    let (now_us, length_us) = (micros(SystemTime::now()), 130_000_000);
+    let end_us = if now_us - hour_of(now_us) < length_us { hour_of(now_us) } else { now_us };
+    spell_from(end_us - length_us)
 }
 
 /// Its clocks are corrected so that it starts then. The victim is the user's.
