@@ -15,7 +15,7 @@ use super::{
 use crate::{
     record::{
         Header, Micros,
-        load::{Need, Setback},
+        load::{Need, Setback, hour_of},
     },
     text::{
         format::{bytes, count, percent},
@@ -46,11 +46,16 @@ pub fn find(survey: &Survey, window: &Time) -> Vec<Judged> {
     let mut found = Vec::new();
     let mut judge_each = |times: &Spans, parties: &[&Party]| {
         for whole in times.iter() {
-            // The window's edge may cut a sliver off a spell beside it.
+            // The window's edge may cut a sliver off a spell beside it. But what whole hours cut is
+            // joined again, and must lack nothing.
             let time = common(&whole, window);
-            if time == whole || length(&time) >= SHORTEST_US.min(length(window) / 2).max(1) {
-                found
-                    .extend(Trial::new(survey, time, parties, times, &wide).and_then(Trial::judge));
+            let is_piece = [(time.start, whole.start), (time.end, whole.end)]
+                .into_iter()
+                .all(|(edge, own)| edge == own || edge == hour_of(edge));
+            let least_us = if is_piece { 1 } else { SHORTEST_US.min(length(window) / 2).max(1) };
+            if length(&time) >= least_us {
+                let trial = Trial::new(survey, &whole, time, parties, times, &wide);
+                found.extend(trial.and_then(Trial::judge));
             }
         }
     };
@@ -97,11 +102,14 @@ struct Harm<'a> {
 }
 
 impl<'a> Harm<'a> {
-    fn of(party: &'a Party, episode: &Episode, time: &Time) -> Option<Self> {
+    /// In this `time` of the `whole` spell.
+    fn of(party: &'a Party, episode: &Episode, whole: &Time, time: &Time) -> Option<Self> {
         let within = episode.slips.iter().filter_map(|slip| {
             let part = common(&slip.time, time);
             let share = length(&part) as f64 / length(&slip.time) as f64;
-            (2 * length(&part) >= length(&slip.time).min(length(time))).then(|| Slip {
+            let inside_us = length(&common(&slip.time, whole));
+            let belongs = 2 * inside_us >= length(&slip.time).min(length(whole));
+            (belongs && !part.is_empty()).then(|| Slip {
                 calls: (slip.calls as f64 * share).ceil() as u64,
                 usual_us: slip.usual_us * share,
                 lost_us: slip.lost_us * share,
@@ -168,6 +176,7 @@ struct Trial<'a> {
 impl<'a> Trial<'a> {
     fn new(
         survey: &'a Survey,
+        whole: &Time,
         time: Time,
         parties: &'a [&'a Party],
         own: &Spans,
@@ -177,8 +186,9 @@ impl<'a> Trial<'a> {
             .iter()
             .flat_map(|&party| party.course.episodes.iter().map(move |it| (party, it)));
         let within = Vec::from_iter(episodes.filter(|it| !common(&it.1.time, &time).is_empty()));
-        let harms =
-            Vec::from_iter(within.iter().filter_map(|(party, it)| Harm::of(party, it, &time)));
+        let harms = Vec::from_iter(
+            within.iter().filter_map(|(party, it)| Harm::of(party, it, whole, &time)),
+        );
         // Not by the time lost alone: whoever causes a storm loses most in it.
         let top = harms.iter().max_by(|a, b| {
             (a.sum.proof.cmp(&b.sum.proof)).then(a.sum.lost_us.total_cmp(&b.sum.lost_us))

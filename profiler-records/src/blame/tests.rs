@@ -70,6 +70,19 @@ fn a_hog_that_is_never_slow_itself_may_begin_a_beat_before_its_harm_is_seen() {
 }
 
 #[test]
+fn the_pieces_of_a_spell_that_crosses_an_hour_cost_what_the_whole_does() {
+    for before_ms in [500, 2000, 5300, 11_500, 17_200, 27_000, 29_400] {
+        let mut all = hog_victim_and_bystander();
+        let ahead_us = 60 * SECOND + before_ms * 1000;
+        all.iter_mut().for_each(|it| crate::profile::clock::correct(it, ahead_us));
+        let spells = [[-3600, 0], [0, 3600]].map(|hour| within(&all, hour).spells).concat();
+        let [spell] = &join(spells)[..] else { panic!("{before_ms}") };
+        assert!((spell.lost_seconds - 28.5).abs() < 0.01, "{before_ms}: {spell:?}");
+        assert_eq!(Vec::from_iter(spell.suspects.iter().map(|it| &*it.who.name)), ["2"]);
+    }
+}
+
+#[test]
 fn each_kind_of_storm_counts_and_two_are_both_named() {
     let storms = [
         vec![(Op::Create, 2000, 0, MS), (Op::Unlink, 2000, 0, MS)],

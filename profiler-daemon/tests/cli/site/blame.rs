@@ -24,11 +24,9 @@ use crate::{
     support::{assert_fails, iolens},
 };
 
-/// It ended a moment ago, within one hour, so that its cost is exact.
+/// It ended a moment ago.
 fn spell() -> [Record; 3] {
-    let (now_us, length_us) = (micros(SystemTime::now()), 130_000_000);
-    let end_us = if now_us - hour_of(now_us) < length_us { hour_of(now_us) } else { now_us };
-    spell_from(end_us - length_us)
+    spell_from(micros(SystemTime::now()) - 130_000_000)
 }
 
 /// Its clocks are corrected so that it starts then. The victim is the user's.
