@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, fmt::Write, sync::atomic::Ordering};
 
 use anyhow::Result;
 use nix::sys::statvfs::statvfs;
-use profiler_records::text::terminal::inert;
+use profiler_records::{record::load::HOUR_US, text::terminal::inert};
 use serde_json::json;
 
 use crate::{
@@ -13,7 +13,6 @@ use crate::{
     state::{Site, now_us},
 };
 
-const HOUR_US: i64 = 3_600_000_000;
 /// Records of running jobs come only every few minutes.
 const RECENT_US: i64 = HOUR_US / 4;
 

@@ -131,9 +131,13 @@ impl<W: Write> Write for Measured<W> {
 
 /// Where the portal shows a job, without the first slash. The record tells it from others with its id.
 pub fn page_of(job_id: &str, one: &Header) -> String {
-    match one.kind {
-        Kind::Job => format!("jobs/{}?record={}", escaped(job_id), escaped(&one.id)),
-        _ => format!("jobs/{}", escaped(&one.id)),
+    page_of_record(one.kind, job_id, &one.id)
+}
+
+pub(crate) fn page_of_record(kind: Kind, job_id: &str, id: &str) -> String {
+    match kind {
+        Kind::Job => format!("jobs/{}?record={}", escaped(job_id), escaped(id)),
+        _ => format!("jobs/{}", escaped(id)),
     }
 }
 

@@ -195,7 +195,7 @@ impl Live {
         let mut own = Mounted { mount: Mount::clone(&volume.mount), filesystem };
         let mounts = &self.record.mounts;
         // Each container brings filesystems of its own, under the same few paths.
-        let is_local = |it: &Mounted| it.filesystem.starts_with("local:");
+        let is_local = |it: &Mounted| Mounted::is_local(&it.filesystem);
         let place = |own: &Mounted| {
             mounts
                 .iter()

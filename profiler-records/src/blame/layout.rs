@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     analysis::document::{Body, Document, Entry, Row, Section},
-    record::{Micros, load::Need},
+    record::{Micros, Mounted, load::Need},
     text::{
         format::{count, duration, some_of},
         table::Table,
@@ -62,7 +62,7 @@ fn whereabouts(spell: &Spell) -> String {
         Scope::SomeNodes => format!(
             "It was slow only on {slow}, of {all} nodes that made such calls, which points to the client side."
         ),
-        Scope::OneNode if spell.filesystem.starts_with("local:") => {
+        Scope::OneNode if Mounted::is_local(&spell.filesystem) => {
             format!("It is a disk of {slow}.")
         }
         Scope::OneNode => format!(

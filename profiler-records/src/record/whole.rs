@@ -58,6 +58,13 @@ pub struct Mounted {
     pub filesystem: String,
 }
 
+impl Mounted {
+    /// Whether the filesystem of this name is one node's own.
+    pub fn is_local(filesystem: &str) -> bool {
+        filesystem.starts_with("local:")
+    }
+}
+
 /// A phase begins, and the one before it ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Mark {

@@ -89,7 +89,7 @@ impl Cost {
 pub struct Tally(BTreeMap<(Micros, String, String), Cost>);
 
 fn filesystem(mounted: &Mounted) -> &str {
-    let is_local = mounted.filesystem.is_empty() || mounted.filesystem.starts_with("local:");
+    let is_local = mounted.filesystem.is_empty() || Mounted::is_local(&mounted.filesystem);
     if is_local { &mounted.mount.path } else { &mounted.filesystem }
 }
 

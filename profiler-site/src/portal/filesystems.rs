@@ -18,7 +18,7 @@ use profiler_records::{
     analysis::document::{Document, Entry, Row, Section},
     blame::{self, Blame, Ledger, Links, Spell, Tide, Who},
     record::{
-        Kind, Micros, Mounted,
+        Micros, Mounted,
         load::{HOUR_US, Need},
     },
     text::{
@@ -35,7 +35,7 @@ use super::{
 use crate::{
     access::Viewer,
     failure::Failure,
-    protocol::page_of_filesystem,
+    protocol::{page_of_filesystem, page_of_record},
     state::{Effort, Shared, Site},
     store::{MINUTE_US, Reader},
 };
@@ -59,10 +59,7 @@ impl Links for Portal {
     }
 
     fn report(&self, who: &Who) -> String {
-        match who.kind {
-            Kind::Job => format!("./jobs/{}?record={}", escaped(&who.job_id), escaped(&who.record)),
-            _ => format!("./jobs/{}", escaped(&who.record)),
-        }
+        format!("./{}", page_of_record(who.kind, &who.job_id, &who.record))
     }
 }
 
@@ -115,7 +112,7 @@ pub async fn all(
                 [own.len().to_string(), if own.is_empty() { "-".into() } else { duration(lost) }]
                     .map(Entry::from),
             );
-            let is_local = name.starts_with("local:");
+            let is_local = Mounted::is_local(name);
             let means = (!is_local)
                 .then(|| reader.tide(name, time, HOUR_US))
                 .transpose()?
@@ -179,7 +176,7 @@ fn find(reader: &Reader, name: &str) -> Result<Mounted, Failure> {
 fn tide(reader: &Reader, name: &str, time: &Range<Micros>) -> anyhow::Result<Tide> {
     let step_us =
         |least_us: Micros| ((time.end - time.start) / MOST_STEPS / least_us + 1) * least_us;
-    match time.end - time.start <= LONGEST_FINE_US || name.starts_with("local:") {
+    match time.end - time.start <= LONGEST_FINE_US || Mounted::is_local(name) {
         true => Tide::of(reader, name, time, step_us(LEAST_STEP_US)),
         false => reader.tide(name, time, step_us(MINUTE_US)),
     }

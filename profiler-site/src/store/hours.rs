@@ -45,7 +45,7 @@ pub struct Findings {
 impl StaleHour {
     pub fn assess(&self, reader: &Reader) -> Result<Findings> {
         let found = blame::assess(reader, &self.mounted, &self.time, None)?;
-        let is_shared = !self.mounted.filesystem.starts_with("local:");
+        let is_shared = !Mounted::is_local(&self.mounted.filesystem);
         let tide = is_shared
             .then(|| postcard::to_allocvec(&found.tide(MINUTE_US, &self.time)))
             .transpose()?;

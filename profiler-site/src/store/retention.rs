@@ -1,7 +1,7 @@
 //! Keeping the database within its age and its size, and ending the records of nodes that have fallen silent.
 
 use anyhow::Result;
-use profiler_records::record::{Gap, Micros};
+use profiler_records::record::{Gap, Micros, load::HOUR_US};
 use rusqlite::{Connection, OptionalExtension, params};
 
 use super::{
@@ -12,7 +12,6 @@ use crate::{protocol, settings::Retention};
 
 /// Jobs that go in one transaction, for which arrivals wait.
 const AT_ONCE: u32 = 200;
-const HOUR_US: Micros = 3_600_000_000;
 /// Sessions and services are many, and only explain what happened beside jobs.
 const OLDEST_BACKGROUND_US: Micros = 31 * 24 * HOUR_US;
 /// A running record that has not come again for so long has lost its node. An idle service is not sent.
