@@ -351,7 +351,7 @@ impl Recorder {
         listing
             .jobs
             .extend(unsaved.iter().filter(|it| filter.admits(it.header())).map(|it| it.summary()));
-        listing.jobs.sort_by_key(|it| it.header.start_us);
+        listing.jobs.sort_by(|a, b| a.header.order(&b.header));
         self.open();
         listing
     }

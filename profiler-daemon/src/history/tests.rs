@@ -190,6 +190,17 @@ fn the_steps_of_a_job_past_the_limit_count_under_overflow_and_it_says_so() {
 }
 
 #[test]
+fn jobs_that_begin_within_one_sample_are_listed_by_number() {
+    let (mut node, volume) = (Node::new(), volume("/a"));
+    let jobs = [100, 9, 12, 8, 10, 99, 11].map(|id| node.begin(job(id, 7)));
+    node.pass(1, jobs.iter().map(|job| increment(job, &volume, Op::Write, 1)));
+    jobs[..3].iter().for_each(|job| node.end(job));
+
+    let names = Vec::from_iter(node.jobs().into_iter().map(|it| it.header.name));
+    assert_eq!(names, ["8", "9", "10", "11", "12", "99", "100"]);
+}
+
+#[test]
 fn a_crash_costs_only_what_the_outage_touched_and_each_such_job_says_so() {
     let mut node = Node::new();
     let [before, during, across] = [1, 2, 3].map(|id| node.begin(job(id, 7)));

@@ -107,7 +107,7 @@ impl Profile {
         self.entries
             .sort_by(|(a, _), (b, _)| (&a.header.id, order(a)).cmp(&(&b.header.id, order(b))));
         self.entries.dedup_by(|(a, _), (b, _)| a.header.id == b.header.id);
-        self.entries.sort_by_key(|(summary, _)| summary.header.start_us);
+        self.entries.sort_by(|(a, _), (b, _)| a.header.order(&b.header));
         groups::drop_inherited_claims(self.entries.iter_mut().map(|it| &mut it.0.header));
     }
 

@@ -1,6 +1,6 @@
 //! What a record is of.
 
-use std::{collections::BTreeMap, str::FromStr};
+use std::{cmp::Ordering, collections::BTreeMap, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
@@ -110,6 +110,14 @@ impl Header {
         let part = self.submission.part_id().filter(|_| !self.name.ends_with(']'));
         let id = part.unwrap_or_else(|| self.number().into());
         if self.submission.step.is_empty() { id } else { format!("{id}.{}", self.submission.step) }
+    }
+
+    /// The order of lists: by start, and then by number, since an array's tasks begin within one sample.
+    pub fn order(&self, other: &Self) -> Ordering {
+        let [own, other] = [self, other].map(|it| {
+            (it.start_us, it.number().len(), it.number(), &it.node.name, it.end_us, &it.id)
+        });
+        own.cmp(&other)
     }
 
     /// Whether that is its own id or name, or the id of its family.

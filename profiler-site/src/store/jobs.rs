@@ -125,9 +125,7 @@ impl Reader {
         )?;
         let texts = statement.query_map([job], |row| row.get::<_, String>(0))?;
         let mut all = texts.map(|it| Ok(from_str(&it?)?)).collect::<Result<Vec<Summary>>>()?;
-        all.sort_by(|a, b| {
-            (a.header.start_us, &a.header.id).cmp(&(b.header.start_us, &b.header.id))
-        });
+        all.sort_by(|a, b| a.header.order(&b.header));
         if self.has_inherited_claim(&all)? {
             all.iter_mut().for_each(|it| it.header.submission.leave_array());
         }

@@ -106,7 +106,7 @@ impl Site {
             });
             next.filter(|_| !is_enough)
         })?;
-        all.sort_by_key(|it| it.summary.header.start_us);
+        all.sort_by(|a, b| a.summary.header.order(&b.summary.header));
         Ok(all)
     }
 
@@ -117,9 +117,7 @@ impl Site {
             next
         })?;
         // Records are loaded in this order, so each question also asks for those that follow.
-        all.sort_by(|a, b| {
-            (a.header.start_us, &a.header.id).cmp(&(b.header.start_us, &b.header.id))
-        });
+        all.sort_by(|a, b| a.header.order(&b.header));
         let ids = Vec::from_iter(all.iter().map(|it| it.header.id.clone()));
         let places = HashMap::<_, _>::from_iter(ids.iter().cloned().zip(0..));
         let (own, ahead) = (Rc::clone(self), RefCell::new(HashMap::new()));
