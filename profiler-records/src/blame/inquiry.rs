@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Result, bail, ensure};
 
 use super::{
-    episodes::SHORTEST_US,
     layout::verdict,
     ledger::Ledger,
     outcome::{Blame, Spell, join, rank_suspects, rank_victims},
@@ -29,8 +28,6 @@ pub const LONGEST_US: Micros = 31 * 24 * HOUR_US;
 const RECENT_US: Micros = 24 * HOUR_US;
 /// A longer time is taken in pieces, which bounds the memory.
 const PIECE_US: Micros = 3 * HOUR_US;
-/// A record that waited for less on a mount can have lost nothing worth telling.
-const LEAST_WAIT_US: u64 = 200_000;
 
 /// One filesystem in one time.
 pub struct Assessment {
@@ -82,51 +79,12 @@ pub fn assess(
     Ok(Assessment { spells, setbacks, survey })
 }
 
-fn pieces(time: &Time) -> Vec<Time> {
+pub(super) fn pieces(time: &Time) -> Vec<Time> {
     if length(time) <= PIECE_US {
         return vec![time.clone()];
     }
     let starts = (hour_of(time.start)..time.end).step_by(PIECE_US as usize);
     starts.map(|it| common(time, &(it..it + PIECE_US))).collect()
-}
-
-/// The filesystems and times in which a record waited long enough.
-fn waits(record: &Record) -> Vec<(&Mounted, Time)> {
-    let mut all = Vec::new();
-    for time in pieces(&(record.header.start_us..record.header.end_us)) {
-        let mut waited = BTreeMap::<_, (&Mounted, u64)>::new();
-        let first = record.load.partition_point(|it| it.start_us + HOUR_US <= time.start);
-        for hour in record.load[first..].iter().take_while(|it| it.start_us < time.end) {
-            let mounted = &record.mounts[hour.mount as usize];
-            let sum = &mut waited.entry(&mounted.filesystem).or_insert((mounted, 0)).1;
-            for demand in hour.beats().flat_map(|it| it.demands) {
-                *sum = sum.saturating_add(demand.wait_us).max(demand.pending_us);
-            }
-        }
-        let long =
-            waited.into_values().filter(|it| it.1 >= LEAST_WAIT_US && !it.0.filesystem.is_empty());
-        all.extend(long.map(|it| (it.0, time.clone())));
-    }
-    all
-}
-
-pub fn may_have_setbacks(record: &Record) -> bool {
-    record.header.end_us - record.header.start_us >= SHORTEST_US && !waits(record).is_empty()
-}
-
-/// What slow spells cost this record. It goes back in time for as long as it `goes_on`.
-pub fn setbacks(
-    record: &Record,
-    ledger: &dyn Ledger,
-    goes_on: impl Fn() -> bool,
-) -> Result<Vec<Setback>> {
-    let mut found = Vec::new();
-    for (mounted, time) in waits(record).into_iter().rev().take_while(|_| goes_on()) {
-        let all = assess(ledger, mounted, &time, Some(record))?.setbacks;
-        found.extend(all.into_iter().filter(|it| it.0 == record.header.id).map(|it| it.1));
-    }
-    found.sort_by_key(|it| it.start_us);
-    Ok(found)
 }
 
 /// What `iolens blame` is asked.

@@ -10,6 +10,7 @@ mod ledger;
 mod outcome;
 mod readings;
 mod rises;
+mod setbacks;
 mod spans;
 mod spells;
 mod survey;
@@ -23,13 +24,11 @@ mod tide;
 pub mod trial;
 
 pub use self::{
-    inquiry::{
-        Assessment, FOR_OPERATORS, Inquiry, LONGEST_US, Unanswerable, assess, may_have_setbacks,
-        setbacks,
-    },
+    inquiry::{Assessment, FOR_OPERATORS, Inquiry, LONGEST_US, Unanswerable, assess},
     layout::{Links, describe, spell_table, tide_section},
     ledger::{Gathered, Ledger, hours_around},
     outcome::{Blame, Scope, Spell, Who, join},
     rises::LEAST_LOAD,
+    setbacks::{may_have_setbacks, setbacks},
     tide::Tide,
 };

@@ -320,6 +320,27 @@ fn a_filesystem_is_one_under_any_path_and_two_under_one_path_are_apart() {
 }
 
 #[test]
+fn a_node_does_not_clear_a_job_that_brought_the_slowness_and_may_be_on_a_thousand_others() {
+    // Four syncs a second are too few for a suspect.
+    let [quick, slow] = [10, 100].map(|ms| [(Op::Fsync, 4, 0, ms * MS)]);
+    let earlier = Script::new("1", "a", 0).then(60, &quick).end();
+    let lost_seconds = |job: Script, others: &[Record]| {
+        let job = job.end();
+        let all = ledger(&[&[earlier.clone(), job.clone()], others].concat());
+        let found = setbacks(&job, &all, || true).unwrap();
+        found.iter().map(|it| it.lost_us as f64 / 1e6).sum::<f64>().round()
+    };
+    let newborn = || Script::new("2", "a", 70).then(30, &slow);
+    let steady = |end| Script::new("3", "a", 0).then(end, &quick).then(100 - end, &slow).end();
+    assert!(names(&blame(&[earlier.clone(), newborn().end(), steady(70)]))[1].contains(&"2"));
+    assert_eq!(lost_seconds(newborn(), &[steady(70)]), 0.0);
+
+    // 120 syncs took 90 ms too long.
+    assert_eq!(lost_seconds(newborn(), &[steady(50)]), 11.0, "it was slow before");
+    assert_eq!(lost_seconds(newborn().then(30, &quick), &[steady(70)]), 11.0, "it went on");
+}
+
+#[test]
 fn a_victims_report_says_so_and_names_nobody_and_the_hogs_does_not() {
     let (all, mut findings) = (hog_victim_and_bystander(), Vec::new());
     for mut record in all.clone() {

@@ -3,9 +3,10 @@
 use std::{collections::BTreeMap, fmt::Write};
 
 use super::{
-    inquiry::{Inquiry, setbacks},
+    inquiry::Inquiry,
     ledger::Gathered,
     outcome::{Blame, Scope},
+    setbacks::setbacks,
     spans::{SECOND, Time},
 };
 use crate::record::{Micros, Record};
