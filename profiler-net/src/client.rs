@@ -56,7 +56,7 @@ pub enum Error {
     #[error("its answer is over {} MiB", MAX_ANSWER_BYTES >> 20)]
     TooLarge,
     #[error("status {}: {}", status.as_u16(), brief(text))]
-    Refused { status: StatusCode, text: String },
+    Refused { status: StatusCode, text: String, retry_after: Option<Duration> },
     #[error("{}; {REMEDY}", brief(&.0.to_string()))]
     Unreadable(serde_json::Error),
 }
@@ -155,7 +155,10 @@ pub(crate) async fn exchange<T: DeserializeOwned>(
     }
     if head.status != StatusCode::OK {
         let text = String::from_utf8_lossy(&bytes).into();
-        return Err(Error::Refused { status: head.status, text });
+        let named = head.headers.get(header::RETRY_AFTER);
+        let retry_after =
+            named.and_then(|it| it.to_str().ok()?.parse().ok()).map(Duration::from_secs);
+        return Err(Error::Refused { status: head.status, text, retry_after });
     }
     let answer = serde_json::from_slice(&bytes).map_err(Error::Unreadable)?;
     Ok(Timed { answer, asked_us, answered_us })

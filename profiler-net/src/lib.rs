@@ -6,6 +6,7 @@ pub mod credentials;
 pub mod listen;
 pub mod log_limit;
 pub mod munge;
+pub mod pauses;
 pub mod remote;
 pub mod socket_file;
 pub mod sockets;

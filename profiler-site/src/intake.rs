@@ -5,20 +5,22 @@ use std::{
     io,
     sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc},
     thread,
+    time::{Duration, Instant},
 };
 
 use axum::{
     Json, Router,
     body::{Body, HttpBody, to_bytes},
     extract::{Query, State},
-    http::StatusCode,
+    http::{StatusCode, header},
+    response::{IntoResponse, Response},
     routing::get,
 };
 use profiler_net::log_limit::LogLimit;
 use profiler_records::{record::Micros, text::terminal::inert};
 use serde::Deserialize;
 use tokio::{
-    sync::{Semaphore, oneshot},
+    sync::{Semaphore, SemaphorePermit, oneshot},
     task,
 };
 
@@ -27,6 +29,7 @@ use crate::{
     protocol::{Hello, INTAKE, MOST_PACKED_BYTES, Receipt, unpack},
     state::now_us,
     store::{Arrival, Outcome, Store},
+    turns::Turns,
 };
 
 /// Records on their way take at most so many KiB, and each counts as at least so many. The queue
@@ -48,6 +51,7 @@ pub struct Intake {
     queue: mpsc::Sender<Queued>,
     underway: Semaphore,
     parsers: Arc<Semaphore>,
+    turns: Mutex<Turns>,
     tally: Mutex<Tally>,
 }
 
@@ -89,7 +93,8 @@ impl Intake {
         })?;
         let underway = Semaphore::new(UNDERWAY_KIB);
         let parsers = Arc::new(Semaphore::new(PARSERS as usize));
-        Ok(Arc::new(Self { server, queue, underway, parsers, tally: Mutex::default() }))
+        let (turns, tally) = Default::default();
+        Ok(Arc::new(Self { server, queue, underway, parsers, turns, tally }))
     }
 
     pub fn tally(&self) -> MutexGuard<'_, Tally> {
@@ -103,10 +108,15 @@ impl Intake {
         Router::new().route(INTAKE, get(hello).post(receive)).with_state(self)
     }
 
-    async fn take(&self, body: Body, offset_us: Micros) -> Result<Outcome, Failure> {
+    /// Room for a record while it is on its way, or else how long its node should wait.
+    fn room_for(&self, body: &Body) -> Result<SemaphorePermit<'_>, Duration> {
         let kib = (body.size_hint().lower() as usize >> 10).max(LEAST_KIB);
-        let _room = (self.underway.try_acquire_many(kib as u32))
-            .map_err(|_| Failure::busy("the server is busy with other records; send it again"))?;
+        let mut turns = self.turns.lock().unwrap_or_else(PoisonError::into_inner);
+        let room = self.underway.try_acquire_many(kib as u32);
+        room.inspect(|_| turns.admit(Instant::now())).map_err(|_| turns.give(Instant::now()))
+    }
+
+    async fn take(&self, body: Body, offset_us: Micros) -> Result<Outcome, Failure> {
         let body = to_bytes(body, MOST_PACKED_BYTES).await;
         let body =
             Vec::from(body.map_err(|_| Failure::busy("the record broke off; send it again"))?);
@@ -150,8 +160,17 @@ async fn receive(
     State(own): State<Arc<Intake>>,
     Query(Sent { offset_us }): Query<Sent>,
     body: Body,
-) -> Result<Json<Receipt>, Failure> {
-    let outcome = own.take(body, offset_us).await;
+) -> Response {
+    match own.room_for(&body) {
+        Ok(_room) => answer(&own, own.take(body, offset_us).await).into_response(),
+        Err(wait) => {
+            let busy = Failure::busy("the server is busy with other records; send it again");
+            ([(header::RETRY_AFTER, wait.as_secs())], answer(&own, Err(busy))).into_response()
+        }
+    }
+}
+
+fn answer(own: &Intake, outcome: Result<Outcome, Failure>) -> Result<Json<Receipt>, Failure> {
     let mut tally = own.tally();
     *match outcome {
         Ok(Outcome::Stored) => &mut tally.stored,

@@ -15,6 +15,7 @@ mod server;
 mod settings;
 mod state;
 pub mod store;
+mod turns;
 mod workers;
 
 pub use self::{

@@ -103,7 +103,9 @@ pub fn unpack(packed: &[u8]) -> Result<Record> {
         "it has over {} MiB or {MOST_VALUES} values of JSON",
         MOST_JSON_BYTES >> 20
     );
-    let record: Record = serde_json::from_slice(&json).context("it is not a record")?;
+    // Checking all of the text at once is faster than each of its strings.
+    let json = str::from_utf8(&json).context("it is not a record")?;
+    let record: Record = serde_json::from_str(json).context("it is not a record")?;
     record.check()?;
     Ok(record)
 }

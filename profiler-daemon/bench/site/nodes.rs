@@ -4,24 +4,22 @@ use std::{sync::Arc, thread, time::Duration};
 
 use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
-use profiler_net::remote::{Credential, Remote, Url};
+use profiler_net::{
+    pauses::Pauses,
+    remote::{Credential, Remote, Url},
+};
 use profiler_records::record::Record;
 use profiler_site::protocol::{Hello, INTAKE, Receipt, pack};
 use tokio::{
     runtime,
     sync::Semaphore,
     task::JoinSet,
-    time::{Instant, sleep, timeout_at},
+    time::{Instant, timeout_at},
 };
 
-use crate::{
-    records::between,
-    server::{NODES_TOKEN, Server},
-};
+use crate::server::{NODES_TOKEN, Server};
 
-/// These three are the daemon's.
-const SPREAD: Duration = Duration::from_millis(500);
-const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+/// As the daemon has.
 const PATIENCE: Duration = Duration::from_secs(60);
 /// For all nodes together.
 const LIMIT: Duration = Duration::from_secs(300);
@@ -54,14 +52,16 @@ pub fn send(server: &Server, all: Vec<Bytes>, at_once: usize) -> Result<usize> {
 }
 
 async fn node(url: Url, body: Bytes, turns: Arc<Semaphore>) -> Result<usize> {
-    let (mut pause, mut failures) = (SPREAD, 0);
+    let (mut pauses, mut failures) = (Pauses::default(), 0);
     loop {
-        sleep(pause * between(0..1000) as u32 / 1000).await;
+        pauses.wait().await;
         let _turn = turns.acquire().await?;
-        if try_once(url.clone(), body.clone()).await.is_ok() {
+        let outcome = try_once(url.clone(), body.clone()).await;
+        if outcome.is_ok() {
             return Ok(failures);
         }
-        (pause, failures) = ((2 * pause).min(LONGEST_PAUSE), failures + 1);
+        pauses.after(&outcome);
+        failures += 1;
     }
 }
 

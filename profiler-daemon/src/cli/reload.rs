@@ -17,7 +17,7 @@ pub struct Args {
 pub fn run(Args { client }: Args) -> anyhow::Result<()> {
     let answer = client.request::<Reloaded>("POST", RELOAD, TIMEOUT);
     let reloaded = answer.or_else(|error| match error.downcast_ref() {
-        Some(Error::Refused { status: FAILED | StatusCode::FORBIDDEN, text }) => {
+        Some(Error::Refused { status: FAILED | StatusCode::FORBIDDEN, text, .. }) => {
             bail!("{}", inert(text.trim()))
         }
         Some(Error::Silent(_)) => {

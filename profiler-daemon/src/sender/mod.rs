@@ -9,7 +9,7 @@ use std::{
 };
 
 use anyhow::Result;
-use profiler_net::log_limit::LogLimit;
+use profiler_net::{log_limit::LogLimit, pauses::Pauses};
 use profiler_records::{
     blame::LEAST_LOAD,
     record::{
@@ -21,7 +21,7 @@ use profiler_records::{
 use tokio::{
     sync::{oneshot, watch},
     task::JoinHandle,
-    time::{sleep, timeout},
+    time::timeout,
 };
 
 pub use self::{
@@ -30,9 +30,6 @@ pub use self::{
 };
 use crate::history::History;
 
-const LONGEST_PAUSE: Duration = Duration::from_secs(30);
-/// The nodes of a large job end at one moment.
-const SPREAD: Duration = Duration::from_millis(500);
 /// For the last round of a daemon that stops.
 const FAREWELL: Duration = Duration::from_secs(5);
 /// Sessions and services are many, and nobody waits for their reports.
@@ -97,12 +94,13 @@ impl Sender {
 
 impl Rounds {
     async fn repeat(&mut self) {
-        let mut pause = SPREAD;
+        let mut pauses = Pauses::default();
         self.history.next_save().await;
         loop {
-            sleep(pause.mul_f64(f64::from(getrandom::u32().unwrap_or(0)) / f64::from(u32::MAX)))
-                .await;
-            let outcome = self.round().await.map_err(|error| format!("{error:#}"));
+            pauses.wait().await;
+            let outcome = self.round().await;
+            pauses.after(&outcome);
+            let outcome = outcome.map_err(|error| format!("{error:#}"));
             let url = &self.settings.url;
             self.status.send_modify(|status| match (&outcome, status.trouble.take()) {
                 (Ok(_), None) => {}
@@ -117,7 +115,6 @@ impl Rounds {
                         (status.counts.failures + 1, Some(cause.clone()));
                 }
             });
-            pause = if outcome.is_ok() { SPREAD } else { (2 * pause).min(LONGEST_PAUSE) };
             if outcome == Ok(false) {
                 self.history.next_save().await;
             }

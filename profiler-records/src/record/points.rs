@@ -28,6 +28,7 @@ pub struct Point {
 
 /// The calls that finished in a point.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "Flat")]
 pub struct Flow {
     #[serde(flatten)]
     pub key: Key,
@@ -37,6 +38,27 @@ pub struct Flow {
     pub ns: u64,
     /// The greatest age that a call was seen to have before it returned; 0 if under a quarter of a second.
     pub pending_ns: u64,
+}
+
+/// Most of a record is flows, and serde copies all the fields beside a flattened one before it reads them.
+#[derive(Deserialize)]
+struct Flat {
+    workload: u32,
+    phase: u32,
+    mount: u32,
+    op: Operation,
+    calls: u64,
+    errors: u64,
+    bytes: u64,
+    ns: u64,
+    pending_ns: u64,
+}
+
+impl From<Flat> for Flow {
+    fn from(flat: Flat) -> Self {
+        let Flat { workload, phase, mount, op, calls, errors, bytes, ns, pending_ns } = flat;
+        Self { key: Key { workload, phase, mount, op }, calls, errors, bytes, ns, pending_ns }
+    }
 }
 
 /// Each is the highest reading in the point.

@@ -32,6 +32,7 @@ pub fn list(client: &Client, filter: &Filter) -> Result<Profile> {
             Some(Error::Refused {
                 status: StatusCode::INTERNAL_SERVER_ERROR | StatusCode::NOT_FOUND,
                 text,
+                ..
             }) => Ok(Err(text.trim().into())),
             _ => answer.map(Ok),
         }
@@ -45,7 +46,7 @@ pub fn list(client: &Client, filter: &Filter) -> Result<Profile> {
 pub fn here(client: &Client) -> Result<Here> {
     client.request_while_alive("GET", HERE).map_err(|error| {
         let cause = match error.downcast_ref() {
-            Some(Error::Refused { status: StatusCode::NOT_FOUND, text }) => inert(text.trim()),
+            Some(Error::Refused { status: StatusCode::NOT_FOUND, text, .. }) => inert(text.trim()),
             _ => format!("{error:#}"),
         };
         anyhow!("name a profile file, or a job from `iolens jobs`: {cause}")

@@ -27,6 +27,7 @@ impl History {
             Some(Error::Refused {
                 status: StatusCode::BAD_REQUEST | StatusCode::FORBIDDEN,
                 text,
+                ..
             }) => {
                 anyhow!(inert(text.trim()))
             }

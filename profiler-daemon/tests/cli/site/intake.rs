@@ -4,10 +4,17 @@ use std::{
     collections::BTreeSet,
     io::Write,
     process::{Command, Stdio},
+    thread,
+    time::Duration,
 };
 
 use flate2::{Compression, write::GzEncoder};
+use nix::{
+    sys::signal::{Signal, kill},
+    unistd::Pid,
+};
 use profiler_records::counts::Op;
+use profiler_site::protocol::INTAKE;
 
 use super::{AS_NODE, Site, job, printed, user};
 use crate::pki::TOKEN;
@@ -16,6 +23,25 @@ fn gzip(bytes: &[u8]) -> Vec<u8> {
     let mut out = GzEncoder::new(Vec::new(), Compression::fast());
     out.write_all(bytes).unwrap();
     out.finish().unwrap()
+}
+
+#[test]
+fn a_node_that_finds_the_intake_full_is_given_a_turn() {
+    let site = Site::new("", &[]);
+    let post = |more: &[&str]| site.curl(INTAKE, &[&AS_NODE, more, &["-i", "-d", "x"]].concat());
+    let answer = thread::scope(|scope| {
+        // Three of the largest records fill it, and the fourth is refused.
+        let largest = || post(&["-H", "Content-Length: 16777216"]);
+        let all = [(); 4].map(|()| scope.spawn(largest));
+        let first = (0..6000).find_map(|_| {
+            thread::sleep(Duration::from_millis(10));
+            all.iter().position(|it| it.is_finished())
+        });
+        kill(Pid::from_raw(site.process.id() as i32), Signal::SIGKILL).unwrap();
+        all.into_iter().nth(first.unwrap()).unwrap().join().unwrap()
+    });
+    // Its turn is the first, and other refusals say 1.
+    assert!(answer.0 == 503 && answer.1.contains("retry-after: 0\r\n"), "{answer:?}");
 }
 
 #[test]
