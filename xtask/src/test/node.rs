@@ -78,7 +78,8 @@ fn launch(binary: &Path, place: &Place, tests: &[&str], output: PipeWriter) -> R
     let passed = passed.map(|name| env::var(name).ok().map(|value| format!("{name}={value}")));
     words.extend(passed.iter().flatten().map(String::as_str));
     words.extend(build.as_deref().into_iter().chain([binary]).chain(flags));
-    words.extend(place.serial.then_some("--test-threads=1"));
+    // The kernel skips the fexit of a call that is under way when another test's daemon attaches.
+    words.extend(place.guest.is_some().then_some("--test-threads=1"));
     words.extend(tests);
     let succeeded = match &place.guest {
         Some(guest) => {

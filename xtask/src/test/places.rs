@@ -17,13 +17,11 @@ pub struct Place {
     pub by_name: bool,
     /// The environment variable that names a build which its tests need.
     pub needs: Option<&'static str>,
-    /// Whether its tests take turns.
-    pub serial: bool,
 }
 
 impl Place {
     const fn host(name: &'static str) -> Self {
-        Self { name, guest: None, on_request: false, by_name: false, needs: None, serial: false }
+        Self { name, guest: None, on_request: false, by_name: false, needs: None }
     }
 
     const fn guest(name: &'static str, guest: Guest) -> Self {
@@ -79,13 +77,7 @@ pub const PLACES: &[Place] = &[
     Place::guest("6.12", Guest::new(Kernel::V6_12)),
     Place::guest("systemd", Guest { systemd: true, ..Guest::new(Kernel::V6_12) }),
     Place::guest("6.1", Guest::new(Kernel::V6_1)),
-    // Its reads sleep for long, and the kernel drops the fexit of a call that is under way when
-    // another test's daemon attaches to the same function.
-    Place {
-        needs: Some("IOLENS_LUSTRE"),
-        serial: true,
-        ..Place::guest("lustre", Guest::new(Kernel::V6_12))
-    },
+    Place { needs: Some("IOLENS_LUSTRE"), ..Place::guest("lustre", Guest::new(Kernel::V6_12)) },
     Place::guest("v1", Guest { cgroups: Cgroups::V1, ..Guest::new(Kernel::V6_1) }),
     Place::guest("preempt", Guest { preempt: true, ..Guest::new(Kernel::V6_12) }),
 ];

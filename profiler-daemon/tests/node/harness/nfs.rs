@@ -24,7 +24,8 @@ fn mount_with(version: &str, folder: &str, cache: &str) -> Mount {
     fs::create_dir_all(format!("{EXPORT}/{folder}")).unwrap();
     let (top, locks) = if version == "3" { (EXPORT, ",nolock") } else { ("", "") };
     let mount = Mount::unmounted();
-    let options = format!("vers={version},proto=tcp,{cache}{locks}");
+    // Or a slow guest would ask the server again between two reads of a cached file.
+    let options = format!("vers={version},proto=tcp,acregmin=60,{cache}{locks}");
     command("mount", &["-t", "nfs", "-o", &options, &format!("127.0.0.1:{top}/{folder}")])
         .arg(&*mount)
         .succeeds();

@@ -34,6 +34,8 @@ fn the_service_installs_names_containers_reloads_returns_and_uninstalls() {
 fn the_deb_starts_a_hardened_service() {
     // A container image forbids packages to start services.
     let _ = fs::remove_file("/usr/sbin/policy-rc.d");
+    // The guest sees the host's files, and the host may have run a daemon.
+    let _ = fs::remove_dir_all("/var/lib/iolens");
 
     dpkg("--install", &package(".deb"));
 
@@ -151,6 +153,7 @@ fn a_reload_finds_the_socket_wherever_it_is() {
     systemctl(&["reload", "iolens"]);
 
     fs::remove_dir_all(DROP_INS).unwrap();
+    systemctl(&["daemon-reload"]);
 }
 
 fn a_killed_service_returns() {
