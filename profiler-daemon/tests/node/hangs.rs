@@ -109,3 +109,30 @@ fn a_stuck_call_shows_its_age_until_it_returns_or_its_task_dies() {
     });
     assert_eq!(metrics.count("iolens_lost_total"), 0);
 }
+
+mod on_6_12 {
+    use super::*;
+
+    /// The kernel skips the fexit of a call that is under way when a program is attached to its function.
+    #[test]
+    #[ignore = "needs root: cargo xtask test"]
+    fn an_end_that_another_tracer_cost_is_a_loss_also_if_the_thread_makes_no_more_calls() {
+        let (fuse, cgroup) = (Filesystem::fuse(), Cgroup::new());
+        let start =
+            || DaemonOptions::watching(&cgroup).config(&only_hooks(&["read_write"])).start();
+        let daemon = start();
+        let stuck = readers(&cgroup, &fuse.cold_file(4096), 3);
+        let hang = fuse.hang();
+        stuck.resume();
+        wait_until_reading(&stuck, 3);
+
+        let _other = start();
+        drop(hang);
+        stuck.succeeds();
+
+        daemon.settles_at(3, |metrics| {
+            let lost = metrics.with("reason", "ends").count("iolens_lost_total");
+            lost + metrics.on(&fuse).reads().calls_and_bytes().0
+        });
+    }
+}

@@ -12,7 +12,7 @@ use crate::{
     kernel::{Address, Pointer, Typed},
     maps::{add, control},
     origin::{find_origin, has_tallies},
-    processes, runs, thread,
+    processes, record, runs, thread,
 };
 
 /// The current task has made a thread or a process.
@@ -48,6 +48,9 @@ fn event_task_fork(_: TracePointContext) -> u32 {
 #[inline(always)]
 fn exit() {
     signals::settle(|_| false);
+    if let Some(thread) = thread::current(Typed::current_task()) {
+        record::heal(thread);
+    }
     thread::release(Typed::current_task().get(Field::TaskTid));
     processes::note_end(Address::current_task(), kind::ENDED);
     runs::note_exit();
