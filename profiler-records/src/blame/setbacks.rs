@@ -67,6 +67,7 @@ pub fn setbacks(
             || Mounted::is_local(&mounted.filesystem)
             || was_ever_well(record, &own, &slow)
             || slow.overlap(&before) == 0
+                && goes_on()
                 && !assess(ledger, mounted, &before, Some(record))?.spells.is_empty();
         kept.extend(is_cleared.then_some(own));
     }
