@@ -123,10 +123,10 @@ impl Intake {
         // gzip ends in the size of what it holds.
         let size = body.last_chunk().map_or(0, |it| u32::from_le_bytes(*it) as usize);
         let needed = if size > LARGE_BYTES { PARSERS } else { 1 };
-        let turn = Arc::clone(&self.parsers).acquire_many_owned(needed).await;
+        let parsers = Arc::clone(&self.parsers).acquire_many_owned(needed).await;
         let parse = move || {
             // Parsing goes on if the node hangs up.
-            let _turn = turn;
+            let _parsers = parsers;
             unpack(&body).map(|record| Arrival::new(&record, body, offset_us))
         };
         let arrival = match task::spawn_blocking(parse).await.unwrap_or_else(|it| Err(it.into())) {

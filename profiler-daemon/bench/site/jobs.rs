@@ -5,6 +5,7 @@ use profiler_records::{record::Micros, stats::Stats, text::time::utc_date};
 use profiler_site::store::DAY_US;
 
 use crate::{
+    NODES,
     copies::{Copies, NEW_ID},
     in_turn, nodes,
     records::{self, Shape, USERS},
@@ -26,7 +27,7 @@ pub fn run(small: &Site, few: usize) -> Result<()> {
         let start_us = day_us + (DAY_US - DAY_US / 24) / few as Micros * at as Micros;
         records::on_node(
             records::job(1 + at, start_us, &SHAPE, |_| records::syncing(10)),
-            at % 5000,
+            at % NODES,
         )
     };
     let (all, _) = stage("making the first jobs", || nodes::packed(few, job))?;

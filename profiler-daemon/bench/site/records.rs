@@ -2,7 +2,6 @@
 
 use std::{
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher, RandomState},
-    ops::Range,
     time::SystemTime,
 };
 
@@ -20,13 +19,10 @@ use crate::server::USER;
 
 pub const USERS: usize = 50;
 
-pub fn between(range: Range<u64>) -> u64 {
-    range.start + RandomState::new().hash_one(()) % (range.end - range.start)
-}
-
 /// Within a fifth of it.
 pub fn about(value: u64) -> u64 {
-    between(value - value / 5..value + value / 5 + 1)
+    let fifth = value / 5;
+    value - fifth + RandomState::new().hash_one(()) % (2 * fifth + 1)
 }
 
 /// When it began, in UTC.
